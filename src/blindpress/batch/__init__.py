@@ -1,0 +1,1 @@
+"""Many files: walking, stores, atomic writes and executors."""

@@ -1,0 +1,1 @@
+"""The stages, their entropy coder and transforms, and the models that name them."""

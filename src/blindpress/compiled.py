@@ -1,0 +1,29 @@
+"""How kernels are compiled."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel_with(**options: Any) -> Callable[[F], F]:
+    """A decorator that compiles with Numba's `options`, releases the GIL and caches the result on disk.
+
+    Numba notices a change to a kernel's own file only, not to the kernels that it calls: `make` clears the cache.
+    """
+
+    def compile_lazily(function: F) -> F:
+        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with contextlib.suppress(RuntimeError):  # Nowhere to write: compile in every process.
+            compiled.enable_caching()
+        return cast(F, compiled)
+
+    return compile_lazily
+
+
+def kernel(function: F) -> F:
+    """Compile with exact arithmetic. Indices are not checked, so a kernel must bound whatever a file gave it."""
+    return kernel_with()(function)

@@ -1,0 +1,46 @@
+"""Every error that blindpress raises."""
+
+
+class Error(Exception):
+    """Says what went wrong in one line; `hint` says what to do next."""
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.hint = hint
+
+
+class UsageError(Error, ValueError):
+    """An argument makes no sense, whatever the files hold."""
+
+
+class DamagedError(Error):
+    """A file is cut short, was changed, or is not ours."""
+
+    def __init__(self, message: str, hint: str | None = "restore the file from another copy") -> None:
+        super().__init__(message, hint)
+
+
+class LimitError(Error):
+    """An input is past a stated limit."""
+
+
+class WrongKeyError(Error):
+    """A key can't be read, or doesn't open a file."""
+
+
+class ModelError(Error):
+    """A model is missing, damaged, or not the one that a file needs."""
+
+
+class TargetError(Error):
+    """A size or quality can't be met. `nearest` is the file at the nearest one that can, where that is known."""
+
+    nearest: bytes | None = None
+
+
+class ImageError(Error):
+    """The coder can't carry this input, so it can only be stored whole."""
+
+
+class DamagedImageError(ImageError):
+    """The input is an image file, but is cut off or corrupt."""

@@ -1,0 +1,1 @@
+"""The container: parse, write, truncate. docs/format.md specifies it."""

@@ -1,0 +1,31 @@
+"""Threads for kernels that release the GIL."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
+from typing import TypeVar
+
+from blindpress.errors import UsageError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def thread_count(threads: int | None) -> int:
+    """`threads`, or every core that this process may use."""
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not isinstance(threads, Integral) or threads < 1:
+        raise UsageError(f"threads must be a whole number from 1 up, not {threads!r}", "leave it out to use every core")
+    return int(threads)
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int | None) -> list[R]:
+    """`work` on each item, in order. The pool lives for one call, since a global one hangs after a fork."""
+    pending = list(items)
+    workers = min(thread_count(threads), len(pending))
+    if workers <= 1:
+        return [work(item) for item in pending]
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(work, pending))

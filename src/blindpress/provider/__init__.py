@@ -1,0 +1,1 @@
+"""What a provider does, with no key."""

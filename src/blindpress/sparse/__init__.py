@@ -1,0 +1,1 @@
+"""Sparse coding for any signals."""

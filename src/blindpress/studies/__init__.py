@@ -1,0 +1,1 @@
+"""The audit, the reproductions of the papers, and their reports."""
