@@ -44,3 +44,15 @@ class ImageError(Error):
 
 class DamagedImageError(ImageError):
     """The input is an image file, but is cut off or corrupt."""
+
+
+class StoreError(Error):
+    """A disk, a bucket or a service can't be read or written."""
+
+
+class MissingError(StoreError):
+    """No file has this name."""
+
+
+class ExistsError(StoreError):
+    """A name is taken, and what has it may not be replaced."""

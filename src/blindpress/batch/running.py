@@ -1,0 +1,104 @@
+"""Work on every task of a plan, on threads or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+
+from blindpress import extras
+from blindpress.batch.place import Place
+from blindpress.batch.planning import Outcome, Plan, Task
+from blindpress.errors import Error
+from blindpress.parallel import thread_count
+
+Work = Callable[[Task, int], Outcome]  # is given a task, and the threads that it may use
+
+_IN_FLIGHT = 4  # tasks handed out for each worker's thread
+
+
+def run(work: Work, plan: Plan, *, threads: int | None = None, scheduler: str | None = None) -> Iterator[Outcome]:
+    """An outcome for each file of `plan`, as they come. What `work` raises fails that file alone.
+
+    With a `scheduler`, `work` is pickled and sent to its workers, with all that it holds, and may run twice on a task.
+    """
+    yield from plan.left_out
+    threads = thread_count(threads)
+    folders = {task.destination.parent for task in plan.tasks if task.destination != task.source}
+    _sweep(folders)  # What a killed run left may be what fills the disk.
+    for outcome in _outcomes(work, plan.tasks, threads, scheduler):
+        if outcome.bytes_out or outcome.written:
+            folders.add(outcome.destination.parent)
+        yield outcome
+    _sweep(folders)
+
+
+def _sweep(folders: Iterable[Place]) -> None:
+    for folder in folders:
+        folder.sweep()
+
+
+def _outcomes(work: Work, tasks: list[Task], threads: int, scheduler: str | None) -> Iterator[Outcome]:
+    if scheduler is None and min(threads, len(tasks)) <= 1:  # On this thread, where Ctrl-C stops it at once.
+        yield from (_attempt(work, task, threads) for task in tasks)
+        return
+    waiting = _with_threads(tasks, 1 if scheduler else threads)
+    flying: dict[Future[Outcome], Task] = {}
+    with _cluster(scheduler) if scheduler else _threads(threads) as (executor, slots):
+        while True:
+            for task, share in islice(waiting, _IN_FLIGHT * slots - len(flying)):
+                flying[executor.submit(_attempt, work, task, share)] = task
+            if not flying:
+                return
+            for future in wait(flying, return_when=FIRST_COMPLETED).done:
+                yield _collect(future, flying.pop(future))
+
+
+def _with_threads(tasks: list[Task], threads: int) -> Iterator[tuple[Task, int]]:
+    """Each task with threads for its share of the bytes still to do: one each among many, and all for the last."""
+    left = sum(task.size + 1 for task in tasks)
+    for task in tasks:
+        yield task, max(1, round(threads * (task.size + 1) / left))
+        left -= task.size + 1
+
+
+def _attempt(work: Work, task: Task, threads: int) -> Outcome:
+    try:
+        return work(task, threads)
+    except Error as error:
+        error.__cause__ = error.__context__ = None  # Their frames hold whole images.
+        return Outcome(task, error=error.with_traceback(None))
+    except OSError as error:
+        return Outcome(task, error=task.source.failure("read", error))
+    except MemoryError:
+        return Outcome(task, error=Error("there is not enough memory for this file", "try --threads 1"))
+    except Exception as error:
+        return Outcome(task, error=Error(f"unexpected {type(error).__name__}: {error}", "please report this as a bug"))
+
+
+def _collect(future: Future[Outcome], task: Task) -> Outcome:
+    try:
+        return replace(future.result(), task=task)
+    except Exception as error:  # Only a cluster gets here: the task kept killing its worker, or could not be sent.
+        cause = " ".join(f"{type(error).__name__}: {error}".split())
+        return Outcome(task, error=Error(f"the cluster failed: {cause}", "see the workers' logs, then run this again"))
+
+
+@contextmanager
+def _threads(threads: int) -> Iterator[tuple[Executor, int]]:
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield pool, threads
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _cluster(scheduler: str) -> Iterator[tuple[Executor, int]]:
+    distributed = extras.require("distributed", "cluster")
+    try:
+        client = distributed.Client(scheduler, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise Error(f"can't reach the scheduler at {scheduler}: {error}", "check the address") from error
+    with client:
+        yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 1)
