@@ -1,6 +1,7 @@
 """Local files, with the standard library alone."""
 
-# ruff: noqa: PTH - pathlib costs several times as much for each file, and an archive has millions
+# pathlib costs several times as much for each file, and an archive has millions.
+# ruff: noqa: PTH
 import errno
 import fcntl
 import os
@@ -87,7 +88,7 @@ class DiskPlace(Place):
     def read(self, start: int = 0, length: int | None = None) -> bytes:
         with self.open() as file, self._trying("read", _FAULTS):
             file.seek(start)
-            return file.read(length)
+            return file.read(-1 if length is None else length)
 
     @contextmanager
     def create(

@@ -13,7 +13,6 @@ from blindpress.errors import Error, ExistsError, MissingError, StoreError, Usag
 from blindpress.format.wire import Buffer
 
 CHUNK_BYTES = 8 << 20  # the most of a stream that is held at once
-_FORBIDDEN = "\0\\:" if os.name == "nt" else "\0"
 
 Skip = Callable[[str], bool]
 
@@ -46,7 +45,7 @@ class Place(ABC):
 
     def child(self, name: str) -> Self:
         """The place at a relative name with `/` between its parts. It follows links: see `inside`."""
-        if any(part in ("", ".", "..") for part in name.split("/")) or any(c in name for c in _FORBIDDEN):
+        if any(part in ("", ".", "..") for part in name.split("/")) or "\0" in name:
             raise self._outside(name)
         return type(self)(f"{self.address.removesuffix('/')}/{name}")
 
