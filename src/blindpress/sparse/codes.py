@@ -1,0 +1,47 @@
+"""Sparse codes as SciPy holds them."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from blindpress.compiled import kernel
+from blindpress.sparse.arrays import Array
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Rows = tuple[Array, Array, Array]  # Each row's count, then all the rows' atoms and all their coefficients.
+
+
+@kernel
+def compact(counts: Array, atoms: Array, coefficients: Array) -> Rows:
+    """Drop the unused end of each row, and sort the rest by atom. No atom stands twice in a row."""
+    total = 0
+    for i in range(len(counts)):
+        total += counts[i]
+    indices, values = np.empty(total, np.int32), np.empty(total, coefficients.dtype)
+    start = 0
+    for i in range(len(counts)):
+        for k in range(counts[i]):
+            place = start
+            for m in range(counts[i]):  # Counting has no branch to mispredict.
+                place += atoms[i, m] < atoms[i, k]
+            indices[place], values[place] = atoms[i, k], coefficients[i, k]
+        start += counts[i]
+    return counts, indices, values
+
+
+def assemble(parts: Iterable[Rows], n_atoms: int, dtype: np.dtype[Any]) -> "csr_array":
+    """One array from runs of rows. The buffers grow in place, so the codes are never held twice."""
+    from scipy.sparse import csr_array
+
+    counts, indices, values = bytearray(4), bytearray(), bytearray()
+    for part in parts:
+        counts += part[0].data
+        indices += part[1].data
+        values += part[2].data
+    index = np.int32 if len(indices) // 4 < 2**31 else np.int64
+    starts = np.add.accumulate(np.frombuffer(counts, np.int32), dtype=index)
+    arrays = np.frombuffer(values, dtype), np.frombuffer(indices, np.int32).astype(index, copy=False), starts
+    return csr_array(arrays, shape=(len(starts) - 1, n_atoms))

@@ -1,0 +1,85 @@
+"""Inner products of signals with atoms or codewords.
+
+BLAS sums in an order that depends on the batch and on its threads, and repacks its operands at every call. Here the
+atoms are packed once, and every product is summed from its first term to its last.
+"""
+
+import numpy as np
+
+from blindpress.sparse.arrays import Array
+from blindpress.sparse.vectors import (
+    VECTOR_BYTES,
+    add_scaled,
+    aligned,
+    bare_kernel,
+    filled,
+    lanes,
+    load,
+    store,
+    summing_kernel,
+)
+
+TILE = 48  # Signals whose products are taken together: enough to hide the fetch of a panel, and few enough for cache.
+
+
+def pack(rows: Array) -> Array:
+    """The conjugates of `rows` (K, n) as panels (ceil(K / lanes), n, lanes), padded with zeros."""
+    count, length = rows.shape
+    width = VECTOR_BYTES // rows.itemsize
+    whole, rest = divmod(count, width)
+    panels = aligned((whole + (rest > 0), length, width), rows.dtype)
+    rows = rows.conj()
+    panels[:whole] = rows[: whole * width].reshape(whole, width, length).transpose(0, 2, 1)
+    if rest:
+        panels[whole, :, :rest] = rows[whole * width :].T
+        panels[whole, :, rest:] = 0
+    return panels
+
+
+def padded(panels: Array) -> int:
+    """The number of packed rows, with the padding."""
+    return panels.shape[0] * panels.shape[2]
+
+
+@bare_kernel
+def correlate(signals: Array, panels: Array, out: Array) -> None:
+    """out[i, j] = <packed row j, signals[i]>. `out` has at least a row for each signal, and the padded columns."""
+    count, length = signals.shape
+    width, stride, last = lanes(panels), out.shape[1], count - 1
+    for panel in range(len(panels)):
+        for r0 in range(0, count, 6):
+            # A short last tile repeats its last row, so that one loop serves every batch size.
+            r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
+            r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
+            s0 = s1 = s2 = s3 = s4 = s5 = filled(panels, 0.0)
+            for i in range(length):
+                column = load(panels, (panel * length + i) * width)
+                s0 = add_scaled(s0, signals[r0, i], column)
+                s1 = add_scaled(s1, signals[r1, i], column)
+                s2 = add_scaled(s2, signals[r2, i], column)
+                s3 = add_scaled(s3, signals[r3, i], column)
+                s4 = add_scaled(s4, signals[r4, i], column)
+                s5 = add_scaled(s5, signals[r5, i], column)
+            store(out, r0 * stride + panel * width, s0)
+            store(out, r1 * stride + panel * width, s1)
+            store(out, r2 * stride + panel * width, s2)
+            store(out, r3 * stride + panel * width, s3)
+            store(out, r4 * stride + panel * width, s4)
+            store(out, r5 * stride + panel * width, s5)
+
+
+@summing_kernel
+def energy_of(row: Array) -> float:
+    """The squared norm, in float64."""
+    total = 0.0
+    for i in range(len(row)):
+        real, imaginary = np.float64(row[i].real), np.float64(row[i].imag)
+        total += real * real + imaginary * imaginary
+    return total
+
+
+@bare_kernel
+def add_row(total: Array, scale: complex, row: Array) -> None:
+    """total += scale * row. Give `scale` the rows' precision."""
+    for i in range(len(total)):
+        total[i] += scale * row[i]
