@@ -1,0 +1,71 @@
+"""What writes a JPEG's bytes again from its coefficients, and how that is stored."""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from blindpress.codec.jpeg.frame import require
+from blindpress.codec.jpeg.habits import Habits
+from blindpress.codec.jpeg.markers import MOST_SCANS
+from blindpress.format.wire import Buffer, Reader, counted, varint
+
+MOST_IMAGES = 4
+MOST_BYTES = 1 << 30
+_SHORTEST_QUOTE = 24
+_LONGEST_LABEL = 80  # such as "ICC_PROFILE", which a segment has before what the metadata holds
+
+# Deflate's preset dictionary: a JFIF and a frame header, the Huffman tables of T.81's annex K, and a scan's header.
+USUAL = bytes.fromhex(
+    "ffd8ffe000104a46494600010100000100010000ffdb004300ffc000110803012200021101031101ffc4001f000001050101010101010000"
+    "0000000000000102030405060708090a0bffc400b5100002010303020403050504040000017d010203000411051221314106135161072271"
+    "14328191a1082342b1c11552d1f02433627282090a161718191a25262728292a3435363738393a434445464748494a535455565758595a63"
+    "6465666768696a737475767778797a838485868788898a92939495969798999aa2a3a4a5a6a7a8a9aab2b3b4b5b6b7b8b9bac2c3c4c5c6c7"
+    "c8c9cad2d3d4d5d6d7d8d9dae1e2e3e4e5e6e7e8e9eaf1f2f3f4f5f6f7f8f9faffc4001f0100030101010101010101010000000000000102"
+    "030405060708090a0bffc400b51100020102040403040705040400010277000102031104052131061241510761711322328108144291a1b1"
+    "c109233352f0156272d10a162434e125f11718191a262728292a35363738393a434445464748494a535455565758595a636465666768696a"
+    "737475767778797a82838485868788898a92939495969798999aa2a3a4a5a6a7a8a9aab2b3b4b5b6b7b8b9bac2c3c4c5c6c7c8c9cad2d3d4"
+    "d5d6d7d8d9dae2e3e4e5e6e7e8e9eaf2f3f4f5f6f7f8f9faffda000c03010002110311003f00"
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    images: int  # the first, and those appended to it, whose scans were taken out
+    skeleton: bytes  # the file without those scans' coded data
+    habits: list[Habits]  # for each of those scans
+
+    def to_bytes(self, notes: Iterable[tuple[int, int]], known: bytes, layout: bytes) -> bytes:
+        """Those of the skeleton's `notes` that are in `known` are quoted from there. `layout` has the quantisers."""
+        fields = [varint(self.images), varint(len(self.habits)), *(habits.to_bytes() for habits in self.habits)]
+        done = 0
+        for start, end in notes:
+            inner = start + min(_LONGEST_LABEL, (end - start) // 2)
+            if end - inner >= _SHORTEST_QUOTE and (at := known.find(self.skeleton[inner:end])) >= 0:
+                while inner > start and at > 0 and known[at - 1] == self.skeleton[inner - 1]:
+                    inner, at = inner - 1, at - 1
+                fields += [counted(self.skeleton[done:inner]), varint(at), varint(end - inner)]
+                done = end
+        deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS, zdict=layout + USUAL)
+        return deflater.compress(b"".join([*fields, counted(self.skeleton[done:])])) + deflater.flush()
+
+    @classmethod
+    def from_bytes(cls, stored: Buffer, known: bytes, layout: bytes, size: int) -> Self:
+        """`size` is the source's. The skeleton is no longer."""
+        require(size <= MOST_BYTES, "it is too large")
+        inflater = zlib.decompressobj(-zlib.MAX_WBITS, layout + USUAL)
+        try:
+            reader = Reader(inflater.decompress(stored, MOST_BYTES))
+        except zlib.error:
+            reader = Reader(b"")
+        require(inflater.eof and not inflater.unused_data, "its markers can't be inflated")
+        images, scans = reader.varint(), reader.varint()
+        require(1 <= images <= MOST_IMAGES and scans <= images * MOST_SCANS, "it has too many images or scans")
+        habits = [Habits.read(reader) for _ in range(scans)]
+        skeleton = bytearray(reader.counted())
+        while reader.remaining:
+            at, length = reader.varint(), reader.varint()
+            require(length >= _SHORTEST_QUOTE and at + length <= len(known), "it quotes what the metadata lacks")
+            skeleton += known[at : at + length] + reader.counted()
+            require(len(skeleton) <= size, "it is longer than stated")
+        return cls(images, bytes(skeleton), habits)

@@ -1,0 +1,153 @@
+"""From a scan's coded data to coefficients (T.81, annexes F and G)."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress.codec.jpeg import huffman
+from blindpress.codec.jpeg.frame import Blocks, require
+from blindpress.codec.jpeg.habits import Habits
+from blindpress.codec.jpeg.huffman import SHORT
+from blindpress.codec.jpeg.markers import Scan
+from blindpress.compiled import kernel_with
+
+Words = NDArray[np.uint32]
+
+_END = re.compile(rb"\xff[^\x00\xd0-\xd7]")
+_SPARE_WORDS = 80  # The position is checked once a block, and a block takes at most 65 words.
+_inlined = kernel_with(inline="always")
+
+
+def read_scan(scan: Scan, data: bytes, start: int, blocks: Blocks) -> Habits:
+    """Add what the scan at `start` holds to `blocks`. Only writing it again shows that nothing was missed."""
+    end = _END.search(data, start)
+    plain = data[start : end.start() if end else None].replace(b"\xff\0", b"\xff")
+    words = np.frombuffer(plain + bytes(4 * _SPARE_WORDS - len(plain) % 4), ">u4").astype(np.uint32)
+    order, places = scan.frame.order(scan.components)
+    interval = scan.interval or len(order)
+    tables = np.stack([huffman.for_reading(table) for table in scan.tables])
+    runs, padding = np.zeros(order.size, np.uint16), np.zeros(-(-len(order) // interval), np.uint8)
+    band = scan.first, scan.last, scan.shift, scan.refines
+    previous = np.zeros(4, np.int64)
+    used, longest = _read(words, 8 * len(plain), tables, order, places, interval, band, blocks, previous, runs, padding)
+    require(used >= 0, "a scan is cut short or corrupt")
+    stuffed = plain.count(b"\xff", 0, used) - (len(padding) - 1)
+    breaks = np.packbits((runs > 0) & (runs < longest))
+    return Habits(used + stuffed, longest, breaks.tobytes().rstrip(b"\0"), padding.tobytes().rstrip(b"\0"))
+
+
+@_inlined
+def _peek(words: Words, position: int) -> int:
+    """The 32 bits from `position` on: enough for a code and its value."""
+    at = np.uint64(position >> 5)
+    return (np.int64(words[at]) << 32 | np.int64(words[at + np.uint64(1)])) >> (32 - (position & 31)) & 0xFFFFFFFF
+
+
+@_inlined
+def _code(tables: NDArray[np.uint16], table: int, ahead: int) -> tuple[int, int]:
+    """The length and symbol of the code that `ahead` starts with. The length is 0 if there is none."""
+    entry = np.int64(tables[table, ahead >> (32 - SHORT)])
+    if entry == 0:
+        entry = np.int64(tables[table, (1 << SHORT) + (ahead >> 16)])
+    return entry >> 8, entry & 255
+
+
+@_inlined
+def _signed(ahead: int, skip: int, size: int) -> int:
+    """The value of `size` bits that follows `skip` bits (T.81's EXTEND)."""
+    full = (1 << size) - 1
+    bits = ahead >> (32 - skip - size) & full
+    return bits - (full if 2 * bits <= full else 0)
+
+
+@_inlined
+def _correct(
+    words: Words, position: int, blocks: Blocks, block: int, k: int, last: int, shift: int, zeros: int
+) -> tuple[int, int]:
+    """Pass `zeros` zeros and stop at the next, giving a bit to each other coefficient: the position, and where."""
+    while k <= last:
+        value = np.int64(blocks[block, k])
+        if value == 0 and zeros == 0:
+            break
+        # No branch on the value: half of them would be mispredicted.
+        blocks[block, k] = value + ((value > 0) - (value < 0)) * (_peek(words, position) >> 31 << shift)
+        position += value != 0
+        zeros -= value == 0
+        k += 1
+    return position, k
+
+
+@kernel_with(_nrt=False)  # Counting references to the arrays would double the time.
+def _read(
+    words: Words,
+    bits: int,
+    tables: NDArray[np.uint16],
+    order: NDArray[np.int32],
+    places: NDArray[np.uint8],
+    interval: int,
+    band: tuple[int, int, int, bool],
+    blocks: Blocks,
+    previous: NDArray[np.int64],
+    runs: NDArray[np.uint16],
+    padding: NDArray[np.uint8],
+) -> tuple[int, int]:
+    """The bytes used (-1 for a corrupt scan), and the longest end-of-band run.
+
+    Where a block starts a run and codes nothing else, `runs` gets the length of the run that ended just before it.
+    """
+    first, last, shift, refines = band
+    position, longest = -16, 1
+    for segment in range(len(padding)):
+        position += 16  # the restart marker
+        previous[0] = previous[1] = previous[2] = previous[3] = 0
+        run = left = 0
+        for unit in range(segment * interval, min((segment + 1) * interval, len(order))):
+            for slot in range(len(places)):
+                if position > bits:
+                    return -1, 0
+                block, place, k = np.int64(order[unit, slot]), np.int64(places[slot]), first
+                if first == 0:
+                    ahead, k = _peek(words, position), 1
+                    if refines:
+                        blocks[block, 0] |= ahead >> 31 << shift
+                        position += 1
+                    else:
+                        length, size = _code(tables, 2 * place, ahead)
+                        if length == 0 or size > 15:
+                            return -1, 0
+                        previous[place] += _signed(ahead, length, size)
+                        blocks[block, 0] = previous[place] << shift
+                        position += length + size
+                while k <= last and left == 0:
+                    ahead = _peek(words, position)
+                    length, symbol = _code(tables, 2 * place + 1, ahead)
+                    zeros, size = symbol >> 4, symbol & 15
+                    if length == 0:
+                        return -1, 0
+                    if size == 0 and zeros < 15:
+                        runs[unit] = run if k == first else 0
+                        run = left = 1 << zeros | ahead >> (32 - length - zeros) & ((1 << zeros) - 1)
+                        longest = max(longest, run)
+                        position += length + zeros
+                        break
+                    position += length + size
+                    run = 0
+                    if refines:
+                        position, k = _correct(words, position, blocks, block, k, last, shift, zeros)
+                    else:
+                        k += zeros
+                    if k > last:
+                        return -1, 0
+                    blocks[block, k] = _signed(ahead, length, size) << shift
+                    k += 1
+                if left:
+                    left -= 1
+                    if refines:
+                        position, k = _correct(words, position, blocks, block, k, last, shift, 64)
+        if position > bits:
+            return -1, 0
+        spare = -position & 7
+        padding[segment] = (_peek(words, position) ^ 0xFFFFFFFF) >> (32 - spare)
+        position += spare
+    return position >> 3, longest
