@@ -50,6 +50,10 @@ class StoreError(Error):
     """A disk, a bucket or a service can't be read or written."""
 
 
+class UnreachableError(StoreError):
+    """A store has stopped answering."""
+
+
 class MissingError(StoreError):
     """No file has this name."""
 

@@ -1,20 +1,16 @@
 """Local files, with the standard library alone."""
 
-# pathlib costs several times as much for each file, and an archive has millions.
-# ruff: noqa: PTH
 import errno
 import fcntl
 import os
-import re
 import stat
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, Self
 
-from blindpress.batch.place import Listing, Place, Skip, Stat
+from blindpress.batch.place import PARTIAL_NAME, Listing, Place, Skip, Stat
 from blindpress.errors import Error, StoreError
 
-_PARTIAL = re.compile(r"\.[0-9a-f]{16}\.bp-partial")
 _FAULTS = (OSError, UnicodeEncodeError)
 
 
@@ -71,7 +67,7 @@ class DiskPlace(Place):
     def _entries(self, prefix: str) -> list[str]:
         """Last first. A folder's name ends in a slash, which makes it sort as the names inside it do."""
         with self._trying("list", _FAULTS), os.scandir(self.address) as entries:
-            kept = (entry for entry in entries if not _PARTIAL.fullmatch(entry.name))
+            kept = (entry for entry in entries if not PARTIAL_NAME.fullmatch(entry.name))
             return sorted((prefix + e.name + "/" * e.is_dir(follow_symlinks=False) for e in kept), reverse=True)
 
     def _stat_of_file(self) -> Stat:
@@ -104,7 +100,7 @@ class DiskPlace(Place):
                 mode &= os.stat(self.address).st_mode  # No more people may read it than could before.
             folder = self.parent.address
             _make_folder(folder)
-            with _partial_file(folder, mode) as (partial, file):
+            with _partial_file(self, mode) as (partial, file):
                 yield file
                 file.flush()
                 if modified_ns is not None:
@@ -122,17 +118,17 @@ class DiskPlace(Place):
     def sweep(self) -> None:
         with suppress(*_FAULTS), os.scandir(self.address) as entries:
             for entry in entries:
-                if _PARTIAL.fullmatch(entry.name) and entry.is_file(follow_symlinks=False):
+                if PARTIAL_NAME.fullmatch(entry.name) and entry.is_file(follow_symlinks=False):
                     with suppress(OSError), open(entry, "rb") as file:
                         fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                         os.unlink(entry)
 
 
 @contextmanager
-def _partial_file(folder: str, mode: int) -> Iterator[tuple[str, BinaryIO]]:
+def _partial_file(final: DiskPlace, mode: int) -> Iterator[tuple[str, BinaryIO]]:
     """A new hidden file, removed at the end. Its lock tells `sweep` that its writer is alive."""
     while True:
-        path = os.path.join(folder, f".{os.urandom(8).hex()}.bp-partial")
+        path = final._partial().address
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
             with open(descriptor, "wb") as file:

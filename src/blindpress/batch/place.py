@@ -3,16 +3,18 @@
 import errno
 import io
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple, Self
 
-from blindpress.errors import Error, ExistsError, MissingError, StoreError, UsageError
+from blindpress.errors import Error, ExistsError, MissingError, StoreError, UnreachableError, UsageError
 from blindpress.format.wire import Buffer
 
 CHUNK_BYTES = 8 << 20  # the most of a stream that is held at once
+PARTIAL_NAME = re.compile(r"\.[0-9a-f]{16}\.bp-partial")
 
 Skip = Callable[[str], bool]
 
@@ -93,7 +95,7 @@ class Place(ABC):
         """A seekable reader."""
         if (stat := self.stat()) is None:
             raise self.failure("read", FileNotFoundError())
-        return io.BufferedReader(_Ranges(self, stat.size), buffer_size=1)
+        return io.BufferedReader(_Ranges(self, stat), buffer_size=1)
 
     @abstractmethod
     def create(
@@ -128,7 +130,13 @@ class Place(ABC):
         reason = " ".join(str(getattr(cause, "strerror", None) or cause).split()) or type(cause).__name__
         if isinstance(cause, PermissionError):
             return StoreError(f"can't {verb} {self}: {reason}", "check its permissions, or your credentials")
+        if isinstance(cause, ConnectionError | TimeoutError) or not isinstance(cause, OSError | ValueError):
+            return UnreachableError(f"can't {verb} {self}: {reason}", "check that the store is up, then run this again")
         return StoreError(f"can't {verb} {self}: {reason}", "check the name and the store, then run this again")
+
+    def _partial(self) -> Self:
+        """A new name beside this one, which no walk lists."""
+        return self.parent.child(f".{os.urandom(8).hex()}.bp-partial")
 
     @contextmanager
     def _trying(self, verb: str, faults: type[Exception] | tuple[type[Exception], ...] = Exception) -> Iterator[None]:
@@ -143,8 +151,8 @@ class Place(ABC):
 class _Ranges(io.RawIOBase):
     """A file over ranged reads. It fetches no more than was asked for at first, and more as reading goes on."""
 
-    def __init__(self, place: Place, size: int) -> None:
-        self.place, self.size = place, size
+    def __init__(self, place: Place, stat: Stat) -> None:
+        self.place, self.stat, self.size = place, stat, stat.size
         self.position = self.start = 0
         self.held = b""
 
@@ -161,14 +169,21 @@ class _Ranges(io.RawIOBase):
         if self.position >= self.size:
             return 0
         if not 0 <= self.position - self.start < len(self.held):
-            ahead = min(2 * len(self.held), CHUNK_BYTES)
-            self.start, self.held = self.position, self.place.read(self.position, max(len(buffer), ahead))
+            self._fetch(max(len(buffer), min(2 * len(self.held), CHUNK_BYTES) if self.start else 0))
         part = memoryview(self.held)[self.position - self.start :][: len(buffer)]
         buffer[: len(part)] = part
         self.position += len(part)
         return len(part)
 
     def readall(self) -> bytes:
-        rest = self.place.read(self.position) if self.position < self.size else b""
-        self.position += len(rest)
-        return rest
+        if self.position >= self.size:
+            return b""
+        self._fetch(self.size)
+        self.position += len(self.held)
+        return self.held
+
+    def _fetch(self, length: int) -> None:
+        fetched = self.place.read(self.position, min(length, self.size - self.position))
+        if self.held and self.place.stat() != self.stat:  # Parts of two versions would make a damaged file.
+            raise StoreError(f"{self.place} changed while it was read", "run this again")
+        self.start, self.held = self.position, fetched

@@ -1,15 +1,15 @@
 """Work on every task of a plan, on threads or on a Dask cluster."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import islice
 
 from blindpress import extras
 from blindpress.batch.place import Place
 from blindpress.batch.planning import Outcome, Plan, Task
-from blindpress.errors import Error
+from blindpress.errors import Error, UnreachableError
 from blindpress.parallel import thread_count
 
 Work = Callable[[Task, int], Outcome]  # is given a task, and the threads that it may use
@@ -26,10 +26,16 @@ def run(work: Work, plan: Plan, *, threads: int | None = None, scheduler: str | 
     threads = thread_count(threads)
     folders = {task.destination.parent for task in plan.tasks if task.destination != task.source}
     _sweep(folders)  # What a killed run left may be what fills the disk.
-    for outcome in _outcomes(work, plan.tasks, threads, scheduler):
-        if outcome.bytes_out or outcome.written:
-            folders.add(outcome.destination.parent)
-        yield outcome
+    with closing(_outcomes(work, plan.tasks, threads, scheduler)) as outcomes:
+        for count, outcome in enumerate(outcomes, 1):
+            if outcome.bytes_out or outcome.written:
+                folders.add(outcome.destination.parent)
+            yield outcome
+            if isinstance(outcome.error, UnreachableError) and (left := len(plan.tasks) - count):
+                raise UnreachableError(  # Each of them would wait for every retry, to fail alike.
+                    f"stopped with {left:,} of {len(plan):,} files to go, since a store doesn't answer",
+                    "run this again when it is back",
+                )
     _sweep(folders)
 
 
@@ -38,7 +44,7 @@ def _sweep(folders: Iterable[Place]) -> None:
         folder.sweep()
 
 
-def _outcomes(work: Work, tasks: list[Task], threads: int, scheduler: str | None) -> Iterator[Outcome]:
+def _outcomes(work: Work, tasks: list[Task], threads: int, scheduler: str | None) -> Generator[Outcome]:
     if scheduler is None and min(threads, len(tasks)) <= 1:  # On this thread, where Ctrl-C stops it at once.
         yield from (_attempt(work, task, threads) for task in tasks)
         return

@@ -1,12 +1,24 @@
 """Which store an address names."""
 
 import os
+import re
+from collections.abc import Callable
 
 from blindpress.batch.disk import DiskPlace
 from blindpress.batch.place import Place
+from blindpress.batch.remote import BucketPlace, UrlPlace
+from blindpress.batch.served import ServedPlace
 from blindpress.errors import UsageError
 
 Address = str | os.PathLike[str] | Place
+
+_URL = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
+_STORES: dict[str, Callable[[str], Place]] = {
+    "s3": BucketPlace,
+    "s3a": BucketPlace,
+    "blindpress+http": ServedPlace,
+    "blindpress+https": ServedPlace,
+}
 
 
 def locate(address: Address) -> Place:
@@ -16,4 +28,9 @@ def locate(address: Address) -> Place:
     text = os.fspath(address)
     if not text or "\0" in text:
         raise UsageError(f"{text!r} is not a path or URL", "give a file, a folder or a URL")
-    return DiskPlace(text)
+    if not (url := _URL.fullmatch(text)):
+        return DiskPlace(text)
+    protocol, rest = url[1].lower(), url[2]
+    if protocol in ("file", "local"):
+        return locate(rest)
+    return _STORES.get(protocol, UrlPlace)(f"{protocol}://{rest}")
