@@ -1,5 +1,47 @@
 """Encrypt images so that a storage provider with no key can still shrink them."""
 
-from blindpress.errors import Error
+import importlib
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Error"]
+from blindpress.errors import DamagedError, Error, ModelError, TargetError, WrongKeyError
+
+if TYPE_CHECKING:
+    from blindpress.codec.model import Model as Model
+    from blindpress.owner.decrypt import decrypt as decrypt
+    from blindpress.owner.decrypt import decrypt_file as decrypt_file
+    from blindpress.owner.encrypt import encrypt as encrypt
+    from blindpress.owner.keys import Key as Key
+    from blindpress.owner.keys import Recipient as Recipient
+    from blindpress.owner.models import load_model as load_model
+    from blindpress.owner.models import save_model as save_model
+    from blindpress.owner.rekey import rekey as rekey
+    from blindpress.provider.compress import compress as compress
+    from blindpress.provider.info import info as info
+
+# Each name is imported on first use, so that a provider loads no key code, and dropping layers loads no NumPy.
+_HOMES = {
+    "Key": "owner.keys",
+    "Model": "codec.model",
+    "Recipient": "owner.keys",
+    "compress": "provider.compress",
+    "decrypt": "owner.decrypt",
+    "decrypt_file": "owner.decrypt",
+    "encrypt": "owner.encrypt",
+    "info": "provider.info",
+    "load_model": "owner.models",
+    "rekey": "owner.rekey",
+    "save_model": "owner.models",
+}
+
+__all__ = ["DamagedError", "Error", "ModelError", "TargetError", "WrongKeyError"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,1 +1,34 @@
-"""The command line: arguments in, messages out."""
+"""The command line: arguments in, messages out. A command is a module with a function `run`."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from blindpress.cli import messages
+from blindpress.errors import Error, UsageError
+
+# A command is imported only when it is called, so that the provider's commands load no key code and no NumPy.
+COMMANDS = {
+    "keygen": "Make a secret key.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status: 0 done, 1 some input failed, 2 wrong usage."""
+    app = App(
+        name="blindpress",
+        help="Encrypt images so that a storage provider with no key can still shrink them.",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for position, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"blindpress.cli.{name}:run", name=name, help=summary, sort_key=position)
+    try:
+        return app(sys.argv[1:] if arguments is None else arguments, exit_on_error=False, print_error=False) or 0
+    except CycloptsError as error:
+        messages.error(UsageError(str(error), "add --help to see how the command is used"))
+        return 2
+    except Error as error:
+        messages.error(error)
+        return 2 if isinstance(error, UsageError) else 1

@@ -1,8 +1,15 @@
 """Numbers and byte strings as they are stored."""
 
-from blindpress.errors import DamagedError
+from blindpress.errors import DamagedError, UsageError
 
 Buffer = bytes | bytearray | memoryview
+
+
+def view_of(blob: Buffer) -> memoryview:
+    """A view of the encrypted file that a caller of the library gave."""
+    if not isinstance(blob, Buffer):
+        raise UsageError(f"expected an encrypted file's bytes, not {type(blob).__name__}", "pass what encrypt returned")
+    return memoryview(blob)
 
 
 def varint(value: int) -> bytes:

@@ -1,0 +1,5 @@
+import sys
+
+from blindpress.cli import main
+
+sys.exit(main())

@@ -1,0 +1,25 @@
+"""blindpress keygen"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from blindpress.cli import keyring, messages
+from blindpress.owner.keys import Key
+
+
+def run(*, output: Annotated[Path, Parameter(alias="-o")], passphrase: bool = False) -> None:
+    """Make a secret key, and print its public key.
+
+    Parameters
+    ----------
+    output
+        The key file. It is never overwritten.
+    passphrase
+        Protect the file with a passphrase, asked for or taken from BLINDPRESS_PASSPHRASE.
+    """
+    key = Key.generate()
+    key.save(output, keyring.passphrase("New passphrase", confirm=True) if passphrase else None)
+    print(key.recipient)
+    messages.notice(f"keep a copy of {output} somewhere safe: nothing can be decrypted without it")

@@ -1,0 +1,42 @@
+"""Reading files of keys, and writing files that must never be replaced."""
+
+import codecs
+import os
+from pathlib import Path
+
+from blindpress import atomic
+from blindpress.errors import ExistsError, StoreError, WrongKeyError
+
+_LARGEST_KEY_FILE = 1 << 20
+
+
+def read_key_file(path: str | os.PathLike[str]) -> str:
+    if str(path).upper().startswith("AGE-SECRET-KEY-"):
+        raise WrongKeyError("a secret key was given where its file's name belongs", "keep it in a file, and name that")
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(_LARGEST_KEY_FILE + 1)
+    except OSError as error:
+        raise WrongKeyError(f"{path}: {error.strerror}", "check the path; blindpress keygen makes a new key") from None
+    if len(data) > _LARGEST_KEY_FILE:
+        raise WrongKeyError(f"{path} is too large to be a file of keys", "check the path")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise WrongKeyError(f"{path} is saved in the UTF-16 encoding", "save it again as UTF-8")
+    return data.decode("utf-8-sig", errors="replace")  # Keys are ASCII, so only a comment can be spoiled.
+
+
+def key_lines(text: str) -> list[tuple[int, str]]:
+    """Numbered lines, without comments and blank ones."""
+    lines = (line.partition("#")[0].strip() for line in text.splitlines())
+    return [(number, line) for number, line in enumerate(lines, 1) if line]
+
+
+def write_secret(path: str | os.PathLike[str], data: bytes) -> None:
+    """Readable by its owner only, and never over another file."""
+    try:
+        with atomic.create(os.fspath(path), private=True) as file:
+            file.write(data)
+    except FileExistsError:
+        raise ExistsError(f"{path} already exists", "choose another name: a key or model is never replaced") from None
+    except OSError as error:
+        raise StoreError(f"can't write {path}: {error.strerror}", "check the folder") from None

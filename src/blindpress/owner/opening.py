@@ -1,0 +1,105 @@
+"""Checking an encrypted file and getting at what it holds."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TYPE_CHECKING, BinaryIO
+
+from blindpress.errors import DamagedError, TargetError
+from blindpress.format.container import Index
+from blindpress.format.marks import describe
+from blindpress.format.wire import Reader
+from blindpress.owner import stored
+from blindpress.owner.keys import Key
+from blindpress.owner.models import ModelFinder, model_with_id
+from blindpress.owner.preamble import Preamble
+from blindpress.owner.schemes import scheme_named
+from blindpress.owner.schemes.scheme import Content
+from blindpress.owner.sealing import seal_of
+from blindpress.provider.target import Target
+
+if TYPE_CHECKING:
+    from blindpress.codec.model import Model
+
+
+@dataclass(frozen=True)
+class Opened:
+    index: Index  # of the layers that were used
+    content: Content
+
+
+@dataclass(frozen=True)
+class Opener:
+    """Opens seekable files with one key."""
+
+    key: Key
+    find_model: ModelFinder
+    threads: int = 1
+
+    def open(self, file: BinaryIO, *, preview: Target | bool = False) -> Opened:
+        """A `preview` ignores the floor and, if it is a target, reads only the layers that fit it."""
+        index = sound_index(file)
+        count = len(index.marks)
+        if isinstance(preview, Target):
+            if index.needs_coding and not preview.met_by(index):
+                raise TargetError("a scrambled file has no preview until it is coded", "run compress on it first")
+            count = preview.layers(index, preview=True)
+        elif not preview:
+            check_floor(index)
+        return self.recover(file, index, count)
+
+    def salvage(self, file: BinaryIO) -> Opened:
+        """From as many leading layers as are present and intact."""
+        index = Index.read(file)
+        room = file.seek(0, os.SEEK_END) - index.offset
+        for count in range(sum(end <= room for end in accumulate(index.lengths)), 0, -1):
+            with contextlib.suppress(DamagedError):
+                return self.recover(file, index, count)
+        raise DamagedError("no layer is intact")
+
+    def recover(self, file: BinaryIO, index: Index, count: int) -> Opened:
+        """From the first `count` layers of the file that has this index."""
+        header, kept = index.header, index.keeping(count)
+        seal = seal_of(header, self.key)
+        if not header.shape.pixels:
+            return Opened(index, stored.recover(file, index, seal))
+        layers = read_layers(file, index, count)
+
+        def model() -> Model:
+            return model_with_id(header.model_id, self.find_model)
+
+        return Opened(kept, scheme_named(header.scheme).recover(kept, layers, seal, model, self.threads))
+
+
+def sound_index(file: BinaryIO) -> Index:
+    """The index of a file that is as long as it says."""
+    index = Index.read(file)
+    index.check_size(file.seek(0, os.SEEK_END))
+    return index
+
+
+def check_floor(index: Index) -> None:
+    if index.marks[-1] < index.header.floor:
+        raise DamagedError(
+            f"the file was cut to {describe(index.marks[-1])}, below its floor ({describe(index.header.floor)})",
+            "restore it from another copy; if it is a preview that you asked for, decrypt it with --preview",
+        )
+
+
+def read_layers(file: BinaryIO, index: Index, count: int) -> list[memoryview]:
+    file.seek(index.offset)
+    reader = Reader(file.read(sum(index.lengths[:count])))
+    return [reader.take(length) for length in index.lengths[:count]]
+
+
+def read_preamble(file: BinaryIO, key: Key) -> Preamble:
+    """From the first layer alone."""
+    index = sound_index(file)
+    seal = seal_of(index.header, key)
+    if not index.header.shape.pixels:
+        return stored.recover(file, index, seal).preamble
+    (first,) = read_layers(file, index, 1)
+    return scheme_named(index.header.scheme).preamble(index, first, seal)

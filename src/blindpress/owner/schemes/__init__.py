@@ -1,0 +1,13 @@
+"""The table of schemes. Each is one module, imported when a file needs it."""
+
+import pkgutil
+
+from blindpress.owner.schemes.scheme import Scheme
+
+_SCHEMES = {
+    "sealed": "sealed",
+}
+
+
+def scheme_named(name: str) -> Scheme:
+    return pkgutil.resolve_name(f"{__name__}.{_SCHEMES[name]}")

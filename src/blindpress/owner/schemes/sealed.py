@@ -1,0 +1,82 @@
+"""The default scheme: the owner codes the image, and seals each layer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from blindpress.format import ladder
+from blindpress.format.container import Index
+from blindpress.format.marks import WHOLE, marks_for
+from blindpress.format.wire import Buffer, Reader
+from blindpress.owner import original
+from blindpress.owner.preamble import Ending, Preamble
+from blindpress.owner.schemes.scheme import Content, Source
+from blindpress.owner.sealing import Seal
+
+if TYPE_CHECKING:
+    from blindpress.codec.model import Model
+
+
+@dataclass(frozen=True)
+class _Layered:
+    """A stream with the error at each of its cuts. What follows the last of them is the whole layer."""
+
+    ending: Ending
+    stream: bytes
+    errors: list[float]
+
+
+def protect(source: Source, model: Model, seal: Seal, threads: int) -> tuple[list[int], list[bytes]]:
+    coded = _code(source, model, threads)
+    marks = [*marks_for(coded.errors, source.picture.peak), WHOLE]
+    edges = [0, *ladder.cuts(source.picture.samples[..., 0].size)[: len(coded.errors)], len(coded.stream)]
+    contents: list[Buffer] = [memoryview(coded.stream)[start:end] for start, end in pairwise(edges)]
+    contents[0] = replace(source.preamble, ending=coded.ending).to_bytes() + contents[0]
+    return marks, [seal.seal(content, layer, marks[layer]) for layer, content in enumerate(contents)]
+
+
+def recover(index: Index, layers: Sequence[Buffer], seal: Seal, model: Callable[[], Model], threads: int) -> Content:
+    first, *later = _open(index, layers, seal)
+    reader = Reader(first)
+    found = Preamble.read(reader)
+    contents = [reader.rest(), *later]
+    if index.whole and found.ending != Ending.SAMPLES:
+        return Content(found, original=original.unpack(found, contents[-1:]))
+    from blindpress.codec import chain  # The source's bytes need no coder.
+
+    samples = chain.decode(b"".join(contents), index.header.shape, model(), whole=index.whole, threads=threads)
+    return Content(found, samples)
+
+
+def preamble(index: Index, first_layer: Buffer, seal: Seal) -> Preamble:
+    return Preamble.read(Reader(seal.open(first_layer, 0, index.marks[0])))
+
+
+def reseal(index: Index, layers: Sequence[Buffer], old: Seal, new: Seal) -> list[Buffer]:
+    return [new.seal(content, layer, index.marks[layer]) for layer, content in enumerate(_open(index, layers, old))]
+
+
+def _open(index: Index, layers: Sequence[Buffer], seal: Seal) -> list[bytes]:
+    return [seal.open(sealed, layer, index.marks[layer]) for layer, sealed in enumerate(layers)]
+
+
+def _code(source: Source, model: Model, threads: int) -> _Layered:
+    """End with the exact samples or with the source's bytes, whichever is allowed and makes the smaller file."""
+    from blindpress.codec import chain
+
+    samples, peak = source.picture.samples, source.picture.peak
+    if not source.keep_bytes:
+        coded = chain.encode(samples, model, peak, threads=threads)
+        exact = _Layered(Ending.SAMPLES, coded.stream, coded.errors)
+        if source.original is None or len(exact.stream) <= len(source.original) <= 2 * len(exact.stream):
+            return exact  # Layers and the source's bytes would be smaller only if deflate halved a compressed file.
+    assert source.original is not None
+    ending, packed = original.pack(source.original)
+    if source.keep_bytes:
+        coded = chain.encode(samples, model, peak, limit=len(packed) // 2, threads=threads)
+    cuts = [cut for cut in ladder.cuts(samples[..., 0].size)[: len(coded.errors)] if cut <= len(packed) // 2]
+    kept = _Layered(ending, coded.stream[: max(cuts, default=0)] + packed, coded.errors[: len(cuts)])
+    return kept if source.keep_bytes or len(kept.stream) < len(exact.stream) else exact

@@ -1,0 +1,81 @@
+"""Files that are stored whole: one sealed layer of any size, streamed in bounded memory."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import BinaryIO
+
+from blindpress.errors import DamagedError, Error
+from blindpress.format.container import Index
+from blindpress.format.header import Header
+from blindpress.format.marks import WHOLE
+from blindpress.format.shape import Shape
+from blindpress.format.wire import Buffer, Reader
+from blindpress.owner import original
+from blindpress.owner.preamble import Ending, Preamble
+from blindpress.owner.schemes.scheme import Content
+from blindpress.owner.sealing import SEGMENT_BYTES, STORED_SEGMENT_BYTES, Readers, Seal, new_seal, sealed_length
+
+_HEADER = Header("sealed", Shape(), b"", WHOLE)
+
+
+def store(file: BinaryIO, preamble: Preamble, readers: Readers) -> Iterator[bytes]:
+    """The encrypted file, in pieces. Its length comes first, so a source that deflates is read twice."""
+    size = length = file.seek(0, 2)
+    ending = Ending.BYTES
+    file.seek(max(size - original.CHUNK_BYTES, 0) // 2)
+    if original.worth_deflating(file.read(original.CHUNK_BYTES)):
+        deflated = sum(map(len, original.deflate(_chunks(file))))
+        ending, length = min((ending, length), (Ending.DEFLATED, deflated), key=lambda way: way[1])
+    start = replace(preamble, ending=ending, size=size).to_bytes()
+    body = original.deflate(_chunks(file)) if ending == Ending.DEFLATED else _chunks(file)
+    header, seal = new_seal(_HEADER, readers)
+    yield Index(header, (WHOLE,), (sealed_length(len(start) + length),)).to_bytes()
+    yield from seal.seal_segments(_segments(chain([start], body), len(start) + length), 0, WHOLE)
+    if file.tell() != size:
+        raise _changed()
+
+
+def recover(file: BinaryIO, index: Index, seal: Seal) -> Content:
+    """Each segment is checked before it is given out, but the file is sound only once all have been read."""
+    segments = _open(file, index, seal)
+    reader = Reader(next(segments))
+    preamble = Preamble.read(reader)
+    if preamble.ending not in (Ending.BYTES, Ending.DEFLATED):
+        raise DamagedError("the file has neither samples nor its source's bytes")
+    return Content(preamble, original=original.unpack(preamble, chain([reader.rest()], segments)))
+
+
+def reseal(file: BinaryIO, index: Index, old: Seal, readers: Readers) -> Iterator[bytes]:
+    header, new = new_seal(index.header, readers)
+    yield replace(index, header=header).to_bytes()
+    yield from new.seal_segments(_open(file, index, old), 0, WHOLE)
+
+
+def _open(file: BinaryIO, index: Index, seal: Seal) -> Iterator[bytes]:
+    return seal.open_segments(_chunks(file, index.offset, STORED_SEGMENT_BYTES), 0, WHOLE)
+
+
+def _chunks(file: BinaryIO, start: int = 0, size: int = original.CHUNK_BYTES) -> Iterator[bytes]:
+    file.seek(start)
+    yield from iter(partial(file.read, size), b"")
+
+
+def _segments(chunks: Iterable[Buffer], length: int) -> Iterator[Buffer]:
+    """`chunks` cut anew into segments. They must add up to `length`."""
+    pending = bytearray()
+    for chunk in chunks:
+        pending += chunk
+        if (length := length - len(chunk)) < 0:
+            raise _changed()
+        while len(pending) > SEGMENT_BYTES:
+            yield pending[:SEGMENT_BYTES]
+            del pending[:SEGMENT_BYTES]
+    if length:
+        raise _changed()
+    yield pending
+
+
+def _changed() -> Error:
+    return Error("the file changed while it was being read", "run again once nothing is writing to it")

@@ -1,0 +1,34 @@
+"""What anyone can read from a file."""
+
+from typing import Any
+
+from blindpress.format.container import Index, split
+from blindpress.format.header import OWNER_SLOT
+from blindpress.format.marks import NO_FLOOR, WHOLE, psnr_of
+from blindpress.format.wire import Buffer, view_of
+
+
+def info(blob: Buffer) -> dict[str, Any]:
+    """The public facts of an encrypted file, as `blindpress info --json` prints them."""
+    return facts(split(view_of(blob))[0])
+
+
+def facts(index: Index) -> dict[str, Any]:
+    """`psnr` is None when the file is whole. `floor` is in dB, "whole" or None. A file stored whole has no shape."""
+    header, shape = index.header, index.header.shape
+    return {
+        "scheme": header.scheme,
+        "width": shape.width or None,
+        "height": shape.height or None,
+        "channels": shape.channels or None,
+        "frames": shape.frames or None,
+        "samples": shape.dtype if shape.pixels else None,
+        "bytes": index.size,
+        "bpp": round(8 * index.size / shape.pixels, 4) if shape.pixels else None,
+        "layers": len(index.marks),
+        "psnr": psnr_of(index.marks[-1]),
+        "floor": {NO_FLOOR: None, WHOLE: "whole"}.get(header.floor, psnr_of(header.floor)),
+        "coded": bool(shape.pixels) and not index.needs_coding,
+        "model": header.model_id.hex() or None,
+        "slots": ["owner" if slot[0] == OWNER_SLOT else "public key" for slot in header.slots],
+    }
