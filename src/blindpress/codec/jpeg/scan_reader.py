@@ -6,17 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.jpeg import huffman
+from blindpress.codec.jpeg.bits import Words, peek, wide
 from blindpress.codec.jpeg.frame import Blocks, require
 from blindpress.codec.jpeg.habits import Habits
 from blindpress.codec.jpeg.huffman import SHORT
 from blindpress.codec.jpeg.markers import Scan
+from blindpress.codec.rangecoder import inlined
 from blindpress.compiled import kernel_with
-
-Words = NDArray[np.uint32]
 
 _END = re.compile(rb"\xff[^\x00\xd0-\xd7]")
 _SPARE_WORDS = 80  # The position is checked once a block, and a block takes at most 65 words.
-_inlined = kernel_with(inline="always")
 
 
 def read_scan(scan: Scan, data: bytes, start: int, blocks: Blocks) -> Habits:
@@ -37,23 +36,16 @@ def read_scan(scan: Scan, data: bytes, start: int, blocks: Blocks) -> Habits:
     return Habits(used + stuffed, longest, breaks.tobytes().rstrip(b"\0"), padding.tobytes().rstrip(b"\0"))
 
 
-@_inlined
-def _peek(words: Words, position: int) -> int:
-    """The 32 bits from `position` on: enough for a code and its value."""
-    at = np.uint64(position >> 5)
-    return (np.int64(words[at]) << 32 | np.int64(words[at + np.uint64(1)])) >> (32 - (position & 31)) & 0xFFFFFFFF
-
-
-@_inlined
+@inlined
 def _code(tables: NDArray[np.uint16], table: int, ahead: int) -> tuple[int, int]:
     """The length and symbol of the code that `ahead` starts with. The length is 0 if there is none."""
-    entry = np.int64(tables[table, ahead >> (32 - SHORT)])
+    entry = wide(tables[table, ahead >> (32 - SHORT)])
     if entry == 0:
-        entry = np.int64(tables[table, (1 << SHORT) + (ahead >> 16)])
+        entry = wide(tables[table, (1 << SHORT) + (ahead >> 16)])
     return entry >> 8, entry & 255
 
 
-@_inlined
+@inlined
 def _signed(ahead: int, skip: int, size: int) -> int:
     """The value of `size` bits that follows `skip` bits (T.81's EXTEND)."""
     full = (1 << size) - 1
@@ -61,17 +53,17 @@ def _signed(ahead: int, skip: int, size: int) -> int:
     return bits - (full if 2 * bits <= full else 0)
 
 
-@_inlined
+@inlined
 def _correct(
     words: Words, position: int, blocks: Blocks, block: int, k: int, last: int, shift: int, zeros: int
 ) -> tuple[int, int]:
     """Pass `zeros` zeros and stop at the next, giving a bit to each other coefficient: the position, and where."""
     while k <= last:
-        value = np.int64(blocks[block, k])
+        value = wide(blocks[block, k])
         if value == 0 and zeros == 0:
             break
         # No branch on the value: half of them would be mispredicted.
-        blocks[block, k] = value + ((value > 0) - (value < 0)) * (_peek(words, position) >> 31 << shift)
+        blocks[block, k] = value + ((value > 0) - (value < 0)) * (peek(words, position) >> 31 << shift)
         position += value != 0
         zeros -= value == 0
         k += 1
@@ -106,9 +98,9 @@ def _read(
             for slot in range(len(places)):
                 if position > bits:
                     return -1, 0
-                block, place, k = np.int64(order[unit, slot]), np.int64(places[slot]), first
+                block, place, k = wide(order[unit, slot]), wide(places[slot]), first
                 if first == 0:
-                    ahead, k = _peek(words, position), 1
+                    ahead, k = peek(words, position), 1
                     if refines:
                         blocks[block, 0] |= ahead >> 31 << shift
                         position += 1
@@ -120,7 +112,7 @@ def _read(
                         blocks[block, 0] = previous[place] << shift
                         position += length + size
                 while k <= last and left == 0:
-                    ahead = _peek(words, position)
+                    ahead = peek(words, position)
                     length, symbol = _code(tables, 2 * place + 1, ahead)
                     zeros, size = symbol >> 4, symbol & 15
                     if length == 0:
@@ -148,6 +140,6 @@ def _read(
         if position > bits:
             return -1, 0
         spare = -position & 7
-        padding[segment] = (_peek(words, position) ^ 0xFFFFFFFF) >> (32 - spare)
+        padding[segment] = (peek(words, position) ^ 0xFFFFFFFF) >> (32 - spare)
         position += spare
     return position >> 3, longest

@@ -1,21 +1,20 @@
 """From coefficients to a scan's coded data. A stored file's bytes rest on this, so its output never changes."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numpy.typing import NDArray
 
 from blindpress.codec.jpeg import huffman
+from blindpress.codec.jpeg.bits import Words, leading_zeros, put, trailing_zeros, wide
 from blindpress.codec.jpeg.frame import Blocks, require
 from blindpress.codec.jpeg.habits import Habits
 from blindpress.codec.jpeg.markers import Scan
+from blindpress.codec.rangecoder import inlined
 from blindpress.compiled import kernel, kernel_with
 
-Words = NDArray[np.uint32]
 Codes = NDArray[np.int32]
 
 _BLOCK_WORDS = 80  # more than any block takes
 _SIXTEEN_ZEROS = 0xF0
-_inlined = kernel_with(inline="always")
 
 
 def write_scan(scan: Scan, habits: Habits, blocks: Blocks) -> bytes:
@@ -56,40 +55,30 @@ def _find_nonzero(
         block = np.uint64(order[n])
         now = before = 0
         for k in range(64):  # All 64, so that it vectorises.
-            magnitude = abs(np.int64(blocks[block, k])) >> shift
-            now |= np.int64(magnitude > 0) << k
-            before |= np.int64(magnitude > 1) << k
+            magnitude = abs(wide(blocks[block, k])) >> shift
+            now |= wide(magnitude > 0) << k
+            before |= wide(magnitude > 1) << k
         known[n] = before & inside if refines else 0
         fresh[n] = now & inside & ~known[n]
 
 
-@_inlined
-def _put(words: Words, position: int, bits: int, count: int) -> int:
-    """Append the low `count` bits of `bits`, at most 32. The new position."""
-    at = np.uint64(position >> 5)
-    placed = (bits & ((1 << count) - 1)) << (32 - count) << (32 - (position & 31))
-    words[at] |= placed >> 32
-    words[at + np.uint64(1)] = placed
-    return position + count
-
-
-@_inlined
+@inlined
 def _put_code(words: Words, position: int, entry: int, bits: int, count: int) -> int:
     """Append a Huffman code, and then the low `count` bits of `bits`."""
-    return _put(words, position, entry >> 8 << count | bits & ((1 << count) - 1), (entry & 255) + count)
+    return put(words, position, entry >> 8 << count | bits & ((1 << count) - 1), (entry & 255) + count)
 
 
-@_inlined
+@inlined
 def _size(value: int) -> int:
     """The bits in a magnitude, but no more than a symbol can say."""
     return min(64 - leading_zeros(abs(value)), 15)
 
 
-@_inlined
+@inlined
 def _put_corrections(words: Words, position: int, blocks: Blocks, block: int, which: int, shift: int) -> int:
     """Append one bit of each coefficient in the mask `which`."""
     while which:
-        position = _put(words, position, abs(np.int64(blocks[block, trailing_zeros(which)])) >> shift, 1)
+        position = put(words, position, abs(wide(blocks[block, trailing_zeros(which)])) >> shift, 1)
         which &= which - 1
     return position
 
@@ -120,15 +109,15 @@ def _write(
             for slot in range(len(places)):
                 if position > room:
                     return False
-                block, place = np.int64(order[unit, slot]), np.int64(places[slot])
+                block, place = wide(order[unit, slot]), wide(places[slot])
                 if first == 0:
-                    value = np.int64(blocks[block, 0]) >> shift
+                    value = wide(blocks[block, 0]) >> shift
                     if refines:
-                        position = _put(words, position, value, 1)
+                        position = put(words, position, value, 1)
                     else:
                         value, previous[place] = value - previous[place], value
                         size = _size(value)
-                        position = _put_code(words, position, codes[2 * place, size], value - (value < 0), size)
+                        position = _put_code(words, position, wide(codes[2 * place, size]), value - (value < 0), size)
                 # `waiting` holds the known coefficients that were passed, whose bits follow the next code.
                 new, ahead, waiting, zeros, k = fresh[n], fresh[n] | known[n], 0, 0, max(first, 1)
                 while new:
@@ -136,14 +125,14 @@ def _write(
                     ahead &= ahead - 1
                     zeros, k = zeros + at - k, at + 1
                     while zeros > 15:
-                        position = _put_code(words, position, codes[2 * place + 1, _SIXTEEN_ZEROS], 0, 0)
+                        position = _put_code(words, position, wide(codes[2 * place + 1, _SIXTEEN_ZEROS]), 0, 0)
                         position = _put_corrections(words, position, blocks, block, waiting, shift)
                         zeros, waiting = zeros - 16, 0
                     if new >> at & 1:
-                        value = np.int64(blocks[block, at])
+                        value = wide(blocks[block, at])
                         magnitude = abs(value) >> shift
                         size = _size(magnitude)
-                        entry = codes[2 * place + 1, zeros << 4 | size]
+                        entry = wide(codes[2 * place + 1, zeros << 4 | size])
                         position = _put_code(words, position, entry, magnitude ^ (value >> 63), size)
                         position = _put_corrections(words, position, blocks, block, waiting, shift)
                         new, zeros, waiting = new & (new - 1), 0, 0
@@ -158,10 +147,10 @@ def _write(
                                 break
                             left += 1
                         size = _size(left) - 1
-                        position = _put_code(words, position, codes[2 * place + 1, size << 4], left, size)
+                        position = _put_code(words, position, wide(codes[2 * place + 1, size << 4]), left, size)
                     left -= 1
                     position = _put_corrections(words, position, blocks, block, ahead, shift)
-        position = _put(words, position, ~np.int64(padding[segment]), -position & 7)
+        position = put(words, position, ~wide(padding[segment]), -position & 7)
         ends[segment] = position >> 3
     return True
 
