@@ -1,9 +1,12 @@
 """What writes a JPEG's bytes again from its coefficients, and how that is stored."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from blindpress.codec.jpeg.frame import require
 from blindpress.codec.jpeg.habits import Habits
@@ -13,7 +16,7 @@ from blindpress.format.wire import Buffer, Reader, counted, varint
 MOST_IMAGES = 4
 MOST_BYTES = 1 << 30
 _SHORTEST_QUOTE = 24
-_LONGEST_LABEL = 80  # such as "ICC_PROFILE", which a segment has before what the metadata holds
+_MOST_SEARCHED = 1 << 32  # bytes, over all searches for quotes
 
 # Deflate's preset dictionary: a JFIF and a frame header, the Huffman tables of T.81's annex K, and a scan's header.
 USUAL = bytes.fromhex(
@@ -39,13 +42,9 @@ class Recipe:
         """Those of the skeleton's `notes` that are in `known` are quoted from there. `layout` has the quantisers."""
         fields = [varint(self.images), varint(len(self.habits)), *(habits.to_bytes() for habits in self.habits)]
         done = 0
-        for start, end in notes:
-            inner = start + min(_LONGEST_LABEL, (end - start) // 2)
-            if end - inner >= _SHORTEST_QUOTE and (at := known.find(self.skeleton[inner:end])) >= 0:
-                while inner > start and at > 0 and known[at - 1] == self.skeleton[inner - 1]:
-                    inner, at = inner - 1, at - 1
-                fields += [counted(self.skeleton[done:inner]), varint(at), varint(end - inner)]
-                done = end
+        for start, at, length in _quotes(self.skeleton, notes, known):
+            fields += [counted(self.skeleton[done:start]), varint(at), varint(length)]
+            done = start + length
         deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS, zdict=layout + USUAL)
         return deflater.compress(b"".join([*fields, counted(self.skeleton[done:])])) + deflater.flush()
 
@@ -69,3 +68,27 @@ class Recipe:
             skeleton += known[at : at + length] + reader.counted()
             require(len(skeleton) <= size, "it is longer than stated")
         return cls(images, bytes(skeleton), habits)
+
+
+def _quotes(skeleton: bytes, notes: Iterable[tuple[int, int]], known: bytes) -> Iterator[tuple[int, int, int]]:
+    """Stretches of the notes that `known` has too: where in the skeleton, where in `known`, and how long.
+
+    Deflate's dictionary can't do this: it reaches back 32 kB, and a profile or a maker's note may be longer.
+    """
+    ours, theirs = np.frombuffer(skeleton, np.uint8), np.frombuffer(known, np.uint8)
+    searches = _MOST_SEARCHED // (len(known) + 1)
+    for done, end in notes:
+        stride = 0
+        while (probe := done + stride) + _SHORTEST_QUOTE <= end and (searches := searches - 1) > 0:
+            at = known.find(skeleton[probe : probe + _SHORTEST_QUOTE])
+            if at < 0:
+                stride += stride // 2 + 8
+                continue
+            back = _shared(ours[done:probe][::-1], theirs[:at][::-1])
+            done, stride = probe + _shared(ours[probe:end], theirs[at:]), 0
+            yield probe - back, at - back, done - probe + back
+
+
+def _shared(one: NDArray[np.uint8], other: NDArray[np.uint8]) -> int:
+    """How many bytes both start with."""
+    return int(np.append(one[: len(other)] != other[: len(one)], True).argmax())
