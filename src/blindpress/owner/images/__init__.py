@@ -1,0 +1,155 @@
+"""Image files and arrays, to and from the samples that the coder takes and the metadata that is sealed beside them."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from blindpress.codec.stage import Samples
+from blindpress.errors import DamagedImageError, Error, ImageError, LimitError, UsageError
+from blindpress.format import limits
+from blindpress.owner.images import arrays, chunks, convert, formats, tiff_tags
+from blindpress.owner.images.formats import Format
+from blindpress.owner.images.frame import Frame
+from blindpress.owner.images.metadata import decode, source_of
+from blindpress.owner.images.picture import Picture, assemble, take_apart
+
+__all__ = [
+    "Picture",
+    "could_be_image",
+    "extension",
+    "format_named",
+    "from_array",
+    "read",
+    "source_format",
+    "to_array",
+    "write",
+]
+
+_PNG, _TIFF, _DICOM = (formats.BY_NAME[name] for name in ("png", "tiff", "dicom"))
+_LONGEST_PNG_SIDE = 1_000_000  # libpng's limit
+
+for _library in ("imagecodecs", "tifffile"):  # they log harmless quirks of files, which Python would print
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+def from_array(array: ArrayLike) -> Picture:
+    """The picture in an (H, W) or (H, W, C) array of bools, or of integers whose values fit in 16 bits."""
+    try:
+        return arrays.picture_of(np.asarray(array))
+    except LimitError as error:
+        raise ImageError(str(error), error.hint) from error
+    except ValueError as error:
+        raise ImageError(f"this is not an array of samples ({error})") from error
+
+
+def could_be_image(start: bytes) -> bool:
+    """Whether a file that starts so is worth loading. 4 kB are enough."""
+    return formats.recognise(start) is not None
+
+
+def read(data: bytes) -> Picture:
+    """The picture in an image file. `ImageError` says why the file can only be stored whole."""
+    source = formats.recognise(data[:4096])
+    if source is None:
+        raise ImageError("it is not an image of a kind that blindpress reads")
+    module = source.module
+    try:
+        return assemble(module.read(data), source.number, source.floor)
+    except (LimitError, MemoryError) as error:
+        raise ImageError(str(error) or "it is too large for this machine's memory") from error
+    except (Error, ImportError):
+        raise
+    except Exception as error:  # each library has its own errors for bad data, and lets Python's through too
+        raise DamagedImageError(f"the image is damaged ({_one_line(error)})") from error
+
+
+def to_array(samples: Samples, metadata: bytes, *, whole: bool) -> NDArray[Any]:
+    """The picture, upright. One that came from an array has that array's shape and dtype."""
+    frames = take_apart(samples, decode(metadata, samples.shape).pages, whole=whole)
+    return arrays.array_of([convert.turned(frame) for frame in frames])
+
+
+def write(
+    samples: Samples,
+    metadata: bytes,
+    *,
+    whole: bool,
+    format: str | None = None,
+    psnr: float | None = None,
+    coded_bytes: int | None = None,
+) -> tuple[bytes, str]:
+    """An image file, and its format's name. With no `format`, a lossless one that holds everything.
+
+    A whole, rebuildable picture is rebuilt. A shrunk DICOM records `psnr` and the ratio that `coded_bytes` gives.
+    """
+    described = decode(metadata, samples.shape)
+    source, target = formats.BY_NUMBER.get(described.source), _named(format) if format else None
+    frames = take_apart(samples, described.pages, whole=whole)
+    # Pages share their tags in the metadata, but a file repeats them.
+    tag_bytes = sum(len(p.icc) + len(p.exif) + len(p.xmp) + len(p.iptc) + len(p.chunks) for p in described.pages)
+    limits.check("bytes of metadata in all pages", tag_bytes, 4 * limits.METADATA_BYTES)
+    if whole and described.rebuildable and source in (_PNG, _TIFF) and target in (None, source):
+        with _writing(source):
+            return source.module.rebuild(frames), source.name
+    frames = [convert.upright(_lifted(frame, source)) for frame in frames]
+    target = target or _lossless_format(frames, source)
+    with _writing(target):
+        frames = convert.fitted(frames, target)
+        if target is _DICOM and not whole:
+            return target.module.write_shrunk(frames, psnr, coded_bytes), target.name
+        return target.module.write(frames), target.name
+
+
+def source_format(metadata: bytes) -> str | None:
+    """The name of the format that was read; None for an array."""
+    source = formats.BY_NUMBER.get(source_of(metadata))
+    return source.name if source else None
+
+
+def format_named(name: str) -> str | None:
+    """A format's name, from that or an extension: "JPG" and ".jpeg" give "jpeg"."""
+    found = formats.BY_NAME.get(name.lower().lstrip("."))
+    return found.name if found else None
+
+
+def extension(format: str) -> str:
+    """The usual one, with its dot."""
+    return _named(format).extensions[0]
+
+
+def _named(name: str) -> Format:
+    if (known := format_named(name)) is None:
+        written = ", ".join(sorted(entry.name for entry in formats.FORMATS if entry.holds))
+        raise UsageError(f"{name!r} is not an image format", f"choose one of {written}")
+    return formats.BY_NAME[known]
+
+
+def _lifted(frame: Frame, source: Format | None) -> Frame:
+    """PNG and TIFF keep their tags in their own form, so that they can be rebuilt. This gives the common one."""
+    return Frame(frame.pixels, tiff_tags.lifted(frame.page) if source is _TIFF else chunks.lifted(frame.page))
+
+
+def _lossless_format(frames: list[Frame], source: Format | None) -> Format:
+    if source in (_TIFF, _DICOM):
+        return source
+    fits = _PNG.holds and convert.needs(frames) in _PNG.holds and max(frames[0].pixels.shape) <= _LONGEST_PNG_SIDE
+    return _PNG if fits else _TIFF
+
+
+@contextmanager
+def _writing(target: Format) -> Iterator[None]:
+    try:
+        yield
+    except (Error, ImportError):
+        raise
+    except Exception as error:  # a format's own limits, or forged metadata that a library refuses
+        raise Error(f"this can't be written as {target.name} ({_one_line(error)})", "choose another format") from error
+
+
+def _one_line(error: Exception) -> str:
+    """A library's message may quote the file, so it is cut short and made printable."""
+    return "".join(c if c.isprintable() else " " for c in str(error)[:200]) or type(error).__name__

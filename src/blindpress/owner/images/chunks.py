@@ -1,0 +1,104 @@
+"""PNG's ancillary chunks as the metadata holds them. They also carry other formats' resolution and colour codes."""
+
+import struct
+import zlib
+from collections.abc import Iterable
+from dataclasses import replace
+
+from blindpress.errors import DamagedError
+from blindpress.format import limits
+from blindpress.format.wire import Buffer, Reader, counted
+from blindpress.owner.images.exif import PREFIX
+from blindpress.owner.images.metadata import Page, inflate, malformed
+
+Chunk = tuple[bytes, Buffer]
+
+MOST_CHUNKS = 4096
+PIXELS: Chunk = (b"IDAT", b"")  # marks where the pixels go, if not last
+_XMP = b"XML:com.adobe.xmp\0"
+_IPTC = b"Raw profile type iptc\0"
+_INCHES_PER_METRE = 1 / 0.0254
+
+
+def pack(chunks: Iterable[Chunk]) -> bytes:
+    return b"".join(name + counted(data) for name, data in chunks)
+
+
+def unpack(packed: bytes) -> list[Chunk]:
+    reader = Reader(packed)
+    chunks: list[Chunk] = []
+    while reader.remaining:
+        name = bytes(reader.take(4))
+        chunks.append((name, bytes(reader.counted())))
+        if len(chunks) > MOST_CHUNKS or not name.isalpha():
+            raise malformed("chunks")
+        if name[:1].isupper() and name != b"PLTE" and chunks[-1] != PIXELS:
+            raise malformed("a critical chunk")
+    return chunks
+
+
+def find(page: Page, name: bytes) -> bytes:
+    return bytes(dict(unpack(page.chunks)).get(name, b""))
+
+
+def without(page: Page, *names: bytes) -> bytes:
+    return pack(chunk for chunk in unpack(page.chunks) if chunk[0] not in names)
+
+
+def resolution(across: float, down: float) -> bytes:
+    """The chunk for so many dots per inch."""
+    dots = [round(value * _INCHES_PER_METRE) for value in (across, down)]
+    return pack([(b"pHYs", struct.pack(">IIB", *dots, 1))]) if all(0 < value < 2**31 for value in dots) else b""
+
+
+def dots_per_inch(page: Page) -> tuple[int, int] | None:
+    data = find(page, b"pHYs")
+    if len(data) != 9 or data[8] != 1:
+        return None
+    across, down = (min(round(dots / _INCHES_PER_METRE), 65535) for dots in struct.unpack(">II", data[:8]))
+    return across, down
+
+
+def transposed(packed: bytes) -> bytes:
+    return pack((n, b"".join((d[4:8], d[:4], d[8:])) if n == b"pHYs" else d) for n, d in unpack(packed))
+
+
+def lifted(page: Page) -> Page:
+    """`page`, with the profile, EXIF and XMP moved out of its chunks into the fields that every writer reads."""
+    fields: dict[str, bytes] = {}
+    rest: list[Chunk] = []
+    for name, stored in unpack(page.chunks):
+        data = bytes(stored)
+        if name == b"iCCP" and "icc" not in fields:
+            fields["icc"] = _inflated(data.partition(b"\0")[2][1:])
+        elif name == b"eXIf" and "exif" not in fields:
+            fields["exif"] = data.removeprefix(PREFIX)
+        elif name == b"iTXt" and data.startswith(_XMP) and "xmp" not in fields:
+            text = data[len(_XMP) + 2 :].split(b"\0", 2)[-1]
+            fields["xmp"] = _inflated(text) if data.startswith(_XMP + b"\1") else text
+        else:
+            rest.append((name, data))
+    return replace(page, chunks=pack(rest), **fields)  # type: ignore[arg-type]
+
+
+def lowered(page: Page) -> list[Chunk]:
+    """All the chunks for a page."""
+    chunks: list[Chunk] = []
+    if page.icc:
+        chunks.append((b"iCCP", b"ICC profile\0\0" + zlib.compress(page.icc)))
+    if page.exif:
+        chunks.append((b"eXIf", page.exif))
+    if page.xmp:
+        chunks.append((b"iTXt", _XMP + bytes(4) + page.xmp))
+    if page.iptc:  # PNG has no chunk for it; this is the form that ImageMagick and ExifTool share
+        text = f"\niptc\n{len(page.iptc):8}\n{page.iptc.hex()}\n"
+        chunks.append((b"zTXt", _IPTC + b"\0" + zlib.compress(text.encode())))
+    return chunks + unpack(page.chunks)
+
+
+def _inflated(data: bytes) -> bytes:
+    """Viewers ignore a chunk that doesn't inflate, and so do we."""
+    try:
+        return inflate(data, limits.METADATA_BYTES, zlib.MAX_WBITS)
+    except DamagedError:
+        return b""

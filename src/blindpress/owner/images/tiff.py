@@ -1,0 +1,180 @@
+"""Reading TIFF. tifffile decodes the pixels; the tags pass through `ifd` unchanged."""
+
+import io
+import math
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from blindpress.errors import ImageError
+from blindpress.owner.images import exif, ifd
+from blindpress.owner.images import tiff_tags as tags
+from blindpress.owner.images.frame import Document, Frame, Pixels, check_size, cut_off, with_white
+from blindpress.owner.images.ifd import Directory, number
+from blindpress.owner.images.metadata import BULK_BYTES, Alpha, Colour
+from blindpress.owner.images.tiff_writer import COMPRESSORS, rebuild, write
+
+__all__ = ["read", "rebuild", "write"]
+
+_WHITE_IS_ZERO, _PALETTE, _SEPARATED, _YCBCR = 0, 3, 5, 6
+_COLOURS = {_WHITE_IS_ZERO: Colour.INVERTED_GREY, 1: Colour.GREY, 2: Colour.RGB, _SEPARATED: Colour.CMYK}
+_SENSOR_DATA = (32803, 34892)
+_JPEG = 7
+_REDUCED = 1  # the bit of SUBFILE_TYPE that marks a thumbnail or an overview
+
+
+def read(data: bytes) -> Document:
+    import tifffile
+
+    structure = ifd.Structure(data)
+    directories = list(structure.directories())
+    if not directories:
+        raise cut_off()
+    if data[8:10] == b"CR" or _is_raw(directories):
+        raise ImageError("it is a camera RAW file, or another TIFF whose full image is not one of its pages")
+    pages = {i: d for i, d in enumerate(directories) if not number(d, tags.SUBFILE_TYPE) & _REDUCED}
+    check_size(*map(max, zip(*map(_size, pages.values()), strict=True)), frames=len(pages))
+    strips = [_strips(directory, len(data)) for directory in directories]
+    stray = _stray_bytes(data, structure.spans + [span for spans in strips for span in spans])
+    if stray > max(sum(end - start for start, end in strips[0]) // 2, 4096):
+        raise ImageError("it is a TIFF with much data outside its pages")
+
+    carried = {index: _carried(directory) for index, directory in pages.items()}
+    rebuildable = structure.complete and not structure.big and not stray and len(pages) == len(directories)
+    rebuildable &= all(_is_plain(pages[i]) and _count(carried[i]) == _count(pages[i]) for i in pages)
+    # The flags for makers' dialects would have tifffile guess at the pages, rather than follow the links.
+    with tifffile.TiffFile(io.BytesIO(data), is_lsm=False, is_ndpi=False, is_scanimage=False) as file:
+        frames = [
+            _described(_frame(page, pages[index]), carried[index], structure.order, rebuildable)
+            for index, page in enumerate(islice(file.pages, len(directories)))
+            if index in pages
+        ]
+    if len(frames) != len(pages):
+        raise cut_off()
+    return Document(frames, rebuildable)
+
+
+def _is_raw(directories: list[Directory]) -> bool:
+    return bool(number(directories[0], tags.SUBFILE_TYPE) & _REDUCED) or any(
+        tags.SUB_IFDS in directory
+        or tags.DNG_VERSION in directory
+        or number(directory, tags.PHOTOMETRIC) in _SENSOR_DATA
+        for directory in directories
+    )
+
+
+def _size(directory: Directory) -> tuple[int, int, int]:
+    if number(directory, tags.SAMPLE_FORMAT, 1) not in (1, 2):
+        raise ImageError("its samples are not integers")
+    if (bits := number(directory, tags.BITS, 1)) > 16:
+        raise ImageError(f"its samples have {bits} bits")
+    if number(directory, tags.DEPTH, 1) != 1:
+        raise ImageError("it is a TIFF with a volume in one page")
+    channels = number(directory, tags.CHANNELS, 1)
+    check_size(number(directory, tags.TILE_HEIGHT, 1), number(directory, tags.TILE_WIDTH, 1), channels)
+    return number(directory, tags.HEIGHT), number(directory, tags.WIDTH), channels
+
+
+def _strips(directory: Directory, length: int) -> list[tuple[int, int]]:
+    """Where a page's pixels lie. tifffile would leave the missing ones black."""
+    tiled = tags.TILE_OFFSETS in directory
+    codes = (tags.TILE_OFFSETS, tags.TILE_LENGTHS) if tiled else (tags.STRIP_OFFSETS, tags.STRIP_LENGTHS)
+    if not all(code in directory for code in codes):
+        raise cut_off()
+    starts, lengths = (directory[code].values.tolist() for code in codes)
+    height, width = number(directory, tags.HEIGHT), number(directory, tags.WIDTH)
+    rows = number(directory, tags.TILE_HEIGHT if tiled else tags.ROWS_PER_STRIP) or height
+    needed = math.ceil(height / rows) * math.ceil(width / (number(directory, tags.TILE_WIDTH) or width))
+    spans = [(start, start + size) for start, size in zip(starts, lengths, strict=True)]
+    if len(spans) < needed or any(end > length for _, end in spans):
+        raise cut_off()
+    if not all(starts) or not all(lengths):
+        raise ImageError("it is a TIFF with parts left out")
+    return spans
+
+
+def _stray_bytes(data: bytes, spans: list[tuple[int, int]]) -> int:
+    """How many bytes, other than zeros, belong to no span."""
+    stray = reached = 0
+    for start, end in [*sorted(spans), (len(data), len(data))]:
+        if start > reached:
+            stray += start - reached - data.count(0, reached, start)
+        reached = max(reached, end)
+    return stray
+
+
+def _carried(directory: Directory) -> Directory:
+    """The tags that are small, and still mean the same in another file."""
+    return {
+        code: replace(tag, children=_carried(tag.children)) if tag.children else tag
+        for code, tag in directory.items()
+        if tag.children is not None
+        or code in tags.OF_ANY_SIZE
+        or (tag.kind < ifd.IFD and tag.values.nbytes <= BULK_BYTES and code not in tags.WITH_OFFSETS)
+    }
+
+
+def _count(directory: Directory) -> int:
+    return sum(1 + _count(tag.children or {}) for tag in directory.values())
+
+
+def _is_plain(directory: Directory) -> bool:
+    """Whether `rebuild` can lay the pixels out as these tags say."""
+    private_numbers = (c for c, tag in directory.items() if c >= 32768 and tag.kind == ifd.LONG and not tag.children)
+    return (
+        number(directory, tags.BITS) in (8, 16)
+        and number(directory, tags.PHOTOMETRIC, -1) in _COLOURS
+        and number(directory, tags.COMPRESSION, 1) in COMPRESSORS
+        and number(directory, tags.PREDICTOR, 1) in ((1, 2) if number(directory, tags.COMPRESSION, 1) != 1 else (1,))
+        and number(directory, tags.FILL_ORDER, 1) == 1
+        and (number(directory, tags.PLANAR, 1) == 1 or number(directory, tags.CHANNELS, 1) == 1)
+        and not {tags.TILE_WIDTH, tags.TILE_OFFSETS} & directory.keys()
+        and set(private_numbers) <= tags.OF_ANY_SIZE  # any other may be an offset
+    )
+
+
+def _frame(page: "tifffile.TiffPage", directory: Directory) -> Frame:  # type: ignore[name-defined]  # noqa: F821
+    photometric, bits = number(directory, tags.PHOTOMETRIC, 1), number(directory, tags.BITS, 1)
+    if photometric == _YCBCR and page.compression == _JPEG and page.planarconfig == 1:
+        photometric = 2  # the decoder converts it
+    planes, _, height, width, channels = page.shaped
+    colour = Colour.GREY if photometric == _PALETTE else _COLOURS.get(photometric)
+    if colour is None or colour.channels > planes * channels or number(directory, tags.INK_SET, 1) != 1:
+        raise ImageError("its colours are not grey, RGB, CMYK or a palette")
+    if page.bitspersample != bits or (height, width, planes * channels) != _size(directory):
+        raise ImageError("it is a TIFF whose channels differ in depth")
+    try:
+        decoded = page.asarray(maxworkers=1, squeeze=False)
+    except NotImplementedError as error:
+        raise ImageError(f"it is a kind of TIFF that can't be read ({error})") from error
+    pixels = np.moveaxis(decoded[:, 0], 0, 2).reshape(height, width, -1)
+    pixels = pixels.view(np.uint8) if pixels.dtype == bool else pixels
+    if photometric == _PALETTE:
+        return Frame.of(_looked_up(pixels, directory))
+    extra = number(directory, tags.EXTRA_SAMPLES) if pixels.shape[2] > colour.channels else 0
+    return with_white(pixels, (1 << bits) - 1, colour=colour, alpha=Alpha(extra if extra in list(Alpha) else 0))
+
+
+def _looked_up(indices: Pixels, directory: Directory) -> Pixels:
+    if indices.shape[2] != 1:
+        raise ImageError("it is a TIFF with a palette and further channels")
+    palette = directory[tags.PALETTE].values.reshape(3, -1).T.astype(np.uint16)
+    coarse = palette >> 8
+    if palette.max() < 256:  # some writers forget to scale it
+        palette = palette.astype(np.uint8)
+    elif np.all((palette == coarse * 257) | (palette == coarse * 256)):
+        palette = coarse.astype(np.uint8)
+    return palette[indices[..., 0]]
+
+
+def _described(frame: Frame, carried: Directory, order: str, rebuildable: bool) -> Frame:
+    dropped = {tags.STRIP_OFFSETS, tags.STRIP_LENGTHS} if rebuildable else tags.OF_THE_ENCODING
+    kept = {code: tag for code, tag in carried.items() if code not in dropped}
+    fields = {
+        name: kept.pop(code).values.tobytes()
+        for name, (code, kind) in tags.FIELDS.items()
+        if code in kept and kept[code].values.size and (kept[code].kind == kind or not rebuildable)
+    }
+    own = ifd.header(order) + ifd.serialise(kept, order) if kept else b""
+    return frame.changed(exif=own, orientation=exif.orientation(own), **fields)

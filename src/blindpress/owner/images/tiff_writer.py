@@ -1,0 +1,102 @@
+"""Writing TIFF. The libraries can't write arbitrary tags and EXIF directories, so the file is laid out here."""
+
+import zlib
+from collections.abc import Callable
+from itertools import accumulate
+
+import imagecodecs
+import numpy as np
+
+from blindpress.owner.images import chunks, exif, ifd
+from blindpress.owner.images import tiff_tags as tags
+from blindpress.owner.images.frame import Frame, Pixels
+from blindpress.owner.images.ifd import Directory, Tag, number
+from blindpress.owner.images.metadata import Colour
+
+_DEFLATE = 8
+_STRIP_BYTES = 256 << 10
+_PHOTOMETRIC = {Colour.INVERTED_GREY: 0, Colour.GREY: 1, Colour.RGB: 2, Colour.CMYK: 5}
+
+# Each takes the bytes of a strip, as (rows, bytes).
+COMPRESSORS: dict[int, Callable[[Pixels], bytes | bytearray]] = {
+    1: lambda rows: rows.tobytes(),
+    5: lambda rows: imagecodecs.lzw_encode(rows.tobytes()),
+    _DEFLATE: lambda rows: zlib.compress(rows.tobytes(), 3),
+    32946: lambda rows: zlib.compress(rows.tobytes(), 3),
+    32773: lambda rows: b"".join(imagecodecs.packbits_encode(row.tobytes()) for row in rows),
+}
+
+
+def write(frames: list[Frame]) -> bytes:
+    return _laid_out([(frame, _own_tags(frame) | _encoding(frame)) for frame in frames])
+
+
+def rebuild(frames: list[Frame]) -> bytes:
+    """The source again: its tags say how to store the pixels."""
+    return _laid_out([(frame, exif.parsed(frame.page.exif)[0]) for frame in frames])
+
+
+def _own_tags(frame: Frame) -> Directory:
+    directory = {}
+    if dots := chunks.dots_per_inch(frame.page):
+        directory[tags.RESOLUTION_ACROSS] = Tag.of(ifd.RATIONAL, [dots[0], 1])
+        directory[tags.RESOLUTION_DOWN] = Tag.of(ifd.RATIONAL, [dots[1], 1])
+    directory |= exif.parsed(frame.page.exif)[0]
+    return {code: tag for code, tag in directory.items() if code not in tags.OF_THE_ENCODING | tags.WITH_OFFSETS}
+
+
+def _encoding(frame: Frame) -> Directory:
+    pixels, page = frame.pixels, frame.page
+    sizes = {
+        tags.WIDTH: page.width,
+        tags.HEIGHT: page.height,
+        tags.ROWS_PER_STRIP: _STRIP_BYTES // pixels[0].nbytes + 1,
+    }
+    codes = {
+        tags.BITS: [8 * pixels.itemsize] * page.channels,
+        tags.COMPRESSION: [_DEFLATE],
+        tags.PHOTOMETRIC: [_PHOTOMETRIC[page.colour]],
+        tags.CHANNELS: [page.channels],
+        tags.PLANAR: [1],
+        tags.PREDICTOR: [2],
+        tags.EXTRA_SAMPLES: [int(page.alpha), *[0] * page.channels][: page.channels - page.colour.channels],
+        tags.SAMPLE_FORMAT: [2] * page.channels if pixels.dtype.kind == "i" else [],
+    }
+    directory = {code: Tag.of(ifd.LONG, [value]) for code, value in sizes.items()}
+    return directory | {code: Tag.of(ifd.SHORT, values) for code, values in codes.items() if values}
+
+
+def _laid_out(pages: list[tuple[Frame, Directory]]) -> bytes:
+    """Each page's directory, then its strips."""
+    order = exif.parsed(pages[0][0].page.exif)[1]
+    parts: list[bytes | bytearray] = [ifd.header(order)]
+    offset = len(parts[0])
+    for index, (frame, directory) in enumerate(pages, 1):
+        for name, (code, kind) in tags.FIELDS.items():
+            if data := getattr(frame.page, name):
+                directory[code] = Tag.of(kind, data)
+        strips = _strips(frame.pixels, directory, order)
+        lengths = [len(strip) for strip in strips]
+        directory[tags.STRIP_OFFSETS] = directory[tags.STRIP_LENGTHS] = Tag.of(ifd.LONG, lengths)
+        *starts, end = accumulate(lengths, initial=offset + len(ifd.serialise(directory, order)))
+        if end >= 2**32 - 1:
+            raise ValueError("it would be over 4 GB")
+        directory[tags.STRIP_OFFSETS] = Tag.of(ifd.LONG, starts)
+        following = end + end % 2
+        parts += [ifd.serialise(directory, order, offset, following if index < len(pages) else 0), *strips]
+        parts.append(bytes(end % 2))
+        offset = following
+    return b"".join(parts)
+
+
+def _strips(pixels: Pixels, directory: Directory, order: str) -> list[bytes | bytearray]:
+    compress = COMPRESSORS[number(directory, tags.COMPRESSION, 1)]
+    rows = number(directory, tags.ROWS_PER_STRIP) or len(pixels)
+    strips = []
+    for top in range(0, len(pixels), rows):
+        strip = pixels[top : top + rows]
+        if number(directory, tags.PREDICTOR) == 2:
+            strip = np.concatenate([strip[:, :1], np.diff(strip, axis=1)], axis=1)
+        stored = np.ascontiguousarray(strip, strip.dtype.newbyteorder(order))
+        strips.append(compress(stored.reshape(len(stored), -1).view(np.uint8)))
+    return strips
