@@ -11,6 +11,11 @@ from blindpress.errors import Error, UsageError
 # A command is imported only when it is called, so that the provider's commands load no key code and no NumPy.
 COMMANDS = {
     "keygen": "Make a secret key.",
+    "encrypt": "Encrypt images, and any other files, losing nothing.",
+    "decrypt": "Decrypt whatever is left of them.",
+    "verify": "Check encrypted files with the key, and write nothing.",
+    "rekey": "Seal files again for other keys.",
+    "demo": "Take a photograph through two schemes, and draw the results.",
 }
 
 

@@ -1,4 +1,4 @@
-"""Getting keys and passphrases from the person at the terminal."""
+"""Getting keys, passphrases and models from the person at the terminal."""
 
 import getpass
 import os
@@ -9,6 +9,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from blindpress.archive.shelf import Shelf, read_model
+from blindpress.batch import locate
 from blindpress.errors import UsageError
 from blindpress.owner.keys import Key, LockedKeyError, Recipient
 
@@ -20,6 +22,8 @@ Recipients = Annotated[
         show_default=False,
     ),
 ]
+ModelFile = Annotated[str | None, Parameter(name="--model", help="A model that blindpress train wrote.")]
+SendKey = Annotated[bool, Parameter(name="--send-key", help="Allow --scheduler, which gives its workers your key.")]
 
 
 def passphrase(prompt: str, *, confirm: bool = False) -> str:
@@ -47,3 +51,13 @@ def load_recipients(values: Sequence[str]) -> list[Recipient]:
         is_key = value.lower().startswith(("age1", "age-secret-key-")) and not os.path.lexists(value)
         recipients += [Recipient.parse(value)] if is_key else Recipient.load_all(value)
     return recipients
+
+
+def load_shelf(key: Path, model: str | None) -> Shelf:
+    secret = load_key(key)
+    return Shelf(secret, read_model(locate(model), secret) if model else None)
+
+
+def check_cluster(scheduler: str | None, send_key: bool) -> None:
+    if scheduler and not send_key:
+        raise UsageError("the cluster would get your key and your images", "if you trust it with them, add --send-key")

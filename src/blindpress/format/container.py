@@ -1,5 +1,6 @@
 """A file is a fixed header, a table of its layers, and the layers. To shrink it is to keep fewer."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,6 +45,14 @@ class Index:
         file.seek(0)
         index = cls.parse(file.read(INDEX_BYTES))
         file.seek(index.offset)
+        return index
+
+    @classmethod
+    def of(cls, file: BinaryIO) -> Self:
+        """As `read`, and the file must be as long as it says."""
+        size = file.seek(0, os.SEEK_END)
+        index = cls.read(file)
+        index.check_size(size)
         return index
 
     def to_bytes(self) -> bytes:

@@ -36,6 +36,11 @@ class Header:
         """Whether the provider does the coding."""
         return self.scheme != SCHEMES[0]
 
+    @property
+    def holds_model(self) -> bool:
+        """A sealed model has no shape, and its own id."""
+        return bool(self.model_id) and not self.shape.pixels
+
     def to_bytes(self) -> bytes:
         shape = self.shape
         kinds = SCHEMES.index(self.scheme) << 4 | DEPTHS.index((shape.bits, shape.signed))

@@ -6,11 +6,11 @@ import io
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from blindpress.errors import Error, ModelError, UsageError
 from blindpress.format import limits
-from blindpress.format.container import split
+from blindpress.format.container import Index
 from blindpress.owner import stored
 from blindpress.owner.key_files import write_secret
 from blindpress.owner.keys import Key, Recipient
@@ -35,23 +35,23 @@ def load_model(path: str | os.PathLike[str], key: Key) -> Model:
     """Read what `save_model` or `blindpress train` wrote."""
     try:
         with Path(path).open("rb") as file:
-            return open_model(file.read(2 * limits.MODEL_BYTES), key, str(path))
+            return open_model(file, key, str(path))
     except OSError as error:
         raise ModelError(f"can't read the model {path}: {error.strerror}", _USE_TRAINED) from None
 
 
 def seal_model(model: Model, readers: Readers) -> bytes:
-    return b"".join(stored.store(io.BytesIO(checked(model).to_bytes()), Preamble(), readers))
+    return b"".join(stored.store(io.BytesIO(checked(model).to_bytes()), Preamble(), readers, model.id))
 
 
-def open_model(blob: bytes, key: Key, name: str) -> Model:
+def open_model(file: BinaryIO, key: Key, name: str) -> Model:
     from blindpress.codec.model import Model
 
     try:
-        index, _ = split(blob)
-        if index.header.shape.pixels:
-            raise ModelError("it is an encrypted image")
-        content = stored.recover(io.BytesIO(blob), index, seal_of(index.header, key))
+        index = Index.of(file)
+        if not index.header.holds_model:
+            raise ModelError("it is an encrypted file, not a model")
+        content = stored.recover(file, index, seal_of(index.header, key))
         limits.check("bytes of model", content.preamble.size or 0, limits.MODEL_BYTES)
         return Model.from_bytes(b"".join(content.original or ()))
     except Error as error:

@@ -41,7 +41,7 @@ class Opener:
 
     def open(self, file: BinaryIO, *, preview: Target | bool = False) -> Opened:
         """A `preview` ignores the floor and, if it is a target, reads only the layers that fit it."""
-        index = sound_index(file)
+        index = Index.of(file)
         count = len(index.marks)
         if isinstance(preview, Target):
             if index.needs_coding and not preview.met_by(index):
@@ -74,13 +74,6 @@ class Opener:
         return Opened(kept, scheme_named(header.scheme).recover(kept, layers, seal, model, self.threads))
 
 
-def sound_index(file: BinaryIO) -> Index:
-    """The index of a file that is as long as it says."""
-    index = Index.read(file)
-    index.check_size(file.seek(0, os.SEEK_END))
-    return index
-
-
 def check_floor(index: Index) -> None:
     if index.marks[-1] < index.header.floor:
         raise DamagedError(
@@ -97,7 +90,7 @@ def read_layers(file: BinaryIO, index: Index, count: int) -> list[memoryview]:
 
 def read_preamble(file: BinaryIO, key: Key) -> Preamble:
     """From the first layer alone."""
-    index = sound_index(file)
+    index = Index.of(file)
     seal = seal_of(index.header, key)
     if not index.header.shape.pixels:
         return stored.recover(file, index, seal).preamble

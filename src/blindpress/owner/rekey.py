@@ -4,11 +4,11 @@ import io
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from blindpress.format.container import join
+from blindpress.format.container import Index, join
 from blindpress.format.wire import Buffer, view_of
 from blindpress.owner import stored
 from blindpress.owner.keys import Key, Recipient
-from blindpress.owner.opening import read_layers, sound_index
+from blindpress.owner.opening import read_layers
 from blindpress.owner.schemes import scheme_named
 from blindpress.owner.sealing import Readers, new_seal, seal_of
 
@@ -20,7 +20,7 @@ def rekey(blob: Buffer, key: Key, new_key: Key | None, *, recipients: Iterable[R
 
 def rekey_file(file: BinaryIO, key: Key, readers: Readers) -> Iterable[bytes]:
     """The new file in pieces, read while `file` is open. It has a new file key, so no nonce is used twice."""
-    index = sound_index(file)
+    index = Index.of(file)
     old = seal_of(index.header, key)
     if not index.header.shape.pixels:
         return stored.reseal(file, index, old, readers)

@@ -17,10 +17,8 @@ from blindpress.owner.preamble import Ending, Preamble
 from blindpress.owner.schemes.scheme import Content
 from blindpress.owner.sealing import SEGMENT_BYTES, STORED_SEGMENT_BYTES, Readers, Seal, new_seal, sealed_length
 
-_HEADER = Header("sealed", Shape(), b"", WHOLE)
 
-
-def store(file: BinaryIO, preamble: Preamble, readers: Readers) -> Iterator[bytes]:
+def store(file: BinaryIO, preamble: Preamble, readers: Readers, model_id: bytes = b"") -> Iterator[bytes]:
     """The encrypted file, in pieces. Its length comes first, so a source that deflates is read twice."""
     size = length = file.seek(0, 2)
     ending = Ending.BYTES
@@ -30,7 +28,7 @@ def store(file: BinaryIO, preamble: Preamble, readers: Readers) -> Iterator[byte
         ending, length = min((ending, length), (Ending.DEFLATED, deflated), key=lambda way: way[1])
     start = replace(preamble, ending=ending, size=size).to_bytes()
     body = original.deflate(_chunks(file)) if ending == Ending.DEFLATED else _chunks(file)
-    header, seal = new_seal(_HEADER, readers)
+    header, seal = new_seal(Header("sealed", Shape(), model_id, WHOLE), readers)
     yield Index(header, (WHOLE,), (sealed_length(len(start) + length),)).to_bytes()
     yield from seal.seal_segments(_segments(chain([start], body), len(start) + length), 0, WHOLE)
     if file.tell() != size:

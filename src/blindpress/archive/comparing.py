@@ -1,0 +1,36 @@
+"""Whether an encrypted file is a copy of a source."""
+
+from collections.abc import Iterable
+from typing import BinaryIO
+
+import numpy as np
+
+from blindpress.errors import ImageError, LimitError
+from blindpress.format.marks import marks_for
+from blindpress.format.wire import Buffer
+from blindpress.owner import images
+from blindpress.owner.encrypt import read_image_file
+from blindpress.owner.opening import Opened
+
+
+def same_bytes(pieces: Iterable[Buffer], file: BinaryIO) -> bool:
+    return all(file.read(len(piece)) == piece for piece in pieces) and not file.read(1)
+
+
+def is_copy_of(opened: Opened, source: BinaryIO) -> bool:
+    """A whole copy has the source's bytes, or its samples and metadata. A shrunk one is as close as its mark says."""
+    content = opened.content
+    if content.samples is None:
+        return same_bytes(content.original or (), source)
+    try:
+        data = read_image_file(source)
+        picture = images.read(data)
+    except (ImageError, LimitError):
+        return False
+    if picture.samples.shape != content.samples.shape or picture.metadata != content.preamble.metadata:
+        return False
+    if opened.index.whole:
+        return picture.rebuildable and np.array_equal(picture.samples, content.samples)
+    frames = zip(picture.samples, content.samples, strict=True)
+    worst = max(float(np.square(np.subtract(a, b, dtype=np.float32)).mean(dtype=np.float64)) for a, b in frames)
+    return len(data) == content.preamble.size and marks_for([worst], picture.peak)[0] >= opened.index.marks[-1]

@@ -1,0 +1,64 @@
+"""The models of a stored folder: a copy lies at its top, named by its id."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from blindpress.archive.names import model_name
+from blindpress.batch import Place
+from blindpress.errors import StoreError
+from blindpress.owner.keys import Key
+from blindpress.owner.models import open_model, seal_model
+from blindpress.owner.opening import Opener
+from blindpress.owner.sealing import Readers
+
+if TYPE_CHECKING:
+    from blindpress.codec.model import Model
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """A key, and the models that it has opened. `given` is the one that the user named."""
+
+    key: Key
+    given: Model | None = None
+    _found: dict[bytes, Model] = field(default_factory=dict, repr=False)
+
+    def opener(self, place: Place, threads: int = 1) -> Opener:
+        """For the file at `place`."""
+        return Opener(self.key, lambda model_id: self._find(model_id, place), threads)
+
+    def _find(self, model_id: bytes, place: Place) -> Model | None:
+        if self.given and self.given.id == model_id:
+            return self.given
+        if model_id not in self._found and (copy := _copy_above(place, model_name(model_id))):
+            self._found[model_id] = read_model(copy, self.key)
+        return self._found.get(model_id, self.given)
+
+
+def read_model(place: Place, key: Key) -> Model:
+    with place.open() as file:
+        return open_model(file, key, str(place))
+
+
+def shelve(model: Model, folder: Place, readers: Readers) -> None:
+    """Put a copy of `model` in `folder`. One that is there already must be sound, and is kept."""
+    copy = folder.child(model_name(model.id))
+    if not copy.exists():
+        copy.write(seal_model(model, readers))
+    elif readers.owner:
+        read_model(copy, readers.owner)
+
+
+def _copy_above(place: Place, name: str) -> Place | None:
+    """In the nearest folder that holds `place` and has one."""
+    folder = place.parent.resolved()
+    try:
+        while not folder.child(name).exists():
+            if folder.parent == folder or folder.parent.address.endswith(":/"):
+                return None
+            folder = folder.parent
+    except StoreError:  # A folder above the one that we were given need not be ours to read.
+        return None
+    return folder.child(name)

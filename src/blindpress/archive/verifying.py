@@ -1,0 +1,49 @@
+"""Checking stored files with the key."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from blindpress.archive.comparing import is_copy_of
+from blindpress.archive.names import source_name
+from blindpress.archive.shelf import Shelf
+from blindpress.batch import Outcome, Place, Plan, Task
+from blindpress.errors import Error
+from blindpress.format.marks import NO_FLOOR, describe, psnr_of
+from blindpress.owner.decrypt import as_file
+
+
+@dataclass(frozen=True)
+class Verifying:
+    shelf: Shelf
+    required: int = NO_FLOOR  # a mark
+    sources: Place | None = None  # the folder that was encrypted
+
+    def __call__(self, task: Task, threads: int) -> Outcome:
+        with task.source.open() as file:
+            opened = self.shelf.opener(task.source, threads).open(file)
+            name, mark = source_name(task.name, opened.content.preamble), opened.index.marks[-1]
+            source = self.sources.child(name) if self.sources else None
+            compared = source is not None and source.exists()
+            if source and compared:
+                with source.open() as original:
+                    if not is_copy_of(opened, original):
+                        raise Error(f"it doesn't match {source}", "encrypt again with --update")
+            if not compared or opened.content.samples is not None:
+                deque(as_file(opened)[0], maxlen=0)  # All that decrypt would do, but write.
+        if mark < self.required and not opened.index.header.holds_model:
+            raise Error(f"it was shrunk to {describe(mark)}, and must be {describe(self.required)}", "keep its source")
+        return Outcome(task, value={"name": name, "psnr": psnr_of(mark), "matches_source": compared})
+
+
+def with_missing_copies(outcomes: Iterable[Outcome], sources: Plan) -> Iterator[Outcome]:
+    """`outcomes`, and then a failure for each source that no sound file matched."""
+    matched = set()
+    for outcome in outcomes:
+        if not outcome.error and outcome.value["matches_source"]:
+            matched.add(outcome.value["name"])
+        yield outcome
+    yield from sources.left_out
+    for task in sources.tasks:
+        if task.name not in matched:
+            yield Outcome(task, error=Error("it has no sound, matching copy", "keep it, and run encrypt again"))

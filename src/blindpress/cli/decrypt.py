@@ -1,0 +1,58 @@
+"""blindpress decrypt"""
+
+import posixpath
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from blindpress import batch
+from blindpress.archive import names
+from blindpress.archive.decrypting import Decrypting
+from blindpress.cli import keyring
+from blindpress.cli.options import Exclude, Force, Inputs, Json, KeyFile, Output, Scheduler, Threads
+from blindpress.cli.report import report
+from blindpress.owner import images
+from blindpress.owner.decrypt import known_format, preview_target
+
+
+def run(
+    *inputs: Inputs,
+    key: KeyFile,
+    output: Output,
+    model: keyring.ModelFile = None,
+    format: str | None = None,
+    max_bytes: Annotated[str | None, Parameter(name="--bytes")] = None,
+    bpp: float | None = None,
+    preview: bool = False,
+    salvage: bool = False,
+    exclude: Exclude = (),
+    force: Force = False,
+    json: Json = False,
+    threads: Threads = None,
+    scheduler: Scheduler = None,
+    send_key: keyring.SendKey = False,
+) -> int:
+    """Decrypt files. A whole one gets its original name and format; a shrunk one, a lossless format that holds it.
+
+    Parameters
+    ----------
+    format
+        Write images in this format, such as png, tiff or jpeg. An extension on a single output does the same.
+    max_bytes
+        Preview: read only this much of each file (30000, 30kB, 2MiB).
+    bpp
+        Preview: read only this many bits for each pixel.
+    preview
+        Accept a file that is below its floor, because it is a preview that you asked for.
+    salvage
+        Decode the intact layers of a damaged file.
+    """
+    keyring.check_cluster(scheduler, send_key)
+    chosen, target = format and known_format(format), preview_target(bpp, max_bytes)
+    shelf = keyring.load_shelf(key, model)
+    exclude = [*exclude, f"*{names.MODEL_SUFFIX}"]
+    plan = batch.plan(inputs, output, rename=names.source_name, exclude=exclude, protect=[key, *filter(None, [model])])
+    if not (chosen or plan.folder):
+        chosen = images.format_named(posixpath.splitext(output)[1])
+    work = Decrypting(shelf, plan.folder, chosen, target or preview, salvage, force)
+    return report(batch.run(work, plan, threads=threads, scheduler=scheduler), plan, verb="decrypted", json=json)
