@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from blindpress.codec.stage import Samples
 from blindpress.errors import DamagedImageError, Error, ImageError, LimitError, UsageError
-from blindpress.format import limits
 from blindpress.owner.images import arrays, chunks, convert, formats, tiff_tags
-from blindpress.owner.images.formats import Format
+from blindpress.owner.images.formats import Format, Holds
 from blindpress.owner.images.frame import Frame
-from blindpress.owner.images.metadata import decode, source_of
+from blindpress.owner.images.metadata import decode, plain_metadata, source_of
 from blindpress.owner.images.picture import Picture, assemble, take_apart
 
 __all__ = [
@@ -23,6 +22,7 @@ __all__ = [
     "extension",
     "format_named",
     "from_array",
+    "plain_metadata",
     "read",
     "source_format",
     "to_array",
@@ -58,7 +58,10 @@ def read(data: bytes) -> Picture:
         raise ImageError("it is not an image of a kind that blindpress reads")
     module = source.module
     try:
-        return assemble(module.read(data), source.number, source.floor)
+        document = module.read(data)
+        if Holds.COLOUR_CODES in convert.needs(document.frames) and not _fits_png(document.frames):
+            raise ImageError("no format that blindpress writes holds both its frames and its HDR colours")
+        return assemble(document, source.number, source.floor)
     except (LimitError, MemoryError) as error:
         raise ImageError(str(error) or "it is too large for this machine's memory") from error
     except (Error, ImportError):
@@ -89,9 +92,6 @@ def write(
     described = decode(metadata, samples.shape)
     source, target = formats.BY_NUMBER.get(described.source), _named(format) if format else None
     frames = take_apart(samples, described.pages, whole=whole)
-    # Pages share their tags in the metadata, but a file repeats them.
-    tag_bytes = sum(len(p.icc) + len(p.exif) + len(p.xmp) + len(p.iptc) + len(p.chunks) for p in described.pages)
-    limits.check("bytes of metadata in all pages", tag_bytes, 4 * limits.METADATA_BYTES)
     if whole and described.rebuildable and source in (_PNG, _TIFF) and target in (None, source):
         with _writing(source):
             return source.module.rebuild(frames), source.name
@@ -136,8 +136,11 @@ def _lifted(frame: Frame, source: Format | None) -> Frame:
 def _lossless_format(frames: list[Frame], source: Format | None) -> Format:
     if source in (_TIFF, _DICOM):
         return source
-    fits = _PNG.holds and convert.needs(frames) in _PNG.holds and max(frames[0].pixels.shape) <= _LONGEST_PNG_SIDE
-    return _PNG if fits else _TIFF
+    return _PNG if _fits_png(frames) else _TIFF
+
+
+def _fits_png(frames: list[Frame]) -> bool:
+    return convert.needs(frames) in _PNG.holds and max(frames[0].pixels.shape) <= _LONGEST_PNG_SIDE
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from blindpress.errors import ImageError
 from blindpress.owner.images.frame import Document, Frame, check_size
-from blindpress.owner.images.metadata import Alpha, Page, malformed
+from blindpress.owner.images.metadata import Page, malformed
 from blindpress.owner.images.picture import Picture, assemble
 
 _DTYPE = re.compile(rb"\|b1|\|[iu]1|[<>][iu][248]")
@@ -23,8 +23,6 @@ def picture_of(array: NDArray[Any]) -> Picture:
     pixels = _narrowed(array)
     dtype = b"" if array.dtype == pixels.dtype else array.dtype.str.encode()
     frame = Frame.of(pixels, dtype=dtype, channel_axis=int(array.shape[2:] == (1,)))
-    if array.dtype.itemsize > 2 or array.dtype.kind == "i":
-        frame = frame.changed(alpha=Alpha.NONE)  # no value of such a type means "opaque"
     picture = assemble(Document([frame], rebuildable=True), source=0)
     # An error of half the range flips a bool, and then counts as one of the whole range.
     return replace(picture, peak=picture.peak / 2) if array.dtype == bool else picture

@@ -41,10 +41,6 @@ def find(page: Page, name: bytes) -> bytes:
     return bytes(dict(unpack(page.chunks)).get(name, b""))
 
 
-def without(page: Page, *names: bytes) -> bytes:
-    return pack(chunk for chunk in unpack(page.chunks) if chunk[0] not in names)
-
-
 def resolution(across: float, down: float) -> bytes:
     """The chunk for so many dots per inch."""
     dots = [round(value * _INCHES_PER_METRE) for value in (across, down)]

@@ -5,12 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from blindpress.errors import Error
-from blindpress.owner.images import chunks, exif
+from blindpress.owner.images import chunks, colour_codes, exif
 from blindpress.owner.images.formats import Format, Holds
 from blindpress.owner.images.frame import Frame, Pixels, scaled
 from blindpress.owner.images.metadata import Alpha, Colour
-
-_HDR_TRANSFERS = (b"\x10", b"\x12")  # PQ and HLG
 
 
 def turned(frame: Frame) -> Frame:
@@ -36,7 +34,7 @@ def upright(frame: Frame) -> Frame:
 
 def needs(frames: list[Frame]) -> Holds:
     """What a format must hold to take `frames` with no loss."""
-    needed = Holds.FRAMES if len(frames) > 1 else Holds(0)
+    needed = Holds.FRAMES if len(frames) > 1 else Holds.NOTHING
     for frame in frames:
         page = frame.page
         for feature, present in {
@@ -45,22 +43,22 @@ def needs(frames: list[Frame]) -> Holds:
             Holds.DEPTH: frame.pixels.itemsize > 1,
             Holds.CMYK: page.colour == Colour.CMYK,
             Holds.PROFILE: page.icc,
-            Holds.COLOUR_CODES: chunks.find(page, b"cICP")[1:2] in _HDR_TRANSFERS,
+            Holds.COLOUR_CODES: colour_codes.only_in_codes(page),
             Holds.MEASUREMENTS: frame.pixels.dtype.kind == "i" or page.alpha == Alpha.PREMULTIPLIED or _bands(frame),
         }.items():
-            needed |= feature if present else Holds(0)
+            needed |= feature if present else Holds.NOTHING
     return needed
 
 
 def fitted(frames: list[Frame], target: Format) -> list[Frame]:
     """`frames`, within what `target` holds. What has no safe conversion is refused."""
-    if target.holds is None:
+    if not target.holds:
         raise Error(f"blindpress reads {target.name}, but doesn't write it", "choose png, tiff, jpeg, webp or avif")
     lacking = needs(frames) & ~target.holds
     for refused, what, better in (
         (Holds.FRAMES in lacking, f"{len(frames)} frames", "tiff"),
         (Holds.MEASUREMENTS in lacking and _bands(frames[0]), f"{frames[0].page.channels} channels", "tiff"),
-        (Holds.COLOUR_CODES in lacking, "an HDR picture", "png"),
+        (Holds.COLOUR_CODES in lacking, "HDR or other colours that have no profile", "png"),
         (Holds.PROFILE in lacking, "a colour profile", "png"),
     ):
         if refused:

@@ -17,6 +17,7 @@ from blindpress.format import marks
 class Holds(Flag):
     """What a format that we write can hold, beyond one frame of 8-bit RGB."""
 
+    NOTHING = 0
     GREY = auto()
     ALPHA = auto()
     DEPTH = auto()
@@ -33,7 +34,7 @@ class Format:
     name: str
     extensions: tuple[str, ...]
     signature: bytes  # a pattern for the start of a file
-    holds: Holds | None = None  # None if we don't write it
+    holds: Holds = Holds.NOTHING  # if we don't write it
     floor: int = marks.NO_FLOOR
 
     @property

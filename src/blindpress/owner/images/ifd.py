@@ -125,7 +125,7 @@ def serialise(directory: Directory, order: str, offset: int = 8, following: int 
             values += serialise(tag.children, order, start + len(values))
             continue
         limits.check("bytes of tags", len(values) + tag.values.nbytes, limits.METADATA_BYTES)
-        data = tag.values.astype(tag.values.dtype.newbyteorder(order)).tobytes()
+        data = tag.values.astype(order + _KINDS[tag.kind]).tobytes()
         count = tag.values.size // (2 if tag.kind in (RATIONAL, SIGNED_RATIONAL) else 1)
         entries += struct.pack(order + "HHI", code, tag.kind, count) + (
             data.ljust(4, b"\0") if len(data) <= 4 else here

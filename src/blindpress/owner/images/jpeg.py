@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass
+from typing import Any
 
 import imagecodecs
 import numpy as np
@@ -12,7 +13,8 @@ from blindpress.owner.images.frame import Document, Frame, Pixels, check_size, c
 from blindpress.owner.images.metadata import Alpha, Colour
 
 _APP0, _APP1, _APP2, _APP13, _COMMENT, _SCAN, _END = 0xE0, 0xE1, 0xE2, 0xED, 0xFE, 0xDA, b"\xff\xd9"
-_FRAME_HEADERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA}
+_LS_FRAME_HEADER = 0xF7
+_FRAME_HEADERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, _LS_FRAME_HEADER}
 _XMP, _ICC, _INDEX, _PHOTOSHOP = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0"
 _IPTC = b"8BIM\x04\x04\0\0"  # Photoshop's resource for it, with an empty name
 _AUXILIARY = (b"hdr-gain-map", b"HDRGainMap", b"urn:iso:std:iso:ts:21496", b"AuxiliaryImageType")
@@ -54,6 +56,18 @@ def write(frames: list[Frame]) -> bytes:
             raise ValueError("its IPTC data is too long")
         extra = bytes([0xFF, _APP13]) + (len(content) + 2).to_bytes(2) + content
     return pillow.saved(frame, "JPEG", quality=95, subsampling=0, extra=extra)
+
+
+def decoded_as_stored(stream: bytes) -> Pixels:
+    """A frame of a DICOM file, in JPEG or JPEG-LS. Its tags name the colours, so none are converted."""
+    header = _header(stream, 0)
+    check_size(*header.layout[1:])
+    if header.contents(_LS_FRAME_HEADER):
+        pixels = imagecodecs.jpegls_decode(stream)
+        planar = header.layout[3] > 1 and stream[header.scan + 4] == 1  # its scans hold one channel each
+        return np.moveaxis(pixels, 0, 2) if planar and pixels.shape != header.layout[1:] else pixels
+    space = "RGB" if header.layout[3] == 3 else None
+    return _pixels(stream, header, colorspace=space, outcolorspace=space)
 
 
 def _header(data: bytes, start: int) -> _Header:
@@ -100,8 +114,8 @@ def _listed_images(first: _Header) -> list[int]:
 
 def _frame(data: bytes, header: _Header) -> Frame:
     bits, _, _, channels = header.layout
-    if channels not in (1, 3, 4):
-        raise ImageError(f"it is a JPEG with {channels} channels")
+    if channels not in (1, 3, 4) or header.contents(_LS_FRAME_HEADER):
+        raise ImageError("it is a kind of JPEG that libjpeg doesn't read")
     pixels, white = _pixels(data, header), (1 << bits) - 1
     tags = exif.without_thumbnail(header.content(_APP1, exif.PREFIX))
     frame = with_white(
@@ -117,16 +131,15 @@ def _frame(data: bytes, header: _Header) -> Frame:
     return frame.changed(colour=Colour.CMYK, alpha=Alpha.NONE) if channels == 4 else frame
 
 
-def _pixels(data: bytes, header: _Header) -> Pixels:
+def _pixels(data: bytes, header: _Header, **colours: Any) -> Pixels:
     end = data.find(_END, header.scan)
     if end < 0:
         raise cut_off()
-    view = memoryview(data)
-    pixels = imagecodecs.jpeg8_decode(view[header.start :])
+    pixels = imagecodecs.jpeg8_decode(data[header.start :], **colours)
     # Where a scan runs out, libjpeg silently paints mid-grey. If that is what happened, more bytes change the picture.
     if np.all(np.atleast_3d(pixels)[-1, -1] >> header.layout[0] - 2 == 2) and np.ptp(pixels[-1, -1]) <= 1:
-        longer = b"".join([view[header.start : end], bytes(range(1, 255)), view[end:]])
-        if not np.array_equal(pixels, imagecodecs.jpeg8_decode(longer)):
+        longer = data[header.start : end] + bytes(range(1, 255)) + data[end:]
+        if not np.array_equal(pixels, imagecodecs.jpeg8_decode(longer, **colours)):
             raise DamagedImageError("the image is cut off: its data ends before its last row")
     return pixels
 

@@ -76,6 +76,13 @@ class Metadata:
     rebuildable: bool
     pages: list[Page]  # one for each frame
 
+    def __post_init__(self) -> None:
+        # Pages share their tags here, but an image file repeats them.
+        repeated = sum(
+            len(part) for page in self.pages for part in (page.icc, page.exif, page.xmp, page.iptc, page.chunks)
+        )
+        limits.check("bytes of metadata over all pages", repeated, 4 * limits.METADATA_BYTES)
+
 
 def encode(metadata: Metadata, dimensions: tuple[int, ...]) -> bytes:
     """`dimensions` are those of the samples. Each page says only how it differs from the one before."""
@@ -95,16 +102,21 @@ def source_of(data: Buffer) -> int:
     return data[0] & (_REBUILDABLE - 1) if data else 0
 
 
+def plain_metadata(data: Buffer) -> bytes:
+    """What follows the first byte, inflated."""
+    return inflate(data[1:], limits.METADATA_BYTES) if data and data[0] & _DEFLATED else bytes(data[1:])
+
+
 def decode(data: Buffer, dimensions: tuple[int, ...]) -> Metadata:
-    head, body = (data[0], data[1:]) if data else (_REBUILDABLE, b"")
-    reader = Reader(inflate(body, limits.METADATA_BYTES) if head & _DEFLATED else body)
+    reader = Reader(plain_metadata(data))
     frames, *size = dimensions
     pages = [Page.plain(*size)]
     while reader.remaining:
         if len(pages) > frames:
             raise malformed("pages")
         pages.append(_checked(replace(pages[-1], **_read_changes(reader)), *size))
-    return Metadata(source_of(data), bool(head & _REBUILDABLE), pages[1:] + pages[-1:] * (frames + 1 - len(pages)))
+    pages = pages[1:] + pages[-1:] * (frames + 1 - len(pages))
+    return Metadata(source_of(data), not data or bool(data[0] & _REBUILDABLE), pages)
 
 
 def malformed(part: str) -> DamagedError:

@@ -43,7 +43,7 @@ def read(data: bytes) -> Document:
     kept = [chunk for chunk in others if _carried(*chunk) and not (expanded and chunk[0] in _OF_THE_ENCODING)]
     kept = kept[: chunks.MOST_CHUNKS]
     in_one_run = names[first : first + count] == [b"IDAT"] * count
-    rebuildable = not expanded and not interlaced and kept == others and in_one_run and spans[-1][2] == len(data)
+    rebuildable = not expanded and not interlaced and kept == others and in_one_run and spans[-1][1] + 12 == len(data)
     tags = bytes(dict(reversed(kept)).get(b"eXIf", b"")).removeprefix(exif.PREFIX)
     packed = chunks.pack(kept[:-1] if kept[-1] == chunks.PIXELS else kept)
     return Document([Frame.of(pixels, chunks=packed, orientation=exif.orientation(tags))], rebuildable)

@@ -4,8 +4,10 @@ import io
 import math
 from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
+import tifffile
 
 from blindpress.errors import ImageError
 from blindpress.owner.images import exif, ifd
@@ -21,12 +23,11 @@ _WHITE_IS_ZERO, _PALETTE, _SEPARATED, _YCBCR = 0, 3, 5, 6
 _COLOURS = {_WHITE_IS_ZERO: Colour.INVERTED_GREY, 1: Colour.GREY, 2: Colour.RGB, _SEPARATED: Colour.CMYK}
 _SENSOR_DATA = (32803, 34892)
 _JPEG = 7
+_MOST_REBUILT_SAMPLES = 1 << 30  # so that the file stays under 4 GB, however badly they compress
 _REDUCED = 1  # the bit of SUBFILE_TYPE that marks a thumbnail or an overview
 
 
 def read(data: bytes) -> Document:
-    import tifffile
-
     structure = ifd.Structure(data)
     directories = list(structure.directories())
     if not directories:
@@ -34,7 +35,8 @@ def read(data: bytes) -> Document:
     if data[8:10] == b"CR" or _is_raw(directories):
         raise ImageError("it is a camera RAW file, or another TIFF whose full image is not one of its pages")
     pages = {i: d for i, d in enumerate(directories) if not number(d, tags.SUBFILE_TYPE) & _REDUCED}
-    check_size(*map(max, zip(*map(_size, pages.values()), strict=True)), frames=len(pages))
+    height, width, channels = map(max, zip(*map(_size, pages.values()), strict=True))
+    check_size(height, width, channels, len(pages))
     strips = [_strips(directory, len(data)) for directory in directories]
     stray = _stray_bytes(data, structure.spans + [span for spans in strips for span in spans])
     if stray > max(sum(end - start for start, end in strips[0]) // 2, 4096):
@@ -42,6 +44,7 @@ def read(data: bytes) -> Document:
 
     carried = {index: _carried(directory) for index, directory in pages.items()}
     rebuildable = structure.complete and not structure.big and not stray and len(pages) == len(directories)
+    rebuildable &= len(pages) * height * width * channels < _MOST_REBUILT_SAMPLES
     rebuildable &= all(_is_plain(pages[i]) and _count(carried[i]) == _count(pages[i]) for i in pages)
     # The flags for makers' dialects would have tifffile guess at the pages, rather than follow the links.
     with tifffile.TiffFile(io.BytesIO(data), is_lsm=False, is_ndpi=False, is_scanimage=False) as file:
@@ -121,9 +124,16 @@ def _count(directory: Directory) -> int:
 
 def _is_plain(directory: Directory) -> bool:
     """Whether `rebuild` can lay the pixels out as these tags say."""
+    height, width, channels = _size(directory)
+    size = height * width * channels * number(directory, tags.BITS) // 8
+    lengths = directory.get(tags.STRIP_LENGTHS, ifd.Tag.of(ifd.LONG, [])).values
+    encoding = (tag for code, tag in directory.items() if code in tags.OF_THE_ENCODING)
     private_numbers = (c for c, tag in directory.items() if c >= 32768 and tag.kind == ifd.LONG and not tag.children)
     return (
-        number(directory, tags.BITS) in (8, 16)
+        all(tag.kind in (ifd.SHORT, ifd.LONG) and tag.values.size for tag in encoding)
+        and len(lengths) == math.ceil(height / (number(directory, tags.ROWS_PER_STRIP) or height))
+        and (number(directory, tags.COMPRESSION, 1) != 1 or lengths.sum() == size)
+        and number(directory, tags.BITS) in (8, 16)
         and number(directory, tags.PHOTOMETRIC, -1) in _COLOURS
         and number(directory, tags.COMPRESSION, 1) in COMPRESSORS
         and number(directory, tags.PREDICTOR, 1) in ((1, 2) if number(directory, tags.COMPRESSION, 1) != 1 else (1,))
@@ -134,7 +144,7 @@ def _is_plain(directory: Directory) -> bool:
     )
 
 
-def _frame(page: "tifffile.TiffPage", directory: Directory) -> Frame:  # type: ignore[name-defined]  # noqa: F821
+def _frame(page: Any, directory: Directory) -> Frame:
     photometric, bits = number(directory, tags.PHOTOMETRIC, 1), number(directory, tags.BITS, 1)
     if photometric == _YCBCR and page.compression == _JPEG and page.planarconfig == 1:
         photometric = 2  # the decoder converts it
@@ -171,7 +181,7 @@ def _looked_up(indices: Pixels, directory: Directory) -> Pixels:
 def _described(frame: Frame, carried: Directory, order: str, rebuildable: bool) -> Frame:
     dropped = {tags.STRIP_OFFSETS, tags.STRIP_LENGTHS} if rebuildable else tags.OF_THE_ENCODING
     kept = {code: tag for code, tag in carried.items() if code not in dropped}
-    fields = {
+    fields: dict[str, Any] = {
         name: kept.pop(code).values.tobytes()
         for name, (code, kind) in tags.FIELDS.items()
         if code in kept and kept[code].values.size and (kept[code].kind == kind or not rebuildable)

@@ -97,6 +97,6 @@ def _strips(pixels: Pixels, directory: Directory, order: str) -> list[bytes | by
         strip = pixels[top : top + rows]
         if number(directory, tags.PREDICTOR) == 2:
             strip = np.concatenate([strip[:, :1], np.diff(strip, axis=1)], axis=1)
-        stored = np.ascontiguousarray(strip, strip.dtype.newbyteorder(order))
+        stored = np.ascontiguousarray(strip, order + strip.dtype.str[1:])
         strips.append(compress(stored.reshape(len(stored), -1).view(np.uint8)))
     return strips

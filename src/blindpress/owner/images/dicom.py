@@ -1,0 +1,180 @@
+"""DICOM. The metadata holds the whole data set but for its pixels."""
+
+import hashlib
+import io
+from typing import Any
+
+import numpy as np
+
+from blindpress.errors import Error, ImageError
+from blindpress.extras import require
+from blindpress.owner.images import jpeg, jpeg2000
+from blindpress.owner.images.frame import Document, Frame, Pixels, check_size, cut_off
+from blindpress.owner.images.metadata import Colour
+
+pydicom = require("pydicom", "dicom")
+uid = pydicom.uid
+
+_SYNTAXES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian)  # by number
+_COLOURS = {"MONOCHROME1": Colour.INVERTED_GREY, "MONOCHROME2": Colour.GREY} | dict.fromkeys(
+    ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT"), Colour.RGB
+)
+_NOT_PICTURES = {"SEG": "segmentation", "RTDOSE": "dose map"}
+_NOT_PICTURE_CLASSES = {
+    "1.2.840.10008.5.1.4.1.1.66.": "segmentation",
+    "1.2.840.10008.5.1.4.1.1.481.2.": "dose map",
+    "1.2.840.10008.5.1.4.1.1.30.": "parametric map",
+}
+# Tags that hold pixels, say where they lie, or vouch for them.
+_OF_THE_PIXELS = (0x7FE00001, 0x7FE00002, 0x7FE00003, 0x7FE00010, 0x00880200, 0x4FFE0001, 0xFFFAFFFA, 0xFFFCFFFC)
+_IMPLEMENTATION = "2.25.217350488677030857861736637626006341784"
+
+
+def read(data: bytes) -> Document:
+    if uid.DeflatedExplicitVRLittleEndian.encode() in data[:4096]:  # pydicom would inflate it with no bound
+        raise ImageError("it is a deflated DICOM file")
+    dataset = pydicom.dcmread(io.BytesIO(data))
+    colour = _colour(dataset)
+    frames = int(dataset.get("NumberOfFrames") or 1)
+    check_size(dataset.Rows, dataset.Columns, colour.channels, frames)
+    stack = _pixels(dataset, (frames, dataset.Rows, dataset.Columns, colour.channels))
+    padding = _padding(dataset, stack.dtype) if colour != Colour.RGB else None
+    icc = dataset.get("ICCProfile")
+    for tag in (*_OF_THE_PIXELS, *(["ICCProfile"] if icc else [])):
+        dataset.pop(tag, None)
+    syntax = dataset.file_meta.TransferSyntaxUID
+    number = _SYNTAXES.index(syntax) if syntax in _SYNTAXES else 1
+    out = pydicom.filebase.DicomBytesIO()
+    out.is_implicit_VR, out.is_little_endian = number == 0, number != 2
+    pydicom.filewriter.write_dataset(out, dataset)
+    page = Frame.of(stack[0], colour=colour, icc=icc, dicom=bytes([number]) + out.getvalue()).page
+    return Document([Frame(pixels, page) for pixels in stack], padding=padding)
+
+
+def write(frames: list[Frame]) -> bytes:
+    return _saved(_dataset(frames))
+
+
+def write_shrunk(frames: list[Frame], psnr: float | None, coded_bytes: int | None) -> bytes:
+    """A new instance, marked as PS3.3 C.7.6.1.1.5 requires of lossy compression."""
+    dataset = _dataset(frames)
+    source = pydicom.Dataset()
+    source.ReferencedSOPClassUID, source.ReferencedSOPInstanceUID = dataset.SOPClassUID, dataset.SOPInstanceUID
+    was_lossy = dataset.get("LossyImageCompression") == "01"
+    purpose = ("121330", "Lossy compressed predecessor") if was_lossy else ("121320", "Uncompressed predecessor")
+    source.PurposeOfReferenceCodeSequence = [_code(*purpose)]
+    dataset.SourceImageSequence = [source, *dataset.get("SourceImageSequence", [])]
+    dataset.DerivationCodeSequence = [*dataset.get("DerivationCodeSequence", []), _code("113040", "Lossy Compression")]
+    said = "Lossy compression by blindpress" + (f" to a PSNR of at least {psnr:g} dB" if psnr is not None else "")
+    dataset.DerivationDescription = "; ".join([*_values(dataset, "DerivationDescription"), said])[-1024:]
+    dataset.ImageType = ["DERIVED", *(_values(dataset, "ImageType")[1:] or ["SECONDARY"])]
+    for groups in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
+        for element in (element for item in dataset.get(groups, []) for element in item.iterall()):
+            if element.keyword == "FrameType" and element.VM > 1:
+                element.value = ["DERIVED", *element.value[1:]]
+    dataset.LossyImageCompression = "01"
+    ratios, methods = (_values(dataset, f"LossyImageCompression{name}") for name in ("Ratio", "Method"))
+    if coded_bytes:
+        dataset.LossyImageCompressionRatio = [*ratios, f"{len(dataset.PixelData) / coded_bytes:.2f}"]
+    if len(methods) == len(ratios):  # the two lists go step for step
+        dataset.LossyImageCompressionMethod = [*methods, "BLINDPRESS"]
+    # The samples may differ by a level between machines, so the name comes from what they were decoded from.
+    digest = hashlib.sha256(frames[0].page.dicom + f"{psnr} {coded_bytes}".encode()).digest()
+    uuid = int.from_bytes(digest[:16]) & ~(0xF << 76 | 3 << 62) | 8 << 76 | 2 << 62  # version 8
+    dataset.SOPInstanceUID = f"2.25.{uuid}"
+    return _saved(dataset)
+
+
+def _colour(dataset: Any) -> Colour:
+    """What the samples are, if they are a picture that may lose detail."""
+    kind = f"{dataset.get('SOPClassUID', '')}."
+    found = (what for prefix, what in _NOT_PICTURE_CLASSES.items() if kind.startswith(prefix))
+    if what := _NOT_PICTURES.get(str(dataset.get("Modality"))) or next(found, None):
+        raise ImageError(f"it is a DICOM {what}, whose values must not change")
+    if "FloatPixelData" in dataset or "DoubleFloatPixelData" in dataset:
+        raise ImageError("its samples are not integers")
+    if "PixelData" not in dataset:
+        raise cut_off() if dataset.get("BitsAllocated") else ImageError("it is a DICOM file with no pixels")
+    if not dataset.get("SOPClassUID") or not dataset.get("SOPInstanceUID"):
+        raise ImageError("it is a DICOM file with no UIDs for a shrunk copy to refer to")
+    if dataset.BitsAllocated not in (8, 16):
+        raise ImageError(f"it is a DICOM file with {dataset.BitsAllocated}-bit samples")
+    colour = _COLOURS.get(dataset.PhotometricInterpretation)
+    if colour is None or colour.channels != dataset.SamplesPerPixel:
+        raise ImageError("it is a DICOM file whose samples are not grey levels or colours")
+    return colour
+
+
+def _pixels(dataset: Any, shape: tuple[int, int, int, int]) -> Pixels:
+    syntax = dataset.file_meta.TransferSyntaxUID
+    dtype = np.dtype(f"{'i' if dataset.PixelRepresentation else 'u'}{dataset.BitsAllocated // 8}")
+    if syntax in _SYNTAXES or syntax == uid.RLELossless:
+        decoded = pydicom.pixels.pixel_array(dataset, decoding_plugin="" if syntax in _SYNTAXES else "pydicom")
+        if decoded.size != np.prod(shape):
+            raise ImageError("it is a DICOM file with more frames than it declares")
+        return decoded.astype(dtype, copy=False).reshape(shape)
+    streams = pydicom.encaps.generate_frames(dataset.PixelData, number_of_frames=shape[0])
+    stack = np.empty(shape, dtype)
+    for pixels, stream in zip(stack, streams, strict=True):
+        pixels[:] = _decoded(stream, syntax, dataset).reshape(pixels.shape)
+    spare = dataset.BitsAllocated - dataset.BitsStored  # shifting up and down clears them, or fills them with the sign
+    return np.right_shift(np.left_shift(stack, spare, out=stack), spare, out=stack)
+
+
+def _decoded(stream: bytes, syntax: Any, dataset: Any) -> Pixels:
+    """One compressed frame. pydicom needs other packages for these, which are under the GPL or cut depth."""
+    stored = dataset.PhotometricInterpretation
+    if syntax in uid.JPEG2000TransferSyntaxes:
+        pixels = jpeg2000.decoded_as_stored(stream)
+    elif syntax in uid.JPEGTransferSyntaxes or syntax in uid.JPEGLSTransferSyntaxes:
+        pixels = jpeg.decoded_as_stored(stream)
+    else:
+        raise ImageError("it is a DICOM file with a kind of compression that can't be read")
+    return pydicom.pixels.convert_color_space(pixels, "YBR_FULL", "RGB") if stored.startswith("YBR_FULL") else pixels
+
+
+def _padding(dataset: Any, dtype: np.dtype[Any]) -> tuple[int, int] | None:
+    """These tags are often written as unsigned, or as bare bytes, when they mean a signed value."""
+    order = "big" if dataset.file_meta.TransferSyntaxUID == uid.ExplicitVRBigEndian else "little"
+    given = [*_values(dataset, "PixelPaddingValue"), *_values(dataset, "PixelPaddingRangeLimit")]
+    numbers = [int.from_bytes(value[:2], order) if isinstance(value, bytes) else value for value in given]
+    ends = np.array(numbers, np.int64).astype(dtype)
+    return (int(ends.min()), int(ends.max())) if given else None
+
+
+def _dataset(frames: list[Frame]) -> Any:
+    """The source's data set, with these frames as its pixels, uncompressed."""
+    page = frames[0].page
+    if not page.dicom:
+        raise Error("only a DICOM file can be decrypted to DICOM", "choose png or tiff")
+    number = page.dicom[0]
+    dataset = pydicom.filereader.read_dataset(io.BytesIO(page.dicom[1:]), number == 0, number != 2)
+    dataset.file_meta = pydicom.dataset.FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = _SYNTAXES[number]
+    if page.icc:
+        dataset.ICCProfile = page.icc
+    if page.colour == Colour.RGB:
+        dataset.PhotometricInterpretation, dataset.PlanarConfiguration = "RGB", 0
+    dtype = frames[0].pixels.dtype.newbyteorder(">" if number == 2 else "<")
+    data = b"".join(frame.pixels.astype(dtype, copy=False).tobytes() for frame in frames)
+    dataset.add_new("PixelData", "OW" if dtype.itemsize == 2 else "OB", data + bytes(len(data) % 2))
+    return dataset
+
+
+def _saved(dataset: Any) -> bytes:
+    out = io.BytesIO()
+    dataset.file_meta.ImplementationClassUID = _IMPLEMENTATION
+    dataset.file_meta.ImplementationVersionName = "BLINDPRESS"
+    pydicom.dcmwrite(out, dataset, enforce_file_format=True)
+    return out.getvalue()
+
+
+def _values(dataset: Any, keyword: str) -> list[Any]:
+    element = dataset[keyword] if keyword in dataset else None  # noqa: SIM401 (`get` gives the value, not the element)
+    return [] if element is None or element.VM == 0 else [element.value] if element.VM == 1 else list(element.value)
+
+
+def _code(value: str, meaning: str) -> Any:
+    item = pydicom.Dataset()
+    item.CodeValue, item.CodingSchemeDesignator, item.CodeMeaning = value, "DCM", meaning
+    return item
