@@ -1,14 +1,13 @@
 """Local files, with the standard library alone."""
 
-import errno
-import fcntl
 import os
 import stat
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import BinaryIO, Self
 
-from blindpress.batch.place import PARTIAL_NAME, Listing, Place, Skip, Stat
+from blindpress import atomic
+from blindpress.batch.place import Listing, Place, Skip, Stat
 from blindpress.errors import Error, StoreError
 
 _FAULTS = (OSError, UnicodeEncodeError)
@@ -67,7 +66,7 @@ class DiskPlace(Place):
     def _entries(self, prefix: str) -> list[str]:
         """Last first. A folder's name ends in a slash, which makes it sort as the names inside it do."""
         with self._trying("list", _FAULTS), os.scandir(self.address) as entries:
-            kept = (entry for entry in entries if not PARTIAL_NAME.fullmatch(entry.name))
+            kept = (entry for entry in entries if not atomic.PARTIAL_NAME.fullmatch(entry.name))
             return sorted((prefix + e.name + "/" * e.is_dir(follow_symlinks=False) for e in kept), reverse=True)
 
     def _stat_of_file(self) -> Stat:
@@ -90,89 +89,16 @@ class DiskPlace(Place):
     def create(
         self, *, overwrite: bool = False, private: bool = False, modified_ns: int | None = None
     ) -> Iterator[BinaryIO]:
-        with self._trying("write", _FAULTS):
-            if not overwrite and os.path.lexists(self.address):
-                raise FileExistsError
-            mode = 0o600 if private else 0o666
-            if os.path.exists(self.address):
-                if not os.path.isfile(self.address):
-                    raise StoreError(f"can't write {self}: a folder or device has that name", "choose another name")
-                mode &= os.stat(self.address).st_mode  # No more people may read it than could before.
-            folder = self.parent.address
-            _make_folder(folder)
-            with _partial_file(self, mode) as (partial, file):
-                yield file
-                file.flush()
-                if modified_ns is not None:
-                    with suppress(OSError, OverflowError):  # A time that this disk can't hold is no reason to fail.
-                        os.utime(partial, ns=(modified_ns, modified_ns))
-                os.fsync(file.fileno())
-                (os.replace if overwrite else _link)(partial, self.address)
-            _flush_folder(folder)
+        with (
+            self._trying("write", _FAULTS),
+            atomic.create(self.address, overwrite=overwrite, private=private, modified_ns=modified_ns) as file,
+        ):
+            yield file
 
     def delete(self) -> None:
         with self._trying("delete", _FAULTS):
             os.unlink(self.address)
-            _flush_folder(self.parent.address)
+            atomic.flush_folder(self.parent.address)
 
     def sweep(self) -> None:
-        with suppress(*_FAULTS), os.scandir(self.address) as entries:
-            for entry in entries:
-                if PARTIAL_NAME.fullmatch(entry.name) and entry.is_file(follow_symlinks=False):
-                    with suppress(OSError), open(entry, "rb") as file:
-                        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                        os.unlink(entry)
-
-
-@contextmanager
-def _partial_file(final: DiskPlace, mode: int) -> Iterator[tuple[str, BinaryIO]]:
-    """A new hidden file, removed at the end. Its lock tells `sweep` that its writer is alive."""
-    while True:
-        path = final._partial().address
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-        try:
-            with open(descriptor, "wb") as file:
-                with suppress(OSError):  # Where there are no locks, nothing is swept either.
-                    fcntl.flock(file, fcntl.LOCK_EX)
-                if os.path.exists(path):  # Otherwise it was swept before the lock was taken.
-                    yield path, file
-                    return
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(path)
-
-
-def _link(partial: str, final: str) -> None:
-    """Give `partial` a name that nothing has. A link fails if the name is taken, where a rename would replace it."""
-    try:
-        os.link(partial, final)
-    except OSError as error:
-        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):  # FAT and some shares have no links.
-            raise
-        if os.path.lexists(final):
-            raise FileExistsError from error
-        os.rename(partial, final)
-
-
-def _make_folder(folder: str) -> None:
-    """With its parents, each flushed."""
-    missing = []
-    while not os.path.lexists(folder):
-        missing.append(folder)
-        folder = os.path.dirname(folder) or "."
-    for folder in reversed(missing):
-        with suppress(FileExistsError):
-            os.mkdir(folder)
-        _flush_folder(os.path.dirname(folder) or ".")
-
-
-def _flush_folder(folder: str) -> None:
-    try:
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):  # A drop box, or a share that can't.
-            raise
+        atomic.sweep(self.address)

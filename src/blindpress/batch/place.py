@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -14,7 +13,6 @@ from blindpress.errors import Error, ExistsError, MissingError, StoreError, Unre
 from blindpress.format.wire import Buffer
 
 CHUNK_BYTES = 8 << 20  # the most of a stream that is held at once
-PARTIAL_NAME = re.compile(r"\.[0-9a-f]{16}\.bp-partial")
 
 Skip = Callable[[str], bool]
 
@@ -93,7 +91,7 @@ class Place(ABC):
 
     def open(self) -> BinaryIO:
         """A seekable reader."""
-        if (stat := self.stat()) is None:
+        if (stat := self.stat()) is None or stat.folder:
             raise self.failure("read", FileNotFoundError())
         return io.BufferedReader(_Ranges(self, stat), buffer_size=1)
 
@@ -123,8 +121,10 @@ class Place(ABC):
         """Our error for what a store raised."""
         if isinstance(cause, FileExistsError):
             return ExistsError(f"{self} already exists", "give --force to replace it")
-        if isinstance(cause, FileNotFoundError):
-            return MissingError(f"can't {verb} {self}: no such file or folder", "check the name")
+        if isinstance(cause, FileNotFoundError) or (
+            verb == "read" and isinstance(cause, IsADirectoryError | NotADirectoryError)
+        ):
+            return MissingError(f"can't {verb} {self}: there is no such file", "check the name")
         if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
             return StoreError(f"can't {verb} {self}: the disk is full", "free some space, then run this again")
         reason = " ".join(str(getattr(cause, "strerror", None) or cause).split()) or type(cause).__name__
@@ -133,10 +133,6 @@ class Place(ABC):
         if isinstance(cause, ConnectionError | TimeoutError) or not isinstance(cause, OSError | ValueError):
             return UnreachableError(f"can't {verb} {self}: {reason}", "check that the store is up, then run this again")
         return StoreError(f"can't {verb} {self}: {reason}", "check the name and the store, then run this again")
-
-    def _partial(self) -> Self:
-        """A new name beside this one, which no walk lists."""
-        return self.parent.child(f".{os.urandom(8).hex()}.bp-partial")
 
     @contextmanager
     def _trying(self, verb: str, faults: type[Exception] | tuple[type[Exception], ...] = Exception) -> Iterator[None]:

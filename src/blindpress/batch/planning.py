@@ -51,6 +51,7 @@ class Plan:
     tasks: list[Task] = field(default_factory=list)
     left_out: list[Outcome] = field(default_factory=list)  # what can't be read, each with its error
     folder: Place | None = None  # OUT, when it is a folder
+    several: bool = False  # false when the input is one file
 
     def __len__(self) -> int:
         return len(self.tasks) + len(self.left_out)
@@ -74,7 +75,8 @@ def plan(
     roots = [(root, _look_at(root)) for root in map(locate, inputs)]
     folders = [root for root, stat in roots if isinstance(stat, Stat) and stat.folder]
     target = None if out is None else locate(out)
-    planned = Plan(folder=None if target is None else _as_folder(target, folders, several=len(roots) > 1))
+    several = len(roots) > 1 or bool(folders)
+    planned = Plan(folder=target and _as_folder(target, folders, several), several=several)
     for source, name, stat in _sources(roots, _excluder(exclude)):
         try:
             if isinstance(stat, Error):
@@ -83,7 +85,9 @@ def plan(
             planned.tasks.append(Task(source, name, destination, stat.size, stat.modified_ns))
         except Error as error:
             planned.left_out.append(Outcome(Task(source, name, source), error=error))
-    if target is not None:
+    if target is None:
+        planned.tasks = list({task.source: task for task in planned.tasks}.values())  # One that is named twice.
+    else:
         _refuse_collisions(planned.tasks)
         _refuse_overwriting_inputs(planned.tasks, map(locate, protect))
     return planned
@@ -99,7 +103,7 @@ def _look_at(root: Place) -> Stat | Error:
 def _as_folder(out: Place, folders: list[Place], several: bool) -> Place | None:
     """`out`, unless it names the one output file."""
     stat = out.stat()
-    if not (several or folders or out.address.endswith("/") or (stat and stat.folder)):
+    if not (several or out.address.endswith("/") or (stat and stat.folder)):
         return None
     if stat and not stat.folder:
         raise UsageError(f"{out} is a file, and the output must be a folder", "give -o a folder")

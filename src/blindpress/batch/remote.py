@@ -8,7 +8,8 @@ from datetime import datetime
 from typing import Any, BinaryIO, cast
 
 from blindpress import extras
-from blindpress.batch.place import CHUNK_BYTES, PARTIAL_NAME, Listing, Place, Skip, Stat
+from blindpress.atomic import PARTIAL_NAME, partial_name
+from blindpress.batch.place import CHUNK_BYTES, Listing, Place, Skip, Stat
 from blindpress.errors import UsageError
 from blindpress.format.wire import Buffer
 
@@ -67,7 +68,7 @@ class UrlPlace(Place):
         self, *, overwrite: bool = False, private: bool = False, modified_ns: int | None = None
     ) -> Iterator[BinaryIO]:
         self._refuse_if_taken(overwrite)
-        with self._partial()._store("write") as (store, partial):
+        with self.parent.child(partial_name())._store("write") as (store, partial):
             store.makedirs(store._parent(partial), exist_ok=True)
             file = store.open(partial, "wb")
         try:

@@ -12,9 +12,12 @@ from blindpress.errors import Error, UsageError
 COMMANDS = {
     "keygen": "Make a secret key.",
     "encrypt": "Encrypt images, and any other files, losing nothing.",
+    "compress": "Shrink encrypted files, with no key.",
     "decrypt": "Decrypt whatever is left of them.",
+    "info": "Show what anyone can read from encrypted files.",
     "verify": "Check encrypted files with the key, and write nothing.",
     "rekey": "Seal files again for other keys.",
+    "serve": "Serve a folder or bucket over HTTP, with no key.",
     "demo": "Take a photograph through two schemes, and draw the results.",
 }
 

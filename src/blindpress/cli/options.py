@@ -1,5 +1,6 @@
 """Arguments that several commands take."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -14,5 +15,19 @@ Threads = Annotated[
     int | None,
     Parameter(
         name="--threads", help="How many threads to use; by default, one a core.", validator=validators.Number(gte=1)
+    ),
+]
+Exclude = Annotated[
+    Sequence[str],
+    Parameter(
+        name="--exclude",
+        help="Leave out files and folders whose name or path matches this glob. May be repeated.",
+        show_default=False,
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    Parameter(
+        name="--scheduler", help="Do the work on the Dask cluster at this address, which must see the same files."
     ),
 ]

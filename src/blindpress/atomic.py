@@ -1,0 +1,109 @@
+"""Writing a local file so that a kill, a power cut or a full disk leaves all of it or none."""
+
+import errno
+import fcntl
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+PARTIAL_NAME = re.compile(r"\.[0-9a-f]{16}\.bp-partial")
+
+
+def partial_name() -> str:
+    """A new name for a file that is not yet complete."""
+    return f".{os.urandom(8).hex()}.bp-partial"
+
+
+@contextmanager
+def create(
+    path: str, *, overwrite: bool = False, private: bool = False, modified_ns: int | None = None
+) -> Iterator[BinaryIO]:
+    """A writer whose bytes get the name `path` only if its block ends without an error. Makes missing folders.
+
+    Raises `FileExistsError` unless `overwrite`. A `private` file is readable by its owner only.
+    """
+    if not overwrite and os.path.lexists(path):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
+    mode = 0o600 if private else 0o666
+    if os.path.exists(path):
+        if not os.path.isfile(path):
+            raise OSError(errno.EISDIR, "a folder or device has that name", path)
+        mode &= os.stat(path).st_mode  # No more people may read it than could before.
+    folder = os.path.dirname(path) or "."
+    _make_folder(folder)
+    with _partial_file(folder, mode) as (partial, file):
+        yield file
+        file.flush()
+        if modified_ns is not None:
+            with suppress(OSError, OverflowError):  # A time that this disk can't hold is no reason to fail.
+                os.utime(partial, ns=(modified_ns, modified_ns))
+        os.fsync(file.fileno())
+        (os.replace if overwrite else _link)(partial, path)
+    flush_folder(folder)
+
+
+def sweep(folder: str) -> None:
+    """Remove the partial files of writers that were killed."""
+    with suppress(OSError, ValueError), os.scandir(folder) as entries:
+        for entry in entries:
+            if PARTIAL_NAME.fullmatch(entry.name) and entry.is_file(follow_symlinks=False):
+                with suppress(OSError), open(entry, "rb") as file:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                    os.unlink(entry)
+
+
+@contextmanager
+def _partial_file(folder: str, mode: int) -> Iterator[tuple[str, BinaryIO]]:
+    """A new hidden file, removed at the end. Its lock tells `sweep` that its writer is alive."""
+    while True:
+        path = os.path.join(folder, partial_name())
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        try:
+            with open(descriptor, "wb") as file:
+                with suppress(OSError):  # Where there are no locks, nothing is swept either.
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                if os.path.exists(path):  # Otherwise it was swept before the lock was taken.
+                    yield path, file
+                    return
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(path)
+
+
+def _link(partial: str, final: str) -> None:
+    """Give `partial` a name that nothing has. A link fails if the name is taken, where a rename would replace it."""
+    try:
+        os.link(partial, final)
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):  # FAT and some shares have no links.
+            raise
+        if os.path.lexists(final):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), final) from error
+        os.rename(partial, final)
+
+
+def _make_folder(folder: str) -> None:
+    """With its parents, each flushed."""
+    missing = []
+    while not os.path.lexists(folder):
+        missing.append(folder)
+        folder = os.path.dirname(folder) or "."
+    for folder in reversed(missing):
+        with suppress(FileExistsError):
+            os.mkdir(folder)
+        flush_folder(os.path.dirname(folder) or ".")
+
+
+def flush_folder(folder: str) -> None:
+    """Make a change to the folder's names outlast a power cut."""
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):  # A drop box, or a share that can't.
+            raise

@@ -1,0 +1,37 @@
+"""Reading no more of a stored file than is needed."""
+
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO
+
+from blindpress.batch.place import CHUNK_BYTES, Place
+from blindpress.errors import DamagedError
+from blindpress.format.container import INDEX_BYTES, Index
+from blindpress.format.wire import Buffer
+
+
+def index_at(place: Place, size: int) -> Index:
+    """From one ranged read of a file whose size a listing gave."""
+    index = Index.parse(place.read(0, INDEX_BYTES))
+    index.check_size(size)
+    return index
+
+
+def span(file: BinaryIO, start: int, length: int) -> Iterator[bytes]:
+    """These bytes of `file`, in pieces of bounded size."""
+    file.seek(start)
+    while length:
+        if not (piece := file.read(min(length, CHUNK_BYTES))):
+            raise DamagedError("the file was cut short while it was read", "run this again")
+        length -= len(piece)
+        yield piece
+
+
+def first_layers(file: BinaryIO, index: Index, count: int) -> Iterator[bytes]:
+    """The file that keeps `count` layers, in pieces. The other layers are never read."""
+    yield index.keeping(count).to_bytes()
+    yield from span(file, index.offset, sum(index.lengths[:count]))
+
+
+def same_bytes(pieces: Iterable[Buffer], file: BinaryIO) -> bool:
+    """Whether the rest of `file` is just these."""
+    return all(file.read(len(piece)) == piece for piece in pieces) and not file.read(1)

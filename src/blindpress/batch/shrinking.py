@@ -1,0 +1,136 @@
+"""`compress` on stored files: each to a target, or all to one total."""
+
+import io
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import BinaryIO, NamedTuple
+
+from blindpress.batch.guard import refuse_key_or_model
+from blindpress.batch.indexes import first_layers, index_at, same_bytes, span
+from blindpress.batch.place import Place
+from blindpress.batch.planning import Outcome, Task
+from blindpress.errors import Error, StoreError, TargetError
+from blindpress.format.container import Index
+from blindpress.format.header import MAGIC
+from blindpress.format.marks import WHOLE
+from blindpress.provider.budget import Choices, share_out
+from blindpress.provider.compress import shrink
+from blindpress.provider.target import Target
+
+
+class Change(NamedTuple):
+    """An image's mark before and after: the value of an outcome."""
+
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
+class Shrink:
+    """The work on one file. It holds no key. A task whose destination is its source is done in place."""
+
+    target: Target | None  # None: each task's detail is its size in bytes
+    several: bool = (
+        False  # If so, a file that fails is still written as best it can be, and a rerun skips what is done.
+    )
+    overwrite: bool = False
+    dry_run: bool = False
+
+    def __call__(self, task: Task, threads: int) -> Outcome:
+        with task.source.open() as source:
+            try:
+                before = Index.of(source)
+            except Error as error:
+                if not (self.several and _is_ours(task.source, error)):
+                    raise
+                outcome = self._store(task, partial(span, source, 0, task.size), task.size, changed=False)
+                return replace(outcome, error=error.with_traceback(None))
+            file, index, count, miss = self._choose(task, source, before, threads)
+            if miss and not self.several:
+                raise miss
+            size = index.size_with(count)
+            changed = file is not source or size != before.size
+            outcome = self._store(task, partial(first_layers, file, index, count), size, changed)
+        change = Change(before.marks[-1], index.marks[count - 1]) if before.header.shape.pixels else None
+        return replace(outcome, error=miss, value=change)
+
+    def _choose(
+        self, task: Task, file: BinaryIO, index: Index, threads: int
+    ) -> tuple[BinaryIO, Index, int, Error | None]:
+        """The file to take layers from, its index, how many to take, and why that misses the target if it does."""
+        target = self.target or Target(max_bytes=task.detail)
+        if index.header.holds_model:
+            return file, index, 1, None
+        if not index.needs_coding:
+            return file, index, *target.nearest(index)
+        file.seek(0)
+        blob = file.read()
+        miss: Error | None = None
+        try:
+            shrunk = shrink(blob, target, threads=threads)
+        except Error as error:
+            shrunk = (error.nearest if isinstance(error, TargetError) else None) or blob
+            miss = type(error)(str(error), error.hint)
+        if shrunk != blob:
+            file, index = io.BytesIO(shrunk), Index.parse(shrunk)
+        return file, index, len(index.marks), miss
+
+    def _store(self, task: Task, pieces: Callable[[], Iterator[bytes]], size: int, changed: bool) -> Outcome:
+        destination, in_place = task.destination, task.destination == task.source
+        if in_place and not changed:
+            return Outcome(task, size, skipped=True)
+        if in_place:
+            destination = destination.resolved()  # A link stays a link.
+        elif found := destination.stat():
+            again = self.several or self.overwrite
+            if again and found.size == size and not found.folder and _holds(destination, pieces()):
+                return Outcome(task, size, skipped=True)
+            if not self.overwrite:
+                raise destination.failure("write", FileExistsError())
+            refuse_key_or_model(destination)
+        if not self.dry_run:
+            with destination.create(overwrite=in_place or self.overwrite) as out:
+                out.writelines(pieces())
+        return Outcome(task, size)
+
+
+def _is_ours(source: Place, error: Error) -> bool:
+    """A damaged file is carried along, as its owner may salvage it. Any other may be plaintext, and is not spread."""
+    return not isinstance(error, StoreError) and source.read(0, len(MAGIC)) == MAGIC
+
+
+def _holds(place: Place, pieces: Iterable[bytes]) -> bool:
+    with place.open() as file:
+        return same_bytes(pieces, file)
+
+
+def weigh(task: Task, threads: int) -> Outcome:
+    """The value is the file's `Choices`, and whether it is an image. Only an uncoded file is read past its index."""
+    try:
+        index = index_at(task.source, task.size)
+    except Error as error:
+        if not _is_ours(task.source, error):
+            raise
+        return Outcome(task, error=error.with_traceback(None), value=(Choices.fixed(task.size), False))
+    choices = Choices.of(index)
+    if index.needs_coding and index.header.floor != WHOLE:
+        try:
+            coded = shrink(task.source.read(), Target(max_bytes=index.size - 1), threads=threads)
+            choices = Choices.of(Index.parse(coded)).before_coding(index.size, index.header.floor)
+        except TargetError:  # Coding can't reach the floor, or can't make it smaller.
+            pass
+    return Outcome(task, value=(choices, bool(index.header.shape.pixels)))
+
+
+def fit_total(weighed: list[Outcome], total: int) -> list[Outcome]:
+    """The outcomes that shrinking these files to `total` will have. Each one's task has its size as its detail."""
+    counted = sorted((outcome for outcome in weighed if outcome.value), key=lambda outcome: outcome.task.source.address)
+    planned = []
+    for outcome, taken in zip(counted, share_out([outcome.value[0] for outcome in counted], total), strict=True):
+        (sizes, marks), image = outcome.value
+        change = Change(marks[-1], marks[taken]) if image else None
+        planned.append(
+            Outcome(replace(outcome.task, detail=sizes[taken]), sizes[taken], error=outcome.error, value=change)
+        )
+    return planned

@@ -1,0 +1,53 @@
+"""blindpress info"""
+
+from typing import Any
+
+from blindpress import batch
+from blindpress.batch.indexes import index_at
+from blindpress.cli import messages
+from blindpress.cli.options import Exclude, Inputs, Json, Scheduler, Threads
+from blindpress.cli.report import narrate, print_json
+from blindpress.provider.info import facts
+from blindpress.provider.target import format_size
+
+_HEADINGS = ("scheme", "image", "size", "bpp", "layers", "quality", "floor", "path")
+
+
+def run(
+    *inputs: Inputs, json: Json = False, exclude: Exclude = (), threads: Threads = None, scheduler: Scheduler = None
+) -> int:
+    """Show what anyone can read from encrypted files. Only the start of each is read."""
+    plan = batch.plan(inputs, exclude=exclude)
+    outcomes = narrate(batch.run(_look, plan, threads=threads, scheduler=scheduler), plan)
+    rows = [{"path": str(outcome.task.source)} | outcome.value for outcome in outcomes if not outcome.error]
+    if json:
+        print_json(rows)
+    elif rows:
+        _print_table([_HEADINGS, *map(_cells, sorted(rows, key=lambda row: row["path"]))])
+    return 0 if len(rows) == len(plan) else 1
+
+
+def _look(task: batch.Task, threads: int) -> batch.Outcome:
+    return batch.Outcome(task, value=facts(index_at(task.source, task.size)))
+
+
+def _cells(row: dict[str, Any]) -> tuple[str, ...]:
+    frames = f" ({row['frames']} frames)" if (row["frames"] or 0) > 1 else ""
+    return (
+        row["scheme"] + (" (not coded)" if row["width"] and not row["coded"] else ""),
+        f"{row['width']}x{row['height']}x{row['channels']} {row['samples']}{frames}"
+        if row["width"]
+        else "stored whole",
+        format_size(row["bytes"]),
+        f"{row['bpp']:.2f}" if row["width"] else "-",
+        str(row["layers"]),
+        "whole" if row["psnr"] is None else f"{row['psnr']:g} dB",
+        f"{row['floor']:g} dB" if isinstance(row["floor"], float) else row["floor"] or "none",
+        messages.printable(row["path"]),
+    )
+
+
+def _print_table(lines: list[tuple[str, ...]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join([*map(str.ljust, line[:-1], widths), line[-1]]))

@@ -1,0 +1,69 @@
+"""Figure 2 of Nakachi and Kiya: a scrambled dictionary is stored once, and scrambled signals are coded over it."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from blindpress.batch import Place
+from blindpress.service.state import BINARY, TAKES_BYTES, State, body_of, state_of
+
+router = APIRouter(prefix="/dictionaries", tags=["sparse codes"])
+
+ARRAY_BYTES = 64 << 20
+
+
+@router.put("/{name}", status_code=201, openapi_extra=TAKES_BYTES)
+async def store_dictionary(name: str, request: Request, overwrite: bool = False) -> dict[str, int]:
+    """Store a dictionary: a NumPy .npy file with an atom in each row, real or complex."""
+    state = state_of(request)
+    place = await state.blocking(state.dictionary, name)
+    with state.jobs.admit():
+        body = await _array_body(state, request)
+        atoms, length = await state.jobs.run(_shape_of_dictionary, body)
+        await state.blocking(state.sweep_beside, place)
+        await state.blocking(lambda: place.write(body, overwrite=overwrite))
+    return {"atoms": atoms, "length": length}
+
+
+@router.post(
+    "/{name}/codes", response_class=Response, responses={200: {"content": {BINARY: {}}}}, openapi_extra=TAKES_BYTES
+)
+async def code_signals(
+    name: str,
+    request: Request,
+    max_atoms: int | None = None,
+    max_error: float | None = None,
+    rule: Literal["classic", "ols"] = "classic",
+) -> Response:
+    """Post a .npy file with a signal in each row, and get their OMP codes, for `scipy.sparse.load_npz`."""
+    state = state_of(request)
+    place = await state.blocking(state.dictionary, name)
+    with state.jobs.admit():
+        body = await _array_body(state, request)
+        return Response(await state.jobs.run(_codes, place, body, max_atoms, max_error, rule), media_type=BINARY)
+
+
+@router.delete("/{name}", status_code=204)
+async def delete_dictionary(name: str, request: Request) -> None:
+    """Delete the dictionary."""
+    state = state_of(request)
+    await state.blocking(lambda: state.dictionary(name).delete())
+
+
+async def _array_body(state: State, request: Request) -> bytes:
+    return b"".join([piece async for piece in body_of(request, min(ARRAY_BYTES, state.max_upload))])
+
+
+# These two run in a coding process, which is the only one to load NumPy and the kernels.
+
+
+def _shape_of_dictionary(body: bytes) -> tuple[int, int]:
+    from blindpress.service import arrays
+
+    return arrays.dictionary_from(body).atoms.shape
+
+
+def _codes(place: Place, body: bytes, max_atoms: int | None, max_error: float | None, rule: str) -> bytes:
+    from blindpress.service import arrays
+
+    return arrays.codes_for(body, place, max_atoms, max_error, rule)

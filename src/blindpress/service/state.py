@@ -1,0 +1,95 @@
+"""What every request shares: the store, its limits, and the rules for names and bodies."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+from fastapi import Request
+
+from blindpress.atomic import PARTIAL_NAME
+from blindpress.batch import Place, locate
+from blindpress.errors import UsageError
+from blindpress.provider.target import format_size
+from blindpress.service.jobs import Jobs
+from blindpress.service.refusals import Refusal
+
+R = TypeVar("R")
+
+DICTIONARIES = ".dictionaries"  # the folder of the store that holds them
+BINARY = "application/octet-stream"
+TAKES_BYTES = {
+    "requestBody": {"required": True, "content": {BINARY: {"schema": {"type": "string", "format": "binary"}}}}
+}
+
+_STORE_THREADS = 32
+_NAME_BYTES = 1024  # S3's limit
+_SILENCE = 60  # seconds that a body may stall
+
+
+class State:
+    def __init__(self, store: Place, max_upload: int, jobs: int) -> None:
+        self.store, self.max_upload = store.resolved(), max_upload
+        self.jobs = Jobs(jobs)
+        self._threads = ThreadPoolExecutor(_STORE_THREADS)
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._swept: set[Place] = set()
+
+    def close(self) -> None:
+        self.jobs.close()
+        self._threads.shutdown()
+
+    async def blocking(self, function: Callable[..., R], *arguments: Any) -> R:
+        """Whatever touches the store goes through here, off the event loop."""
+        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
+
+    def reachable(self) -> bool:
+        """Whether the store's folder, or for a URL its bucket, is there: a bucket has no empty folders."""
+        address = self.store.address
+        stat = locate("/".join(address.split("/")[:3]) if "://" in address else address).stat()
+        return stat is not None and stat.folder
+
+    def changing(self, name: str) -> asyncio.Lock:
+        """Held to change a file, so that a shrink can't bring back what an upload or a delete has just replaced."""
+        return self._locks.setdefault(name, asyncio.Lock())
+
+    def file(self, name: str) -> Place:
+        if name.partition("/")[0].casefold() == DICTIONARIES:
+            raise UsageError(f"the name {DICTIONARIES} is the service's own", "use another name")
+        return self._inside(name)
+
+    def dictionary(self, name: str) -> Place:
+        return self._inside(f"{DICTIONARIES}/{name}.npy")
+
+    def _inside(self, name: str) -> Place:
+        if len(name.encode()) > _NAME_BYTES or PARTIAL_NAME.search(name):
+            raise UsageError("the store can't hold this name", f"use another, of at most {_NAME_BYTES} bytes")
+        return self.store.inside(name)
+
+    def sweep_beside(self, place: Place) -> None:
+        """Clear what a killed service left, the first time that this one writes to a folder."""
+        if (folder := place.parent) not in self._swept:
+            if len(self._swept) > 10_000:
+                self._swept.clear()
+            self._swept.add(folder)
+            folder.sweep()
+
+
+async def body_of(request: Request, limit: int) -> AsyncIterator[bytes]:
+    """The request's body in pieces, whether or not it declares its length."""
+    too_large = Refusal(413, f"the body is over the limit of {format_size(limit)}", "send a smaller one")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    pieces = request.stream()
+    try:
+        while piece := await asyncio.wait_for(anext(pieces, b""), _SILENCE):
+            if (limit := limit - len(piece)) < 0:
+                raise too_large
+            yield piece
+    except TimeoutError:
+        raise Refusal(408, "the body stopped coming", "send it again") from None
+
+
+def state_of(request: Request) -> State:
+    return request.app.state.shared
