@@ -1,0 +1,132 @@
+import errno
+import os
+import pickle
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import pytest
+from archives import contents, fill
+
+from blindpress.batch import locate
+from blindpress.errors import ExistsError, MissingError, StoreError, UsageError
+
+
+def failing(code):
+    def fail(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    return fail
+
+
+def test_a_file_has_no_name_until_it_is_complete(tmp_path):
+    with locate(tmp_path / "a/b").create() as file:
+        file.write(b"half")
+        assert not (tmp_path / "a/b").exists()
+        assert list(locate(tmp_path).walk()) == []
+    assert contents(tmp_path) == {"a/b": b"half"}
+
+
+def test_an_error_while_writing_leaves_the_old_file(tmp_path):
+    fill(tmp_path, {"a": b"old"})
+    with pytest.raises(KeyboardInterrupt), locate(tmp_path / "a").create(overwrite=True) as file:
+        file.write(b"new")
+        raise KeyboardInterrupt
+    assert contents(tmp_path) == {"a": b"old"}
+
+
+def test_the_bytes_are_flushed_before_the_name_and_the_name_after(tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(os, "fsync", lambda fd: seen.append((stat.S_ISDIR(os.fstat(fd).st_mode), path.exists())))
+    locate(path := tmp_path / "a").write(b"x")
+    assert seen == [(False, False), (True, True)]
+
+
+def test_of_writers_that_race_for_a_name_exactly_one_wins(tmp_path):
+    barrier = Barrier(4)
+
+    def write(number):
+        with locate(tmp_path / "a").create() as file:
+            file.write(bytes([number]) * 1000)
+            barrier.wait()
+        return number
+
+    with ThreadPoolExecutor(4) as pool:
+        futures = [pool.submit(write, number) for number in range(4)]
+    (winner,) = [future.result() for future in futures if not isinstance(future.exception(), ExistsError)]
+    assert contents(tmp_path) == {"a": bytes([winner]) * 1000}
+
+
+def test_a_disk_without_hard_links_is_written_and_not_overwritten(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "link", failing(errno.EPERM))
+    with pytest.raises(ExistsError), locate(tmp_path / "a").create() as late:
+        late.write(b"second")
+        locate(tmp_path / "a").write(b"first")
+    assert contents(tmp_path) == {"a": b"first"}
+
+
+def test_a_full_disk_is_named_and_leaves_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", failing(errno.ENOSPC))
+    with pytest.raises(StoreError, match="the disk is full"):
+        locate(tmp_path / "a").write(b"x")
+    assert contents(tmp_path) == {}
+
+
+def test_a_private_file_is_private_from_its_first_byte_and_keeps_its_time(tmp_path):
+    with locate(tmp_path / "a").create(private=True, modified_ns=10**18):
+        assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600]
+    assert (tmp_path / "a").stat().st_mtime_ns == 10**18
+
+
+def test_replacing_a_file_lets_no_more_people_read_it(tmp_path):
+    locate(tmp_path / "a").write(b"x", private=True)
+    locate(tmp_path / "a").write(b"y", overwrite=True)
+    assert (tmp_path / "a").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_pipe_is_never_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(StoreError):
+        locate(tmp_path / "pipe").write(b"x", overwrite=True)
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_the_longest_name_can_be_written(tmp_path):
+    locate(tmp_path / ("n" * 255)).write(b"x")
+    assert contents(tmp_path) == {"n" * 255: b"x"}
+
+
+def test_sweeping_takes_what_the_dead_left_and_spares_a_live_writer(tmp_path):
+    fill(tmp_path, {".0123456789abcdef.bp-partial": b"dead", ".mine.bp-partial": b"kept"})
+    with locate(tmp_path / "a").create() as file:
+        file.write(b"alive")
+        locate(tmp_path).sweep()
+    assert contents(tmp_path) == {"a": b"alive", ".mine.bp-partial": b"kept"}
+
+
+@pytest.mark.parametrize("name", ["../x", "a/../../x", "/x", "", ".", "a//b", "a/", "a\0", "link/x", "link"])
+def test_an_untrusted_name_cannot_leave_its_folder(tmp_path, name):
+    for folder in ("out", "outside"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "out/link").symlink_to(tmp_path / "outside")
+    with pytest.raises(UsageError):
+        locate(tmp_path / "out").inside(name)
+
+
+def test_a_walk_is_in_order_of_name_and_resumes_anywhere(tmp_path):
+    names = sorted(["a.b", "a/b", "a/c/d", "a0", "a-/z", "b", "é", "a/c.x"])
+    folder = locate(fill(tmp_path, dict.fromkeys(names, b"")))
+    for after in ["", "a", "a/", "a/c", *names]:
+        assert [name for name, _ in folder.walk(after=after)] == [name for name in names if name > after]
+
+
+def test_a_missing_file_is_our_error(tmp_path):
+    with pytest.raises(MissingError):
+        locate(tmp_path / "a").read()
+
+
+def test_a_place_means_the_same_file_in_another_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(fill(tmp_path, {"a/b": b"x"}))
+    sent = pickle.dumps(locate("a/b"))
+    monkeypatch.chdir("a")
+    assert pickle.loads(sent).read() == b"x"

@@ -1,0 +1,103 @@
+import subprocess
+import sys
+import time
+
+import pytest
+from archives import collection, contents, fill
+
+from blindpress.batch import Outcome, Plan, Task, locate, run
+from blindpress.errors import DamagedError, Error, UnreachableError
+
+
+def plan_of(sizes):
+    return Plan([Task(locate(f"f{n}"), str(n), locate(f"f{n}"), size) for n, size in enumerate(sizes)])
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_one_bad_file_does_not_stop_the_rest(threads):
+    faults = {"1": DamagedError("bad"), "2": OSError(5, "Input/output error"), "3": MemoryError(), "4": KeyError()}
+
+    def work(task, threads):
+        if task.name in faults:
+            raise faults[task.name]
+        return Outcome(task)
+
+    outcomes = list(run(work, plan_of([1] * 30), threads=threads))
+    assert sorted(int(outcome.task.name) for outcome in outcomes) == list(range(30))
+    assert {outcome.task.name for outcome in outcomes if isinstance(outcome.error, Error)} == set(faults)
+
+
+def test_few_tasks_are_started_ahead_of_the_reader():
+    started = []
+    outcomes = run(lambda task, _: started.append(task) or Outcome(task), plan_of([1] * 1000), threads=2)
+    next(outcomes)
+    time.sleep(0.05)
+    outcomes.close()
+    assert len(started) <= 8
+
+
+def test_threads_go_between_many_files_and_within_few():
+    def shares(sizes):
+        outcomes = run(lambda task, threads: Outcome(task, value=threads), plan_of(sizes), threads=8)
+        return [outcome.value for outcome in sorted(outcomes, key=lambda outcome: int(outcome.task.name))]
+
+    assert shares([1000]) == [8]
+    assert shares([1000] * 50)[:40] == [1] * 40
+    assert shares([10**9] + [1000] * 50)[0] == 8
+
+
+def test_a_store_that_stops_answering_stops_the_run():
+    def work(task, threads):
+        raise UnreachableError("gone")
+
+    with pytest.raises(UnreachableError, match="99 of 100 files to go"):
+        list(run(work, plan_of([1] * 100), threads=1))
+
+
+KILLER = """
+import os, random, shutil, signal, sys, time
+from pathlib import Path
+import blindpress.cli.compress
+from blindpress.cli import main
+
+def start(arguments):
+    if not (child := os.fork()):
+        os._exit(main(arguments))
+    return child
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+def reset():
+    shutil.rmtree("out", ignore_errors=True)
+    if "--in-place" in sys.argv:
+        shutil.copytree("in", "out")
+
+reset()
+began = time.monotonic()
+assert os.waitpid(start(sys.argv[1:]), 0)[1] == 0
+duration, before, after, draw, midway = time.monotonic() - began, files("in"), files("out"), random.Random(0), 0
+while midway < 25:
+    reset()
+    child = start(sys.argv[1:])
+    time.sleep(draw.uniform(0, duration))
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+    found = files("out")
+    for name, data in found.items():
+        assert name.suffix == ".bp-partial" or data == after[name] or ("out" == sys.argv[2] and data == before[name])
+    if found not in ({}, before, after):
+        midway += 1
+        assert os.waitpid(start(sys.argv[1:]), 0)[1] == 0
+        assert files("out") == after
+"""
+
+
+@pytest.mark.parametrize("where", [["in", "-o", "out"], ["out", "--in-place"]])
+def test_a_kill_at_any_moment_damages_nothing_and_a_rerun_finishes(tmp_path, where):
+    files = collection(40)
+    fill(tmp_path / "in", files)
+    command = [sys.executable, "-c", KILLER, "compress", *where, "--total", "50kB"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr[-2000:]
+    assert contents(tmp_path / "in") == files

@@ -1,0 +1,162 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from archives import collection, container, contents, fill, stored_whole
+
+import blindpress
+from blindpress.cli import main
+
+IN, OUT = Path("in"), Path("out")
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def compress(line):
+    return main(["compress", *line.split()])
+
+
+def quality(folder):
+    return {name: blindpress.info(data)["psnr"] for name, data in contents(folder).items()}
+
+
+@pytest.mark.parametrize(
+    ("option", "target"), [("--bytes 1kB", {"max_bytes": 1000}), ("--bpp 1", {"bpp": 1}), ("--psnr 25", {"psnr": 25})]
+)
+def test_the_command_writes_what_the_library_gives(option, target):
+    fill(IN, files := collection(9))
+    assert compress(f"in -o out {option}") == 0
+    assert contents(OUT) == {name: blindpress.compress(data, **target) for name, data in files.items()}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "in -o out",
+        "in --bpp 1",
+        "in -o out --in-place --bpp 1",
+        "in -o out --bpp 1 --psnr 30",
+        "in -o out --bpp 1 --total 1MB",
+        "in -o out --total lots",
+        "in -o out --bpp nan",
+        "in -o out --bpp 1 -k key",
+        "in -o in --bpp 1 --force",
+        "in/a.bp -o in/a.bp --bpp 1 --force",
+        "-o out --bpp 1",
+    ],
+)
+def test_wrong_usage_writes_nothing(line):
+    fill(IN, {"a.bp": container()})
+    assert compress(line) == 2
+    assert contents(Path()) == {"in/a.bp": container()}
+
+
+def test_one_file_below_its_floor_is_an_error_that_names_the_nearest_size(capsys):
+    fill(IN, {"a.bp": container(floor=28)})
+    assert compress("in/a.bp -o out --bytes 300") == 1
+    error, hint = capsys.readouterr().err.splitlines()
+    assert error == "error: in/a.bp: 300 B is below the owner's floor of 28 dB"
+    assert not OUT.exists()
+    assert compress("in/a.bp -o out --bytes " + "".join(hint.split()[6:8])) == 0
+
+
+def test_in_a_folder_none_of_our_files_goes_missing(capsys):
+    ours = {"ok.bp": container(), "floor.bp": container(floor=28), "cut.bp": container()[:-9]}
+    ours |= {"video.bp": stored_whole(9000), "faces.bpmodel": stored_whole(9000, 1, bytes(8))}
+    fill(IN, ours | {"plain.txt": b"a secret"})
+    assert compress("in -o out --bytes 500 --json") == 1
+    status = {Path(row["path"]).name: row["status"] for row in json.loads(capsys.readouterr().out)}
+    assert {name for name in status if status[name] == "done"} == {"ok.bp", "faces.bpmodel"}
+    assert status["plain.txt"] == "failed"
+    shrunk = {"ok.bp": blindpress.compress(ours["ok.bp"], max_bytes=500)}
+    assert contents(OUT) == ours | shrunk | {"floor.bp": blindpress.compress(ours["floor.bp"], psnr=28)}
+
+
+def test_a_rerun_skips_what_is_done_and_only_force_replaces_the_rest(capsys):
+    fill(IN, collection(3))
+    assert compress("in -o out --bpp 1") == compress("in -o out --bpp 1") == 0
+    assert "3 skipped" in capsys.readouterr().err
+    first = contents(OUT)
+    assert compress("in -o out --bpp 2") == 1
+    assert contents(OUT) == first
+    assert compress("in -o out --bpp 2 --force") == 0
+    assert all(len(data) > len(first[name]) for name, data in contents(OUT).items())
+
+
+def test_force_never_replaces_a_key():
+    fill(Path(), files := {"a.bp": container(), "key": b"AGE-SECRET-KEY-1QQQ\n"})
+    assert compress("a.bp -o key --bpp 1 --force") == 1
+    assert contents(Path()) == files
+
+
+def test_in_place_keeps_a_link_a_link():
+    fill(Path(), {"a.bp": container()})
+    Path("link.bp").symlink_to("a.bp")
+    assert compress("link.bp --in-place --psnr 22") == 0
+    assert Path("link.bp").is_symlink()
+    assert quality(Path()) == {"a.bp": 22, "link.bp": 22}
+
+
+def test_a_total_is_filled_keeps_floors_and_beats_an_equal_split():
+    fill(IN, collection(200))
+    assert compress("in -o equal --bytes 1200") == 0
+    fill(IN, {"floor.bp": container(floor=30), "whole.bp": container(floor="whole"), "m.bpmodel": stored_whole(5000)})
+    assert compress("in -o out --total 240kB") == 0
+    assert 0.99 * 240_000 <= sum(map(len, contents(OUT).values())) <= 240_000
+    found = quality(OUT)
+    assert (found["floor.bp"], found["whole.bp"], found["m.bpmodel"]) == (30, None, None)
+    assert min(filter(None, found.values())) > min(quality(Path("equal")).values())
+
+
+@pytest.mark.parametrize("target", ["--total 20kB", "--psnr 26"])
+def test_a_dry_run_writes_nothing_and_tells_what_the_run_does(capsys, target):
+    fill(IN, files := collection(12))
+    assert compress(f"in --in-place {target} --dry-run") == 0
+    said = capsys.readouterr().out
+    assert compress(f"in --in-place {target} --dry-run --json") == 0
+    planned = {row["path"].removeprefix("in/"): row["bytes_out"] for row in json.loads(capsys.readouterr().out)}
+    assert contents(IN) == files
+    assert compress(f"in --in-place {target}") == 0
+    assert {name: len(data) for name, data in contents(IN).items()} == planned
+    freed = sum(map(len, files.values())) - sum(planned.values())
+    assert float(said.split()[2]) == pytest.approx(freed / 1000, abs=0.1)
+    assert f"worst {min(quality(IN).values()):g} dB" in said
+    assert "12 files would stop being whole" in said
+
+
+def test_a_total_that_cannot_be_met_changes_nothing(capsys):
+    fill(IN, files := collection(12))
+    assert compress("in --in-place --total 1kB") == 1
+    assert "the smallest allowed total is" in capsys.readouterr().err
+    assert contents(IN) == files
+
+
+def test_dropping_layers_and_info_load_nothing_heavy():
+    fill(IN, collection(2))
+    script = """
+import sys
+from blindpress.cli import main
+assert main(["compress", "in", "-o", "out", "--total", "3kB"]) == main(["info", "out"]) == 0
+assert not {"numpy", "numba", "cryptography", "fsspec", "blindpress.owner"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_disk_that_really_fills_damages_nothing_and_a_rerun_finishes():
+    private_mounts = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
+    OUT.mkdir()
+    mount = "mount -t tmpfs -o size=64k none out"
+    if subprocess.run(["env", *private_mounts, mount], capture_output=True).returncode:
+        pytest.skip("a small disk needs unshare and mount")
+    fill(IN, files := collection(30))
+    command = '"$0" -m blindpress compress in -o out --bytes 1MB'
+    script = f"{mount}; {command} && exit 1; cp -r out full; mount -o remount,size=1m out; {command}; cp -r out rerun"
+    done = subprocess.run([*private_mounts, script, sys.executable], capture_output=True, text=True, check=True)
+    assert "the disk is full" in done.stderr
+    assert contents(Path("full")).items() < files.items()
+    assert contents(Path("rerun")) == files
