@@ -135,9 +135,9 @@ def _decoded(stream: bytes, syntax: Any, dataset: Any) -> Pixels:
 
 def _padding(dataset: Any, dtype: np.dtype[Any]) -> tuple[int, int] | None:
     """These tags are often written as unsigned, or as bare bytes, when they mean a signed value."""
-    order = "big" if dataset.file_meta.TransferSyntaxUID == uid.ExplicitVRBigEndian else "little"
+    big = dataset.file_meta.TransferSyntaxUID == uid.ExplicitVRBigEndian
     given = [*_values(dataset, "PixelPaddingValue"), *_values(dataset, "PixelPaddingRangeLimit")]
-    numbers = [int.from_bytes(value[:2], order) if isinstance(value, bytes) else value for value in given]
+    numbers = [int.from_bytes(v[:2], "big" if big else "little") if isinstance(v, bytes) else v for v in given]
     ends = np.array(numbers, np.int64).astype(dtype)
     return (int(ends.min()), int(ends.max())) if given else None
 

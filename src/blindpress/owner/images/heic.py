@@ -40,5 +40,5 @@ def fields_of(image: Any) -> dict[str, Any]:
 
 
 def _frame(image: Any) -> Frame:
-    pixels = np.asarray(image)[:, : image.size[0]]  # rows may be padded
+    pixels = np.asarray(image)[:, : image.size[0]].copy()  # a view would point into memory that dies with `image`
     return with_white(pixels, (1 << image.info["bit_depth"]) - 1, **fields_of(image))

@@ -179,8 +179,9 @@ def _looked_up(indices: Pixels, directory: Directory) -> Pixels:
 
 
 def _described(frame: Frame, carried: Directory, order: str, rebuildable: bool) -> Frame:
-    dropped = {tags.STRIP_OFFSETS, tags.STRIP_LENGTHS} if rebuildable else tags.OF_THE_ENCODING
-    kept = {code: tag for code, tag in carried.items() if code not in dropped}
+    kept = {code: tag for code, tag in carried.items() if code not in (tags.STRIP_OFFSETS, tags.STRIP_LENGTHS)}
+    if not rebuildable:
+        kept = tags.portable(kept, same_axes=number(kept, tags.PLANAR, 1) == 1 and tags.PALETTE not in kept)
     fields: dict[str, Any] = {
         name: kept.pop(code).values.tobytes()
         for name, (code, kind) in tags.FIELDS.items()

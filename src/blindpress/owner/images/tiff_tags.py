@@ -22,9 +22,17 @@ OF_THE_ENCODING = {
 }
 
 
+def portable(directory: ifd.Directory, *, same_axes: bool) -> ifd.Directory:
+    """The tags that stay true when the pixels are stored in another way."""
+    kept = {code: tag for code, tag in directory.items() if code not in OF_THE_ENCODING}
+    if not same_axes and DESCRIPTION in kept and kept[DESCRIPTION].values.tobytes().startswith(b'{"shape": ['):
+        del kept[DESCRIPTION]  # tifffile would force the pixels into the old shape
+    return kept
+
+
 def lifted(page: Page) -> Page:
     """A TIFF's `page`, with tags that suit any format: none about how its pixels were stored."""
     directory, order = exif.parsed(page.exif)
     fields = {name: directory.pop(code).values.tobytes() for name, (code, _) in FIELDS.items() if code in directory}
-    kept = {code: tag for code, tag in directory.items() if code not in OF_THE_ENCODING}
+    kept = portable(directory, same_axes=page.orientation <= 4)
     return replace(page, exif=ifd.header(order) + ifd.serialise(kept, order) if kept else b"", **fields)  # type: ignore[arg-type]

@@ -1,0 +1,124 @@
+"""Image files that tests build with other libraries than the ones that read them, and readers to check results."""
+
+import io
+import struct
+import zlib
+
+import numpy as np
+import pydicom
+import pyvips
+import tifffile
+from PIL import Image, ImageCms
+
+from blindpress.owner import images
+
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><dc:title>Harbour</dc:title></x:xmpmeta>'
+CT_IMAGE = "1.2.840.10008.5.1.4.1.1.2"
+
+
+def noise(*shape, dtype=np.uint8, seed=0):
+    kind = np.iinfo(dtype)
+    return np.random.default_rng(seed).integers(kind.min, kind.max, shape, dtype, endpoint=True)
+
+
+def builtin_profile(name):
+    """One of libvips's: "p3" or "cmyk"."""
+    return bytes(pyvips.Image.profile_load(name))
+
+
+def saved(image, format, **options):
+    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    image.save(out := io.BytesIO(), format, **options)
+    return out.getvalue()
+
+
+def opened(data):
+    return Image.open(io.BytesIO(data))
+
+
+def by_vips(data):
+    return pyvips.Image.new_from_buffer(data, "").numpy()
+
+
+def camera_tags(orientation=1):
+    tags = Image.Exif()
+    tags[271], tags[274] = "Maker", orientation
+    tags.get_ifd(0x8769)[36867] = "2019:06:01 12:00:00"
+    tags.get_ifd(0x8825)[1] = "N"
+    return tags
+
+
+def tiff(*pages, byteorder="<", bigtiff=False, **options):
+    with tifffile.TiffWriter(out := io.BytesIO(), byteorder=byteorder, bigtiff=bigtiff) as writer:
+        for page in pages:
+            writer.write(page, **options)
+    return out.getvalue()
+
+
+def tiff_pages(data):
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        return [page.asarray() for page in file.pages]
+
+
+def chunk(name, content=b""):
+    return struct.pack(">I", len(content)) + name + content + struct.pack(">I", zlib.crc32(name + content))
+
+
+def png(pixels, before=b"", after=b""):
+    """8 or 16 bits, with these chunks around the pixels."""
+    height, width, channels = np.atleast_3d(pixels).shape
+    header = struct.pack(">IIBB3x", width, height, 8 * pixels.itemsize, (0, 4, 2, 6)[channels - 1])
+    rows = b"".join(b"\0" + row.astype(row.dtype.newbyteorder(">")).tobytes() for row in pixels)
+    body = chunk(b"IHDR", header) + before + chunk(b"IDAT", zlib.compress(rows)) + after + chunk(b"IEND")
+    return b"\x89PNG\r\n\x1a\n" + body
+
+
+def png_chunks(data):
+    """Every chunk, with one empty IDAT for all the pixels."""
+    found, position = [], 8
+    while position < len(data):
+        length, name = struct.unpack_from(">I4s", data, position)
+        if found[-1:] != [(b"IDAT", b"")] or name != b"IDAT":
+            found.append((name, b"" if name == b"IDAT" else data[position + 8 : position + 8 + length]))
+        position += length + 12
+    return found
+
+
+def dicom(pixels, photometric="MONOCHROME2", bits=None, syntax=None, streams=None, **tags):
+    """With `streams`, the pixels are given compressed too, one for each frame."""
+    dataset = pydicom.Dataset()
+    dataset.file_meta = pydicom.dataset.FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRLittleEndian
+    dataset.SOPClassUID, dataset.SOPInstanceUID, dataset.Modality = CT_IMAGE, "1.2.3.4", "CT"
+    dataset.PatientName, dataset.ImageType = "Doe^Jo", ["ORIGINAL", "PRIMARY", "AXIAL"]
+    dataset.set_pixel_data(pixels, photometric, bits or 8 * pixels.itemsize, generate_instance_uid=False)
+    dataset.update(tags)
+    if streams:
+        dataset.PixelData = pydicom.encaps.encapsulate(streams)
+        dataset["PixelData"].VR = "OB"
+    dataset.file_meta.TransferSyntaxUID = syntax or dataset.file_meta.TransferSyntaxUID
+    pydicom.dcmwrite(out := io.BytesIO(), dataset, enforce_file_format=True)
+    return out.getvalue()
+
+
+def dataset_of(data):
+    return pydicom.dcmread(io.BytesIO(data))
+
+
+def pixels_of(data):
+    """What blindpress reads in a file."""
+    picture = images.read(data)
+    return images.to_array(picture.samples, picture.metadata, whole=True)
+
+
+def converted(data, format=None, *, whole=False, **options):
+    """The file that blindpress writes, if the coder gave the samples back unchanged."""
+    picture = images.read(data)
+    return images.write(picture.samples, picture.metadata, whole=whole, format=format, **options)[0]
+
+
+def roughened(samples, error=6):
+    """Stands in for a lossy decode."""
+    kind, errors = np.iinfo(samples.dtype), np.random.default_rng(1).integers(-error, error + 1, samples.shape)
+    return np.clip(samples + errors, kind.min, kind.max).astype(samples.dtype)
