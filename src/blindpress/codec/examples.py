@@ -1,0 +1,137 @@
+"""The `examples` stage: a whole image as a weighted sum of a few of the images that the model was trained on.
+
+It is sparse coding with whole images as atoms. They are kept, and compared, as wavelet coefficients that are each
+divided by their spread in the family. So a match is one of edges and texture, which cost many bytes to code, rather
+than of shading, which costs few.
+"""
+
+from dataclasses import astuple, dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress import sparse
+from blindpress.codec import lifting
+from blindpress.codec.lesson import Learned, Lesson
+from blindpress.codec.model import Model
+from blindpress.codec.stage import Coded, Job, Samples, shape_of
+from blindpress.compiled import kernel_with
+from blindpress.errors import DamagedError, ModelError
+from blindpress.format.shape import Shape
+
+MOST_EXAMPLES = 2048  # An index takes 11 bits, a weight 12, and one more says that another term follows.
+MOST_TERMS = 8
+_TERM_BYTES = 3
+_UNIT_WEIGHT = 1024  # gives back the example of most contrast
+_STEP_FRACTION = 16
+_MODEL_BYTES = 16 << 20
+_MOST_PLACES = 1 << 20
+_SHORTLIST = 24
+
+
+@dataclass(frozen=True)
+class _Examples:
+    places: NDArray[np.int32]  # (M,) the coefficients that are kept
+    steps: NDArray[np.int64]  # (M,) what a value of 1 with a weight of 1 adds at each
+    values: NDArray[np.int8]  # (N, M)
+    norms: NDArray[np.float32]  # (N,)
+
+
+def encode(job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
+    if job.shape != _family_shape(job.model):
+        return Coded(b"", [], job.base)
+    terms = _choose_terms(job.model.derived(_load), samples, peak)
+    words = [index << 13 | (weight & 0xFFF) << 1 | (n < len(terms)) for n, (index, weight) in enumerate(terms, 1)]
+    return Coded(b"".join(word.to_bytes(_TERM_BYTES) for word in words), [], _predict(job, terms))
+
+
+def decode(job: Job, stream: memoryview) -> tuple[Samples | None, int]:
+    if job.shape != _family_shape(job.model):
+        return job.base, 0
+    terms = []
+    for end in range(_TERM_BYTES, min(len(stream), _TERM_BYTES * MOST_TERMS) + 1, _TERM_BYTES):
+        word = int.from_bytes(stream[end - _TERM_BYTES : end])
+        terms.append((word >> 13, (word >> 1 & 0x7FF) - (word >> 1 & 0x800)))
+        if terms[-1][0] >= len(job.model.derived(_load).values):
+            break
+        if not word & 1:
+            return _predict(job, terms), end
+    raise DamagedError("the list of examples is malformed")
+
+
+def learn(lesson: Lesson) -> Learned:
+    """From images of one shape. The first example is their mean."""
+    count, first = len(lesson.images), lesson.images[0]
+    total, energy = np.zeros(first.size), np.zeros(first.size)
+    for n, samples in enumerate(lesson.images):
+        coefficients = lifting.analyse(samples).ravel()
+        total += coefficients
+        energy += np.square(coefficients, dtype=float)
+        lesson.progress(n / count / 2)
+    places = np.sort(np.argsort(-energy, kind="stable")[: min(first.size // 3 + 1, _MOST_PLACES)])
+    mean, variance = total[places] / count, np.maximum(energy[places] / count - (total[places] / count) ** 2, 0)
+    spread = np.sqrt(variance + 2 * np.median(energy[places] / count) + 1)
+    values = np.empty((min(count + 1, MOST_EXAMPLES, _MODEL_BYTES // len(places)), len(places)), np.int8)
+    largest = 0.0
+    for n in range(len(values)):
+        example = (lifting.analyse(lesson.images[n - 1]).ravel()[places] if n else mean) / spread
+        scale = max(np.abs(example).max(), 1e-3) / 127
+        values[n], largest = np.rint(example / scale), max(largest, scale)
+        lesson.progress((1 + n / len(values)) / 2)
+    steps = np.ceil(spread * largest / _UNIT_WEIGHT * 2**_STEP_FRACTION).astype(np.int64)
+    arrays = {"shape": np.array(astuple(shape_of(first)), np.int32), "places": places.astype(np.int32)}
+    return {f"examples.{name}": array for name, array in (arrays | {"steps": steps, "values": values}).items()}, {}
+
+
+def _family_shape(model: Model) -> Shape:
+    *sizes, signed = model.array("examples.shape", np.int32, 6).tolist()
+    return Shape(*sizes, signed=bool(signed))
+
+
+def _load(model: Model) -> _Examples:
+    shape, places = _family_shape(model), model.array("examples.places", np.int32, None)
+    steps = model.array("examples.steps", np.int64, len(places))
+    values = model.array("examples.values", np.int8, None, len(places))[:MOST_EXAMPLES]
+    rising = np.diff(places.astype(np.int64), prepend=-1, append=shape.pixels * shape.channels).min() > 0
+    if not rising or not 0 < steps.min() <= steps.max() < 1 << 40:
+        raise ModelError("the model's examples are malformed", "use a model that blindpress train wrote")
+    return _Examples(places, steps, values, np.sqrt(np.einsum("nm,nm->n", values, values, dtype=np.float32) + 1))
+
+
+def _choose_terms(examples: _Examples, samples: Samples, peak: float) -> list[tuple[int, int]]:
+    """Indices and weights: OLS among the examples most alike, for as long as a term saves more bits than it takes."""
+    steps = (examples.steps / 2**_STEP_FRACTION).astype(np.float32)
+    signal = lifting.analyse(samples).ravel()[examples.places].astype(np.float32) / steps
+    likeness = np.abs(_correlate(examples.values, signal)) / examples.norms
+    shortlist = np.argsort(-likeness)[:_SHORTLIST]
+    atoms = examples.values[shortlist].astype(np.float32)
+    path = sparse.omp_path(signal[None], atoms, min(MOST_TERMS, len(atoms)), rule="ols", threads=1)
+    order = path.atoms[0, : path.counts[0]]
+    if not len(order):
+        return [(0, 0)]
+    weights = sparse.path_coefficients(path.dictionary, np.tile(order, (len(order), 1)), np.tril(path.z[:, : len(order)] * np.ones((len(order), 1), np.float32)))
+    weights = np.clip(np.rint(np.vstack([0 * weights[0], weights])), -2047, 2047)
+    left = (signal - weights @ atoms[order]) * (steps / np.float32(peak * 2**lifting.FRACTION / 30))
+    count = np.argmin(np.log2(1 + left * left).sum(1) / 2 + 8 * _TERM_BYTES * np.maximum(np.arange(len(weights)), 1))
+    return list(zip(shortlist[order].tolist(), weights[count].astype(int).tolist(), strict=True))[: max(count, 1)]
+
+
+def _predict(job: Job, terms: list[tuple[int, int]]) -> Samples:
+    examples = job.model.derived(_load)
+    total = sum(weight * examples.values[index].astype(np.int32) for index, weight in terms)
+    frames, height, width, channels = job.shape.dimensions
+    planes = np.zeros((frames * channels, height, width), np.int32)
+    planes.reshape(-1)[examples.places] = total * examples.steps + (1 << _STEP_FRACTION - 1) >> _STEP_FRACTION
+    return lifting.synthesise(planes, job.shape)
+
+
+@kernel_with(fastmath={"reassoc", "contract"})
+def _correlate(values: NDArray[np.int8], signal: NDArray[np.float32]) -> NDArray[np.float32]:
+    """`values @ signal`, without a copy of `values` in floats."""
+    result = np.empty(len(values), np.float32)
+    for n in range(len(values)):
+        total = np.float32(0)
+        for m in range(len(signal)):
+            total += np.float32(values[n, m]) * signal[m]
+        result[n] = total
+    return result
