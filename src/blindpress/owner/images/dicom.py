@@ -48,6 +48,9 @@ def read(data: bytes) -> Document:
     out.is_implicit_VR, out.is_little_endian = number == 0, number != 2
     pydicom.filewriter.write_dataset(out, dataset)
     page = Frame.of(stack[0], colour=colour, icc=icc, dicom=bytes([number]) + out.getvalue()).page
+    write_shrunk(
+        [Frame(stack[0, :1, :1], page)], None, 1
+    )  # tags that can't be written must fail now, not after a shrink
     return Document([Frame(pixels, page) for pixels in stack], padding=padding)
 
 
