@@ -63,6 +63,9 @@ class SeaweedFS:
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
 
     def start(self):
+        """With a bucket named `bucket`. Set `S3_ENVIRONMENT` first."""
+        import s3fs
+
         options = (
             "-dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.raftHashicorp "
             "-master.electionTimeout=1s -master.volumeSizeLimitMB=256 -volume.max=32 -volume.minFreeSpace=0 "
@@ -72,8 +75,10 @@ class SeaweedFS:
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(["weed", "server", *options.split(), *ports], cwd=self.folder, stderr=log)
         for _ in range(1200):
-            with suppress(ConnectionError), socket.create_connection(("127.0.0.1", self.ports["s3.port"])):
-                return
+            with suppress(OSError), socket.create_connection(("127.0.0.1", self.ports["s3.port"])):
+                store = s3fs.S3FileSystem(endpoint_url=self.url, use_listings_cache=False)
+                store.makedirs("bucket", exist_ok=True)
+                return store.pipe("bucket/ready", b"its volumes come up later than its port")
             if self.process.poll() is not None:
                 break
             time.sleep(0.1)

@@ -5,12 +5,12 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, ClassVar, cast
 
 from blindpress import extras
 from blindpress.atomic import PARTIAL_NAME, partial_name
 from blindpress.batch.place import CHUNK_BYTES, Listing, Place, Skip, Stat
-from blindpress.errors import UsageError
+from blindpress.errors import StoreError, UsageError
 from blindpress.format.wire import Buffer
 
 _TIME_KEYS = ("mtime", "LastModified", "last_modified", "updated", "created")  # each store has its own
@@ -20,13 +20,15 @@ class UrlPlace(Place):
     """A file is written under a hidden name and then moved. Two writers to one name may both succeed."""
 
     __slots__ = ()
+    _RESERVED: ClassVar = "::"  # fsspec takes it for a chain of URLs, and would use another file.
 
     @contextmanager
     def _store(self, verb: str) -> Iterator[tuple[Any, str]]:
         """fsspec's file system, and this place's path in it."""
+        if self._RESERVED in self.address:
+            raise UsageError(f"{self} has {self._RESERVED} in its name, which this store can't hold", "rename it")
         fsspec = extras.require("fsspec", "stores")
         try:
-            # Not `url_to_fs`: that takes the `::` in a file's name for a chain of URLs.
             kind = fsspec.get_filesystem_class(self.address.partition("://")[0])
         except (ImportError, ValueError) as error:
             raise UsageError(
@@ -39,11 +41,14 @@ class UrlPlace(Place):
     def stat(self) -> Stat | None:
         with self._store("read") as (store, path):
             try:
-                return _stat_of(store.info(path))
+                details = store.info(path)
             except FileNotFoundError as error:
                 if isinstance(error.__cause__, OSError) and not isinstance(error.__cause__, FileNotFoundError):
                     raise error.__cause__ from None  # Over HTTP, fsspec calls every failure a missing file.
                 return None
+        if details.get("size") is None and details.get("type") != "directory":
+            raise StoreError(f"can't read {self}: the store doesn't tell its size", "download it first")
+        return _stat_of(details)
 
     def walk(self, skip: Skip | None = None, after: str = "") -> Listing:
         with self._store("list") as (store, path):
@@ -54,10 +59,16 @@ class UrlPlace(Place):
                 yield name, _stat_of(details)
 
     def read(self, start: int = 0, length: int | None = None) -> bytes:
+        if length == 0:
+            return b""
         with self._store("read") as (store, path):
-            if length is None:
-                return bytes(store.cat_file(path, start=start or None))
-            return bytes(store.cat_file(path, start=start, end=start + length)) if length else b""
+            try:
+                data = bytes(store.cat_file(path, start=start or None, end=length and start + length))
+            except OSError as error:
+                if error.errno == errno.EINVAL and (stat := self.stat()) and start >= stat.size:
+                    return b""  # S3 refuses a range that is past the end.
+                raise
+        return data[start:][:length] if length and len(data) > length else data  # A web server may ignore the range.
 
     def _refuse_if_taken(self, overwrite: bool) -> None:
         if not overwrite and self.exists():
@@ -91,14 +102,7 @@ class BucketPlace(UrlPlace):
     """S3 names an object only when its upload is complete, and can refuse a name that is taken."""
 
     __slots__ = ()
-
-    @contextmanager
-    def _store(self, verb: str) -> Iterator[tuple[Any, str]]:
-        extras.require("s3fs", "stores")
-        if "?versionId=" in self.address:  # s3fs would drop it, and use another object.
-            raise UsageError(f"{self} has ?versionId= in its name", "rename it")
-        with super()._store(verb) as found:
-            yield found
+    _RESERVED: ClassVar = "?versionId="
 
     def walk(self, skip: Skip | None = None, after: str = "") -> Listing:
         with self._store("list") as (store, path):
@@ -114,16 +118,6 @@ class BucketPlace(UrlPlace):
                     return
                 resume = {"ContinuationToken": page["NextContinuationToken"]}
 
-    def read(self, start: int = 0, length: int | None = None) -> bytes:
-        with self._store("read") as (store, path):
-            try:
-                end = None if length is None else start + length
-                return bytes(store.cat_file(path, start=start or None, end=end)) if length != 0 else b""
-            except OSError as error:
-                if error.errno == errno.EINVAL and (stat := self.stat()) and start >= stat.size:
-                    return b""
-                raise
-
     @contextmanager
     def create(
         self, *, overwrite: bool = False, private: bool = False, modified_ns: int | None = None
@@ -134,7 +128,11 @@ class BucketPlace(UrlPlace):
         try:
             yield cast(BinaryIO, _Writer(self, file))
             with self._trying("write"):
-                file.close()
+                try:
+                    file.close()
+                except OSError:  # s3fs has no error of its own for a name that was taken meanwhile.
+                    self._refuse_if_taken(overwrite)
+                    raise
         except BaseException:
             file.closed = True  # Or collecting it would complete the upload.
             with suppress(Exception):

@@ -1,0 +1,54 @@
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from archives import collection, contents, fill
+from servers import cluster
+
+from blindpress import batch
+from blindpress.batch.shrinking import Shrink
+from blindpress.cli import main
+from blindpress.provider.target import Target
+
+
+@pytest.fixture(scope="module")
+def client():
+    with cluster(2) as client:
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def archive(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # after the workers have started somewhere else
+    fill(Path("in"), collection(40) | {"cut.bp": collection(1).popitem()[1][:-1]})
+
+
+@pytest.mark.parametrize("target", ["--bpp 1", "--total 50kB"])
+def test_a_cluster_writes_the_same_bytes_and_errors_as_a_local_run(client, target, capsys):
+    assert main(f"compress in -o here {target}".split()) == 1
+    said = capsys.readouterr().err
+    assert main(f"compress in -o there {target} --scheduler {client.scheduler.address}".split()) == 1
+    assert capsys.readouterr().err == said
+    assert contents(Path("there")) == contents(Path("here"))
+
+
+@pytest.mark.parametrize("moment", ["while writing", "after writing"])
+def test_a_worker_that_is_killed_midway_changes_nothing(client, tmp_path, moment):
+    shrink, killed = Shrink(Target(bpp=1), several=True), tmp_path / "killed"
+
+    def work(task, threads):
+        if task.name != "1/0019.png.bp" or killed.exists():
+            return shrink(task, threads)
+        killed.touch()
+        if moment == "after writing":
+            shrink(task, threads)
+        with task.destination.create(overwrite=True):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    client.wait_for_workers(2)
+    outcomes = list(batch.run(work, batch.plan(["in"], "there"), scheduler=client.scheduler.address))
+    main(["compress", "in", "-o", "here", "--bpp", "1"])
+    assert killed.exists()
+    assert [outcome.task.name for outcome in outcomes if outcome.error] == ["cut.bp"]
+    assert contents(Path("there")) == contents(Path("here"))
