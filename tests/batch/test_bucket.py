@@ -70,7 +70,7 @@ def test_the_whole_job_runs(url, tmp_path, monkeypatch, capsys):
 
 
 def test_a_listing_past_a_thousand_keys_is_complete(url):
-    upload(url, files := {f"{number % 2}/{number:04}": b"x" for number in range(1050)})
+    upload(url, files := {f"{number % 2}/{number:04}": b"" for number in range(1050)})
     assert [task.name for task in plan([url]).tasks] == sorted(files)
     assert [name for name, _ in locate(url).walk(after="1/1040")] == [name for name in sorted(files) if name > "1/1040"]
 
