@@ -107,6 +107,15 @@ def test_libtiff_reads_what_we_rebuild(compression):
     assert np.array_equal(opened(converted(tiff(RGB, compression=compression), whole=True)), RGB)
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (3000, 1), (1, 3000), (2000, 2), (3, 129), (300, 300)])
+@pytest.mark.parametrize("pattern", ["noise", "short runs"])
+def test_rebuilding_has_room_for_pixels_that_do_not_compress(shape, pattern):
+    pixels = noise(*shape) if pattern == "noise" else np.resize(np.uint8([1, 2, 2]), shape)
+    for source in (png(pixels), *(saved(pixels, "TIFF", compression=name) for name in ("tiff_lzw", "packbits"))):
+        assert images.read(source).rebuildable
+        assert np.array_equal(opened(converted(source, whole=True)), pixels)
+
+
 def test_a_planar_tiff_is_interleaved():
     source = tiff(np.moveaxis(RGB, 2, 0), photometric="rgb", planarconfig="separate")
     assert np.array_equal(pixels_of(source), RGB)

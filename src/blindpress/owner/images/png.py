@@ -3,8 +3,10 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from typing import Any
 
 import imagecodecs
+import numpy as np
 
 from blindpress.errors import DamagedImageError, ImageError
 from blindpress.format.wire import Buffer
@@ -52,9 +54,10 @@ def read(data: bytes) -> Document:
 def write(frames: list[Frame]) -> bytes:
     (frame,) = frames
     pixels = frame.pixels.ravel().reshape(frame.pixels.shape)  # the encoder checks even the strides that don't matter
+    room: Any = np.empty((pixels.nbytes + len(pixels)) * 5 // 4 + 1024, np.uint8)  # its own guess can be too small
     # On photographs, Paeth's filter with run lengths is three times as fast as the usual search, and as small.
     png = imagecodecs.PNG
-    bare = imagecodecs.png_encode(pixels, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.PAETH)
+    bare = imagecodecs.png_encode(pixels, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.PAETH, out=room)
     view, others = memoryview(bare), chunks.lowered(frame.page)
     place = others.index(chunks.PIXELS) if chunks.PIXELS in others else len(others)
     before, after = ([_framed(*c) for c in part if c != chunks.PIXELS] for part in (others[:place], others[place:]))
