@@ -130,8 +130,11 @@ class Place(ABC):
         reason = " ".join(str(getattr(cause, "strerror", None) or cause).split()) or type(cause).__name__
         if isinstance(cause, PermissionError):
             return StoreError(f"can't {verb} {self}: {reason}", "check its permissions, or your credentials")
-        if isinstance(cause, ConnectionError | TimeoutError) or not isinstance(cause, OSError | ValueError):
-            return UnreachableError(f"can't {verb} {self}: {reason}", "check that the store is up, then run this again")
+        # A client library raises errors of its own when it gets no usable answer, and built-in ones about one file.
+        if isinstance(cause, ConnectionError | TimeoutError) or type(cause).__module__ != "builtins":
+            return UnreachableError(
+                f"can't {verb} {self}: {reason}", "check that the store is up, and your credentials"
+            )
         return StoreError(f"can't {verb} {self}: {reason}", "check the name and the store, then run this again")
 
     @contextmanager

@@ -1,7 +1,7 @@
 """Work on every task of a plan, on threads or on a Dask cluster."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -15,6 +15,7 @@ from blindpress.parallel import thread_count
 Work = Callable[[Task, int], Outcome]  # is given a task, and the threads that it may use
 
 _IN_FLIGHT = 4  # tasks handed out for each worker's thread
+_FEWEST_SLOTS = 16  # A cluster may grow once it has work.
 
 
 def run(work: Work, plan: Plan, *, threads: int | None = None, scheduler: str | None = None) -> Iterator[Outcome]:
@@ -32,9 +33,9 @@ def run(work: Work, plan: Plan, *, threads: int | None = None, scheduler: str | 
                 folders.add(outcome.destination.parent)
             yield outcome
             if isinstance(outcome.error, UnreachableError) and (left := len(plan.tasks) - count):
-                raise UnreachableError(  # Each of them would wait for every retry, to fail alike.
-                    f"stopped with {left:,} of {len(plan):,} files to go, since a store doesn't answer",
-                    "run this again when it is back",
+                raise UnreachableError(
+                    f"stopped with {left:,} of {len(plan):,} files to go, since each would fail in the same way",
+                    "nothing is lost: run this again to finish",
                 )
     _sweep(folders)
 
@@ -85,6 +86,8 @@ def _attempt(work: Work, task: Task, threads: int) -> Outcome:
 def _collect(future: Future[Outcome], task: Task) -> Outcome:
     try:
         return replace(future.result(), task=task)
+    except CancelledError:
+        return Outcome(task, error=_cluster_gone())
     except Exception as error:  # Only a cluster gets here: the task kept killing its worker, or could not be sent.
         cause = " ".join(f"{type(error).__name__}: {error}".split())
         return Outcome(task, error=Error(f"the cluster failed: {cause}", "see the workers' logs, then run this again"))
@@ -107,4 +110,13 @@ def _cluster(scheduler: str) -> Iterator[tuple[Executor, int]]:
     except (OSError, ValueError) as error:
         raise Error(f"can't reach the scheduler at {scheduler}: {error}", "check the address") from error
     with client:
-        yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 1)
+        try:
+            yield client.get_executor(pure=False), max(sum(client.nthreads().values()), _FEWEST_SLOTS)
+        except Exception as error:
+            if client.status == "running":
+                raise
+            raise _cluster_gone() from error
+
+
+def _cluster_gone() -> Error:
+    return UnreachableError("the cluster's scheduler went away", "start it, then run this again")

@@ -111,7 +111,7 @@ class _Tally:
     def summary(self, dry_run: bool) -> str:
         marks = sorted(change.after for change in self.changes.elements())
         quality = describe(marks[0])
-        if len(marks) > 1:
+        if marks[0] < marks[-1]:
             quality = f"worst {quality}, median {describe(marks[len(marks) // 2])}, best {describe(marks[-1])}"
         lost = sum(count for change, count in self.changes.items() if change.after < change.before == WHOLE)
         freed, stop = ("would free", "would stop") if dry_run else ("freed", "stopped")
