@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from blindpress.sparse.keyed import KeyedTransform, keyed_permutation, keyed_signs, keyed_transform
     from blindpress.sparse.learning import Progress, learn_dictionary
     from blindpress.sparse.path import Path, omp_path, path_coefficients
+    from blindpress.sparse.prices import Prices
     from blindpress.sparse.pursuit import matching_pursuit, omp
     from blindpress.sparse.quantizer import Quantizer, train_quantizer
 
@@ -19,6 +20,7 @@ __all__ = [
     "Dictionary",
     "KeyedTransform",
     "Path",
+    "Prices",
     "Progress",
     "Quantizer",
     "keyed_permutation",
@@ -45,6 +47,7 @@ _MODULES = {
     "Path": "path",
     "omp_path": "path",
     "path_coefficients": "path",
+    "Prices": "prices",
     "matching_pursuit": "pursuit",
     "omp": "pursuit",
     "Quantizer": "quantizer",

@@ -10,6 +10,8 @@ from blindpress.errors import UsageError
 
 Array = NDArray[Any]
 
+_PRECISIONS = {given: np.dtype(used) for given, used in zip("efdFDG", "ffdFDD", strict=True)}
+
 
 def as_numbers(values: ArrayLike, name: str) -> Array:
     """`values` as an array, without a copy if it is one."""
@@ -38,10 +40,7 @@ def as_rows(values: ArrayLike, name: str, length: int | None = None) -> Array:
 
 def precision_of(array: Array) -> np.dtype[Any]:
     """The dtype to compute in: single precision stays single, and integers become float64."""
-    kind, size = array.dtype.kind, array.dtype.itemsize
-    if kind == "c":
-        return np.dtype(np.complex64 if size == 8 else np.complex128)
-    return np.dtype(np.float32 if kind == "f" and size <= 4 else np.float64)
+    return _PRECISIONS.get(array.dtype.char, _PRECISIONS["d"])
 
 
 def for_kernel(array: Array, dtype: np.dtype[Any] | type) -> Array:
@@ -54,15 +53,6 @@ def for_kernel(array: Array, dtype: np.dtype[Any] | type) -> Array:
 
 def not_finite(name: str) -> UsageError:
     return UsageError(f"{name} holds NaN, infinity or values too large to square", "remove or rescale those rows")
-
-
-def energies(rows: Array, name: str) -> Array:
-    """Each row's squared norm, in float64."""
-    wide = np.result_type(rows, np.float64)
-    result = np.einsum("ij,ij->i", rows.conj(), rows, dtype=wide).real
-    if not np.isfinite(result).all():
-        raise not_finite(name)
-    return result
 
 
 def whole_number(value: object, name: str, least: int = 1, most: int | None = None) -> int:

@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike
 
 from blindpress.errors import LimitError, UsageError
 from blindpress.parallel import in_threads
-from blindpress.sparse.arrays import Array, as_rows, energies, for_kernel, precision_of, spans
-from blindpress.sparse.products import TILE, correlate, pack, padded
-from blindpress.sparse.vectors import aligned, bare_kernel
+from blindpress.sparse.arrays import Array, as_rows, for_kernel, precision_of, spans
+from blindpress.sparse.products import correlate, energies, pack, padded
+from blindpress.sparse.vectors import aligned, bare_kernel, lanes, spread
 
 MAX_ATOMS = 32768  # The Gram matrix then takes 4 GiB in float32.
 _PRODUCTS_PER_TASK = 1 << 27
+_BAND = 64  # Rows of the Gram matrix taken together: a whole number of vectors on every target.
 
 
 class Tables(NamedTuple):
@@ -20,8 +21,9 @@ class Tables(NamedTuple):
 
     atoms: Array  # (K, n), as given
     scales: Array  # (K,) float64: one over each atom's norm, and 0 for a zero atom
-    panels: Array  # the unit atoms, packed for `correlate`
-    gram: Array  # (K, P): gram[j, i] = <unit atom i, unit atom j>
+    units: Array  # (K, n): the atoms at unit norm
+    panels: Array  # the same, packed for `correlate`
+    gram: Array  # (K, P): gram[j, i] = <units[i], units[j]>; or (0, P), and rows are computed as they are needed
     usable: Array  # (P,): 1 in every part for an atom, 0 for a zero atom or padding
 
 
@@ -38,7 +40,8 @@ class Dictionary:
         if len(rows) > MAX_ATOMS:
             raise LimitError(f"dictionary has {len(rows)} atoms, and the limit is {MAX_ATOMS}", "use fewer atoms")
         self.atoms = for_kernel(rows.copy(), precision_of(rows))
-        self._norms = np.sqrt(energies(self.atoms, "dictionary"))
+        norms = np.sqrt(energies(self.atoms, "dictionary"))
+        self._scales = np.divide(1, norms, out=norms, where=norms > 0)
         self._tables: dict[np.dtype[Any], Tables] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -46,35 +49,52 @@ class Dictionary:
 
     def tables(self, dtype: np.dtype[Any], threads: int | None = None) -> Tables:
         """The tables for signals of precision `dtype`, made at the first call."""
-        if self.atoms.dtype.kind == "c":
-            dtype = np.result_type(dtype, np.complex64)
         if dtype not in self._tables:
-            self._tables[dtype] = self._prepare(dtype, threads)
+            tables = self.tables_without_gram(dtype)
+            self._tables[dtype] = tables._replace(gram=_gram(tables.units, tables.panels, threads))
         return self._tables[dtype]
 
-    def _prepare(self, dtype: np.dtype[Any], threads: int | None) -> Tables:
-        scales = np.divide(1, self._norms, out=np.zeros(len(self.atoms)), where=self._norms > 0)
-        units = np.multiply(self.atoms, scales[:, None], out=np.empty(self.atoms.shape, dtype), casting="same_kind")
+    def tables_without_gram(self, dtype: np.dtype[Any]) -> Tables:
+        """Quicker for a few signals, and gives the same bits."""
+        dtype = np.result_type(dtype, np.complex64) if self.atoms.dtype.kind == "c" else dtype
+        atoms = for_kernel(self.atoms, dtype)
+        units = np.empty_like(atoms)
+        _scale_rows(atoms, self._scales, units)
+        units.setflags(write=False)
         panels = pack(units)
-        usable = aligned((padded(panels),), dtype)
-        usable[:] = 0
-        usable[: len(units)] = (scales > 0) * (1 + 1j if dtype.kind == "c" else 1)
-        gram = _gram(for_kernel(units, dtype), panels, threads)
-        return Tables(for_kernel(self.atoms, dtype), scales, panels, gram, usable)
+        usable = spread(self._scales > 0, dtype)
+        return Tables(atoms, self._scales, units, panels, np.empty((0, len(usable)), dtype), usable)
 
 
-def prepared(dictionary: "ArrayLike | Dictionary") -> Dictionary:
-    return dictionary if isinstance(dictionary, Dictionary) else Dictionary(dictionary)
+@bare_kernel
+def _scale_rows(atoms: Array, scales: Array, units: Array) -> None:
+    for j in range(len(atoms)):
+        for i in range(atoms.shape[1]):
+            units[j, i] = atoms[j, i] * scales[j]
 
 
 def _gram(units: Array, panels: Array, threads: int | None) -> Array:
     gram = aligned((len(units), padded(panels)), units.dtype)
-    rows = TILE * max(1, _PRODUCTS_PER_TASK // (TILE * units.size))
-    in_threads(lambda span: _gram_rows(units[span], panels, gram[span]), spans(len(units), rows), threads)
+    rows = _BAND * max(1, _PRODUCTS_PER_TASK // (_BAND * units.size))
+    # A complex product and its mirror image round differently, and rows computed singly must agree with these.
+    mirror = units.dtype.kind == "f"
+    in_threads(
+        lambda span: _gram_rows(units, panels, span.start, span.stop, mirror, gram), spans(len(units), rows), threads
+    )
     return gram
 
 
 @bare_kernel
-def _gram_rows(units: Array, panels: Array, gram: Array) -> None:
-    for start in range(0, len(units), TILE):
-        correlate(units[start : start + TILE], panels, gram[start : start + TILE])
+def _gram_rows(units: Array, panels: Array, start: int, stop: int, mirror: bool, gram: Array) -> None:
+    """Rows `start` to `stop`; or, with `mirror`, their part up to the diagonal and its transpose."""
+    for top in range(start, stop, _BAND):
+        bottom = min(top + _BAND, stop)
+        correlate(units[top:bottom], panels[: (top + _BAND) // lanes(units)] if mirror else panels, gram[top:bottom])
+        if mirror:
+            for corner in range(top, bottom, 8):  # More rows at a time would evict one another from the cache.
+                for column in range(top):
+                    for row in range(corner, min(corner + 8, bottom)):
+                        gram[column, np.uint64(row)] = gram[np.uint64(row), column]
+            for column in range(len(units), gram.shape[1]):
+                for row in range(top, bottom):
+                    gram[row, column] = 0

@@ -7,6 +7,10 @@ atom j makes the next Gram-Schmidt direction q. Its products with every atom are
 
 and then z = α[j] / δ, α -= z U[k] and remaining -= |U[k]|². The classic rule picks the largest |α|² (Nakachi and Kiya,
 equations 4 and 7), and OLS the largest |α|² / remaining. The coefficients come from one back-substitution at the end.
+
+Rounding in `remaining` grows with the squared norm of the inverse of the picked atoms' triangle. LINPACK's estimate
+tracks that norm, and an atom whose remainder is lost in the rounding can't be picked. Without this, OLS in float32
+chases rounding errors among coherent atoms, and diverges.
 """
 
 from typing import Any, NamedTuple
@@ -16,14 +20,16 @@ import numpy as np
 from blindpress.compiled import kernel
 from blindpress.sparse.arrays import Array
 from blindpress.sparse.dictionary import Tables
+from blindpress.sparse.prices import PriceTables
 from blindpress.sparse.products import TILE, add_row, correlate, energy_of
 from blindpress.sparse.vectors import (
     add_scaled,
-    bare_kernel,
+    aligned_scratch,
     filled,
     inlined,
     keep_larger,
     lanes,
+    larger,
     load,
     squared,
     store,
@@ -32,11 +38,17 @@ from blindpress.sparse.vectors import (
 )
 
 CLASSIC, OLS, PLAIN = range(3)
+NOT_FINITE = -1
 _NOISE = 16.0  # Rounding in a correlation or an energy, in machine epsilons of the signal's own.
+_LEAST_REMAINDER = 64.0  # In machine epsilons.
+_CLASSIC_MARGIN, _OLS_MARGIN = 1 / 16, 8.0  # Times the estimated rounding. OLS seeks out small remainders.
+_FIRST_CACHE = 40 << 10
+_MOST_SLOTS = 8
+_DONE = -1
 
 
 class Steps(NamedTuple):
-    """What pursuit writes for N signals of at most T atoms. Entries past a signal's count are left as they were."""
+    """What pursuit gives for N signals of at most T atoms. Entries past a signal's count are undefined."""
 
     counts: Array  # (N,) int32
     atoms: Array  # (N, T) int32, in the order picked
@@ -45,192 +57,282 @@ class Steps(NamedTuple):
     energies: Array  # (N, T + 1) float64: the residual's squared norm after 0, 1, ... atoms
 
 
+class _Limits(NamedTuple):
+    """Where each signal stops. Each has N entries, or one for all."""
+
+    atoms: Array  # int64
+    errors: Array  # float64 norms; negative for none
+    gains: Array  # float64: the least energy that an atom must save for each unit of its price
+
+
 class _Work(NamedTuple):
-    correlations: Array  # (TILE, P): α for each signal of a tile
-    remaining: Array  # (P,)
-    directions: Array  # (P / lanes, T, lanes): U, with the rows of one vector's atoms side by side
-    triangle: Array  # (T, T): row k is picked atom k in the Gram-Schmidt basis, but with 1 / δ on the diagonal
+    """Scratch for S slots. A step is one long chain of dependent operations, so a few signals take turns."""
+
+    alpha: Array  # (TILE, P)
+    remaining: Array  # (S, P)
+    prices: Array  # (S, P)
+    directions: Array  # (S, P / lanes, T, lanes): U, with the rows of one vector's atoms side by side
+    triangles: Array  # (S, T, T): row k is picked atom k in the Gram-Schmidt basis, but with 1 / δ on the diagonal
+    probes: Array  # (S, T): the inverse triangle times a vector of signs, whose norm is LINPACK's estimate
+    growth: Array  # (S,) float64: that norm, squared
+    picks: Array  # (S,) int64: the next atom, or _DONE
     residual: Array  # (n,)
+    row: Array  # (1, P): a row of the Gram matrix, if the tables have none
+    pricing: PriceTables
+    epsilon: float
+    tiny: float  # Signals with a norm outside tiny to 1 / tiny have correlations out of range.
+    margin: float
 
 
 @kernel
-def pursue(tables: tuple[Any, ...], signals: Array, limits: Array, bounds: Array, rule: int, out: Any) -> bool:
-    """Fill `out` (Steps) for each signal; False if one is not finite.
+def pursue(signals: Array, tables: Any, pricing: Any, limits: Any, depth: int, rule: int) -> Any:
+    """Steps, of at most `depth` atoms, from Tables, PriceTables and _Limits.
 
-    A signal stops at limits[i] atoms or at a residual norm of bounds[i]; either may have one entry for all.
-    Numba takes plain tuples from Python several times faster than named ones.
+    All four travel as plain tuples, which Numba trades with Python several times faster than named ones.
+    If a signal is not finite, counts[0] is NOT_FINITE.
     """
-    known, steps = Tables(*tables), Steps(*out)
-    width, total = lanes(signals), len(known.usable)
-    depth = 1 if rule == PLAIN else steps.atoms.shape[1]
-    tile = min(TILE, len(signals))
-    space = aligned_scratch(signals, (tile + 1 + depth) * total)
+    known, count, dtype = Tables(*tables), len(signals), signals.dtype
+    counts, atoms = np.empty(count, np.int32), np.empty((count, depth), np.int32)
+    out = counts, atoms, np.empty((count, depth), dtype), np.empty((count, depth), dtype), np.empty((count, depth + 1))
+    width, total, rows = lanes(signals), len(known.usable), 0 if rule == PLAIN else depth
+    slots = max(1, min(_MOST_SLOTS, count, _FIRST_CACHE // ((rows + 2) * total * signals.itemsize)))
+    precision = np.finfo(signals.real.dtype)
     work = _Work(
-        space[: tile * total].reshape(tile, total),
-        space[tile * total : (tile + 1) * total],
-        space[(tile + 1) * total :].reshape(total // width, depth, width),
-        np.empty((depth, depth), signals.dtype),
-        np.empty(signals.shape[1], signals.dtype),
+        aligned_scratch(signals, (min(TILE, count), total)),
+        aligned_scratch(signals, (slots, total)),
+        aligned_scratch(signals, (slots, total)),
+        aligned_scratch(signals, (slots, total // width, rows, width)),
+        np.empty((slots, rows, rows), dtype),
+        np.empty((slots, rows), dtype),
+        np.empty(slots),
+        np.empty(slots, np.int64),
+        np.empty(signals.shape[1], dtype),
+        aligned_scratch(signals, (1, total)),
+        PriceTables(*pricing),
+        np.float64(precision.eps),
+        np.float64(precision.tiny),
+        _OLS_MARGIN if rule == OLS else _CLASSIC_MARGIN,
     )
-    return _pursue_tiles(known, signals, limits, bounds, rule, steps, work, np.finfo(signals.real.dtype).eps)
+    _pursue_tiles(known, signals, _Limits(*limits), rule, Steps(*out), work)
+    return out
 
 
-@kernel
-def aligned_scratch(like: Array, size: int) -> Array:
-    """`vectors.aligned`, for use inside a kernel."""
-    space = np.empty(size + 64, like.dtype)
-    skip = (64 - np.int64(space.ctypes.data) % 64) // like.itemsize
-    return space[skip : skip + size]
-
-
-@bare_kernel
-def _pursue_tiles(
-    tables: Tables, signals: Array, limits: Array, bounds: Array, rule: int, steps: Steps, work: _Work, epsilon: float
-) -> bool:
-    dependent = np.float64(epsilon) ** (2 / 3)
+@inlined
+def _pursue_tiles(tables: Tables, signals: Array, limits: _Limits, rule: int, steps: Steps, work: _Work) -> None:
     for start in range(0, len(signals), TILE):
-        correlate(signals[start : start + TILE], tables.panels, work.correlations)
-        for i in range(start, min(start + TILE, len(signals))):
-            energy = steps.energies[i, 0] = energy_of(signals[i])
-            if not energy < np.inf:
-                return False
-            limit, bound = limits[min(i, len(limits) - 1)], bounds[min(i, len(bounds) - 1)]
-            alpha = work.correlations[i - start]
-            if limit == 0 or energy <= max(bound, 0.0) ** 2:
-                steps.counts[i] = 0
-            elif rule == PLAIN:
-                _plain(tables, signals[i], alpha, limit, bound, epsilon, steps, i, work)
+        end = min(start + TILE, len(signals))
+        for i in range(start, end):
+            steps.counts[i], steps.energies[i, 0] = 0, energy_of(signals[i])
+            if not np.sqrt(steps.energies[i, 0]) < 1 / work.tiny:
+                steps.counts[0] = NOT_FINITE
+                return
+        correlate(signals[start:end], tables.panels, work.alpha)
+        for first in range(start, end, len(work.picks)):
+            slots = min(len(work.picks), end - first)
+            for slot in range(slots):
+                work.picks[slot] = _start(tables, limits, steps, np.uint64(first + slot), work, slot)
+            if rule == PLAIN:
+                for slot in range(slots):
+                    _plain(tables, signals, limits, steps, np.uint64(first + slot), work, slot)
             else:
-                _orthogonal(tables, signals[i], alpha, limit, bound, epsilon, dependent, rule == OLS, steps, i, work)
-    return True
+                _orthogonal(tables, signals, limits, rule == OLS, steps, first, work, slots)
+
+
+@inlined
+def _start(tables: Tables, limits: _Limits, steps: Steps, i: Any, work: _Work, slot: int) -> int:
+    """Scale the correlations, mark every atom as whole, and pick the first."""
+    energy, total, row = steps.energies[i, 0], len(tables.usable), np.int64(i) % TILE
+    if _own(limits.atoms, i) == 0 or np.sqrt(energy) <= max(_own(limits.errors, i), work.tiny):
+        return _DONE
+    work.growth[slot] = 0
+    scale = filled(work.alpha, 1 / _unit(energy))
+    best = origins = filled(work.alpha, 0.0)
+    for block in range(len(tables.panels)):
+        at = block * lanes(work.alpha)
+        alpha = load(work.alpha, row * total + at) * scale
+        store(work.alpha, row * total + at, alpha)
+        store(work.remaining, slot * total + at, load(tables.usable, at))
+        scores = squared(alpha)
+        if len(work.pricing.first):
+            scores = scores / _charge(load(work.pricing.first, at), work, slot * total + at)
+        best, origins = keep_larger(best, origins, scores, at)
+    return winner(best, origins)
 
 
 @inlined
 def _orthogonal(
     tables: Tables,
-    signal: Array,
-    alpha: Array,
-    limit: int,
-    bound: float,
-    epsilon: float,
-    dependent: float,
+    signals: Array,
+    limits: _Limits,
     ols: bool,
     steps: Steps,
-    i: int,
+    first: int,
     work: _Work,
+    slots: int,
 ) -> None:
-    remaining, directions, triangle = work.remaining, work.directions, work.triangle
-    width, depth = lanes(alpha), directions.shape[1]
-    energy = steps.energies[i, 0]
-    unit, noise, near = _thresholds(energy, bound, epsilon)
-    j = _start(alpha, 1 / unit, tables.usable, remaining)
-    k = 0
-    while _magnitude(alpha[j]) > noise and remaining[j].real > dependent:
-        inverse = np.float32(1) / np.sqrt(remaining[j].real)
-        z = alpha[j] * inverse
-        panel, lane = np.uint64(j) // np.uint64(width), np.uint64(j) % np.uint64(width)
+    for k in range(steps.atoms.shape[1]):
+        busy = False
+        for slot in range(slots):
+            i = np.uint64(first + slot)
+            if work.picks[slot] != _DONE and not (
+                _take(_own(limits.gains, i), steps, i, k, work, slot)
+                and not _within_bound(tables, signals, _own(limits.errors, i), steps, i, k + 1, work, slot)
+                and k + 1 < _own(limits.atoms, i)
+            ):
+                work.picks[slot] = _DONE
+        for slot in range(slots):
+            if work.picks[slot] != _DONE:
+                work.picks[slot] = _sweep(tables, ols, (first + slot) % TILE, k, work, slot)
+                busy = True
+        if not busy:
+            break
+    for slot in range(slots):
+        _solve(tables, steps, np.uint64(first + slot), work, slot)
+
+
+@inlined
+def _take(least_gain: float, steps: Steps, i: Any, k: int, work: _Work, slot: int) -> bool:
+    """Make the slot's pick the signal's atom k, unless it would add too little, or only rounding."""
+    j, width = np.uint64(work.picks[slot]), np.uint64(lanes(work.alpha))
+    alpha, remaining = work.alpha[i % np.uint64(TILE), j], work.remaining[slot, j].real
+    if not (_magnitude(alpha) > (_NOISE * work.epsilon) ** 2 and remaining > _floor(work, slot)):
+        return False
+    inverse = np.float32(1) / np.sqrt(remaining)
+    z = alpha * inverse * _unit(steps.energies[i, 0])
+    price = max(work.prices[slot, j].real, work.pricing.least) if len(work.pricing.first) else 1.0
+    if _magnitude(z) < least_gain * price:
+        return False
+    probe = work.probes.dtype.type(0)
+    for m in range(k):
+        work.triangles[slot, k, m] = overlap = np.conj(work.directions[slot, j // width, m, j % width])
+        probe -= overlap * work.probes[slot, m]
+    work.triangles[slot, k, k] = inverse
+    work.probes[slot, k] = probe = (probe + np.copysign(np.float32(1), probe.real)) * inverse
+    work.growth[slot] += _magnitude(probe)
+    steps.counts[i], steps.atoms[i, k], steps.z[i, k] = k + 1, j, z
+    steps.energies[i, k + 1] = max(steps.energies[i, k] - _magnitude(z), 0.0)
+    return True
+
+
+@inlined
+def _within_bound(
+    tables: Tables, signals: Array, bound: float, steps: Steps, i: Any, count: int, work: _Work, slot: int
+) -> bool:
+    if not _near(steps.energies[i, count], steps.energies[i, 0], bound, work.epsilon):
+        return False
+    _solve(tables, steps, i, work, slot)
+    energy = _true_energy(signals[i], tables.atoms, steps.atoms[i], steps.coefficients[i], count, work.residual)
+    steps.energies[i, count] = energy
+    return np.sqrt(energy) <= bound
+
+
+@inlined
+def _sweep(tables: Tables, ols: bool, row: int, k: int, work: _Work, slot: int) -> int:
+    """Add direction k, take it out of every atom and of the residual, and pick the next atom."""
+    _, blocks, depth, _ = work.directions.shape
+    width, total, j = lanes(work.alpha), len(tables.usable), work.picks[slot]
+    gram, start = _gram_row(tables, j, work)
+    inverse = work.triangles[slot, k, k].real
+    z = work.alpha[np.uint64(row), np.uint64(j)] * inverse
+    floor = filled(gram, _floor(work, slot))
+    best = origins = filled(gram, 0.0)
+    for block in range(blocks):
+        at, stack = block * width, (slot * blocks + block) * depth * width
+        direction = load(gram, start + at)
         for m in range(k):
-            triangle[k, m] = np.conj(directions[panel, m, lane])
-        triangle[k, k] = inverse
-        steps.atoms[i, k], steps.z[i, k] = j, z * unit
-        energy = max(energy - _magnitude(z) * unit * unit, 0.0)
-        k += 1
-        if energy <= near:  # The running energy can't be trusted this close to the bound.
-            back_substitute(triangle, k, tables.scales, steps.atoms[i], steps.z[i], steps.coefficients[i])
-            energy = _true_energy(signal, tables.atoms, steps.atoms[i], steps.coefficients[i], k, work.residual)
-            if energy <= bound * bound:
-                steps.energies[i, k], steps.counts[i] = energy, k
-                return
-        steps.energies[i, k] = energy
-        if k == limit:
-            break
-        remaining[j] = 0
-        best = origins = filled(alpha, 0.0)
-        for block in range(len(directions)):
-            at = block * width
-            row = load(tables.gram, j * len(alpha) + at)
-            for m in range(k - 1):
-                row = add_scaled(row, -triangle[k - 1, m], load(directions, (block * depth + m) * width))
-            row = row * filled(alpha, inverse)
-            store(directions, (block * depth + k - 1) * width, row)
-            correlations = add_scaled(load(alpha, at), -z, row)
-            store(alpha, at, correlations)
-            left = load(remaining, at) - squared(row)
-            store(remaining, at, left)
-            scores = squared(correlations)
-            if ols:
-                scores = scores / left
-            best, origins = keep_larger(best, origins, where_above(left, filled(alpha, dependent), scores), at)
-        j = winner(best, origins)
-    back_substitute(triangle, k, tables.scales, steps.atoms[i], steps.z[i], steps.coefficients[i])
-    steps.counts[i] = k
+            direction = add_scaled(direction, -work.triangles[slot, k, m], load(work.directions, stack + m * width))
+        direction = direction * filled(gram, inverse)
+        store(work.directions, stack + k * width, direction)
+        alpha = add_scaled(load(work.alpha, row * total + at), -z, direction)
+        store(work.alpha, row * total + at, alpha)
+        remaining = load(work.remaining, slot * total + at) - squared(direction)
+        store(work.remaining, slot * total + at, remaining)
+        divisor = remaining if ols else filled(gram, 1.0)
+        if len(work.pricing.first):
+            earlier = load(work.prices, slot * total + at) * filled(gram, work.pricing.decay)
+            divisor = divisor * _charge(earlier + load(work.pricing.after, j * total + at), work, slot * total + at)
+        scores = squared(alpha) / divisor if ols or len(work.pricing.first) else squared(alpha)
+        best, origins = keep_larger(best, origins, where_above(remaining, floor, scores), at)
+    work.remaining[slot, np.uint64(j)] = 0  # Only rounding was left, but make sure that it can't be taken again.
+    return winner(best, origins)
 
 
-@bare_kernel
-def _plain(
-    tables: Tables,
-    signal: Array,
-    alpha: Array,
-    limit: int,
-    bound: float,
-    epsilon: float,
-    steps: Steps,
-    i: int,
-    work: _Work,
-) -> None:
+@inlined
+def _charge(prices: Any, work: _Work, at: int) -> Any:
+    """Keep a vector of prices for the next step, and return what its atoms cost."""
+    store(work.prices, at, prices)
+    return larger(prices, filled(work.prices, work.pricing.least))
+
+
+@inlined
+def _solve(tables: Tables, steps: Steps, i: Any, work: _Work, slot: int) -> None:
+    back_substitute(
+        work.triangles[slot], steps.counts[i], tables.scales, steps.atoms[i], steps.z[i], steps.coefficients[i]
+    )
+
+
+@inlined
+def _plain(tables: Tables, signals: Array, limits: _Limits, steps: Steps, i: Any, work: _Work, slot: int) -> None:
     """Mallat and Zhang's pursuit: a step takes one atom's share out of the residual, and may return to an atom."""
-    energy = steps.energies[i, 0]
-    unit, noise, near = _thresholds(energy, bound, epsilon)
-    j = _start(alpha, 1 / unit, tables.usable, work.remaining)
-    atoms, coefficients = steps.atoms[i], steps.coefficients[i]
-    count = 0
-    for _ in range(limit):
+    alpha, atoms, coefficients = work.alpha[i % np.uint64(TILE)], steps.atoms[i], steps.coefficients[i]
+    energy, bound, j = steps.energies[i, 0], _own(limits.errors, i), work.picks[slot]
+    unit = _unit(energy)
+    for _ in range(0 if j == _DONE else _own(limits.atoms, i)):
         z = alpha[j]
-        if not _magnitude(z) > noise:
+        if not _magnitude(z) > (_NOISE * work.epsilon) ** 2:
             break
-        slot = 0
-        while slot < count and atoms[slot] != j:
-            slot += 1
-        if slot == count:
-            atoms[slot], coefficients[slot] = j, 0
-            count += 1
-        coefficients[slot] += z * (unit * tables.scales[j])
-        energy = max(energy - _magnitude(z) * unit * unit, 0.0)
-        if energy <= near:
-            energy = _true_energy(signal, tables.atoms, atoms, coefficients, count, work.residual)
-            if energy <= bound * bound:
+        place = 0
+        while place < steps.counts[i] and atoms[place] != j:
+            place += 1
+        if place == steps.counts[i]:
+            atoms[place], coefficients[place] = j, 0
+            steps.counts[i] += 1
+        coefficients[place] += z * (unit * tables.scales[j])
+        energy -= _magnitude(z * unit)
+        if _near(energy, steps.energies[i, 0], bound, work.epsilon):
+            energy = _true_energy(signals[i], tables.atoms, atoms, coefficients, steps.counts[i], work.residual)
+            if np.sqrt(energy) <= bound:
                 break
+        gram, start = _gram_row(tables, j, work)
         best = origins = filled(alpha, 0.0)
         for at in range(0, len(alpha), lanes(alpha)):
-            correlations = add_scaled(load(alpha, at), -z, load(tables.gram, j * len(alpha) + at))
+            correlations = add_scaled(load(alpha, at), -z, load(gram, start + at))
             store(alpha, at, correlations)
             best, origins = keep_larger(best, origins, squared(correlations), at)
         j = winner(best, origins)
-    steps.counts[i] = count
 
 
 @inlined
-def _thresholds(energy: float, bound: float, epsilon: float) -> tuple[float, float, float]:
-    """The unit of a signal's correlations, the |α|² that is only rounding, and the energy that is near the bound.
+def _gram_row(tables: Tables, j: int, work: _Work) -> tuple[Array, int]:
+    """An array that holds G[j], and the offset of that row."""
+    if len(tables.gram):
+        return tables.gram, j * len(tables.usable)
+    correlate(tables.units[j : j + 1], tables.panels, work.row)
+    return work.row, 0
 
-    The unit is a power of two near the signal's norm: squares then stay in range, and scaling rounds nothing.
-    """
+
+@inlined
+def _own(values: Array, i: Any) -> Any:
+    return values[i if len(values) > 1 else np.uint64(0)]
+
+
+@inlined
+def _unit(energy: float) -> float:
+    """A power of two near the signal's norm. In this unit squares stay in range, and scaling rounds nothing."""
     exponent = np.float64(energy).view(np.int64) >> 52
-    unit = np.int64((exponent + 1023) >> 1 << 52).view(np.float64)
-    noise = _NOISE * epsilon
-    return unit, noise * noise, bound * bound + 4 * noise * energy if bound >= 0 else -1.0
+    return np.int64((exponent + 1023) >> 1 << 52).view(np.float64)
 
 
 @inlined
-def _start(alpha: Array, scale: float, usable: Array, remaining: Array) -> int:
-    """Scale the correlations, mark every atom as whole, and pick the first."""
-    best = origins = filled(alpha, 0.0)
-    for at in range(0, len(alpha), lanes(alpha)):
-        correlations = load(alpha, at) * filled(alpha, scale)
-        store(alpha, at, correlations)
-        store(remaining, at, load(usable, at))
-        best, origins = keep_larger(best, origins, squared(correlations), at)
-    return winner(best, origins)
+def _floor(work: _Work, slot: int) -> float:
+    """The least remainder that an atom needs."""
+    return work.epsilon * (_LEAST_REMAINDER + work.margin * work.growth[slot])
+
+
+@inlined
+def _near(energy: float, whole: float, bound: float, epsilon: float) -> bool:
+    """Could the residual be within the bound? The running energy is a difference, so only the true one can say."""
+    return bound >= 0 and energy <= bound * bound + 4 * _NOISE * epsilon * whole
 
 
 @inlined
@@ -251,7 +353,7 @@ def back_substitute(triangle: Array, count: int, scales: Array, atoms: Array, z:
         coefficients[k] *= scales[atoms[k]]
 
 
-@bare_kernel
+@inlined
 def _true_energy(signal: Array, given: Array, atoms: Array, coefficients: Array, count: int, residual: Array) -> float:
     for i in range(len(signal)):
         residual[i] = signal[i]

@@ -9,8 +9,9 @@ from threadpoolctl import threadpool_limits
 
 from blindpress.errors import UsageError
 from blindpress.sparse import updates
-from blindpress.sparse.arrays import Array, as_rows, energies, for_kernel, one_of, precision_of, spans, whole_number
+from blindpress.sparse.arrays import Array, as_rows, for_kernel, one_of, precision_of, spans, whole_number
 from blindpress.sparse.dictionary import MAX_ATOMS
+from blindpress.sparse.products import energies, squarable_energies
 from blindpress.sparse.pursuit import Pursuit, rule_named
 
 Codes = tuple[Array, Array, Array]  # counts (N,), atoms (N, T) and coefficients (N, T), as in greedy.Steps
@@ -54,7 +55,7 @@ def learn_dictionary(
     rows = for_kernel(rows, precision_of(rows))
     learner_type = METHODS[one_of(method, "method", METHODS)]
     n_atoms = whole_number(n_atoms, "n_atoms", 1, MAX_ATOMS)
-    if np.ndim(max_atoms) or np.ndim(max_error):
+    if np.asarray(max_atoms).ndim or np.asarray(max_error).ndim:
         raise UsageError("max_atoms and max_error must be single numbers here", "give one for all signals")
     random = np.random.default_rng(whole_number(seed, "seed", 0))
 
@@ -76,7 +77,7 @@ def _first_atoms(signals: Array, n_atoms: int, initial: ArrayLike | None, random
     """`initial` or distinct signals, at unit norm. Noise stands in for any that are zero or missing."""
     if len(signals) == 0:
         raise UsageError("signals is empty", "give at least one, and many more than n_atoms if you can")
-    nonzero = np.flatnonzero(energies(signals, "signals"))
+    nonzero = np.flatnonzero(squarable_energies(signals, "signals"))
     if initial is None:
         given = signals[random.choice(nonzero, min(n_atoms, len(nonzero)), replace=False)]
     else:

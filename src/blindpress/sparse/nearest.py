@@ -5,10 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from blindpress.compiled import kernel
-from blindpress.sparse.arrays import Array, energies
-from blindpress.sparse.greedy import aligned_scratch
-from blindpress.sparse.products import TILE, add_row, correlate, pack, padded
-from blindpress.sparse.vectors import aligned, bare_kernel, filled, keep_larger, lanes, load, winner
+from blindpress.sparse.arrays import Array
+from blindpress.sparse.products import TILE, add_row, correlate, pack, squarable_energies
+from blindpress.sparse.vectors import (
+    aligned_scratch,
+    bare_kernel,
+    filled,
+    inlined,
+    keep_larger,
+    lanes,
+    load,
+    spread,
+    store,
+    winner,
+)
 
 
 class Layer(NamedTuple):
@@ -20,43 +30,94 @@ class Layer(NamedTuple):
 
 
 def prepare_layer(codewords: Array) -> Layer:
-    panels = pack(codewords)
-    offsets = aligned((padded(panels),), codewords.dtype)
-    offsets[:] = -np.inf
-    offsets[: len(codewords)] = -energies(codewords, "codebooks") / 2
-    return Layer(codewords, panels, offsets)
+    offsets = -squarable_energies(codewords, "codebooks") / 2
+    return Layer(codewords, pack(codewords), spread(offsets, codewords.dtype, -np.inf))
 
 
 @kernel
-def assign(signals: Array, panels: Array, offsets: Array, indices: Array) -> None:
-    """indices[i] = the codeword nearest to signals[i]."""
-    products = aligned_scratch(signals, TILE * len(offsets)).reshape(TILE, len(offsets))
-    _assign(signals, panels, offsets, indices, products)
-
-
-@bare_kernel
-def _assign(signals: Array, panels: Array, offsets: Array, indices: Array, products: Array) -> None:
+def nearest(signals: Array, panels: Array, offsets: Array) -> Array:
+    """The index of the codeword nearest to each signal."""
+    indices = np.empty(len(signals), np.int32)
+    products = aligned_scratch(signals, (TILE, len(offsets)))
     for start in range(0, len(signals), TILE):
-        tile = signals[start : start + TILE]
-        correlate(tile, panels, products)
-        for i in range(len(tile)):
-            best, origins = filled(offsets, -np.inf), filled(offsets, 0.0)
-            for at in range(0, len(offsets), lanes(offsets)):
-                best, origins = keep_larger(
-                    best, origins, load(products, i * len(offsets) + at) + load(offsets, at), at
-                )
-            indices[start + i] = winner(best, origins)
+        correlate(signals[start : start + TILE], panels, products)
+        for i in range(start, min(start + TILE, len(signals))):
+            indices[i] = _favourite(products, i - start, offsets)
+    return indices
+
+
+@kernel
+def extend_beams(
+    signals: Array, panels: Array, offsets: Array, cross: Array, paths: Array, gains: Array, kept: int
+) -> tuple[Array, Array]:
+    """The `kept` best ways to extend each signal's B candidates by one codeword, best first: new paths and gains.
+
+    paths (N, B, L): each candidate's codewords, numbered through all the layers. gains (N, B): its summed scores.
+    cross: a row of products with this layer for each codeword of the earlier ones. So a candidate costs L rows of
+    additions, and no residual is formed. There must be at least `kept` ways.
+    """
+    count, beam, depth = paths.shape
+    longer, totals = np.empty((count, kept, depth + 1), np.int32), np.empty((count, kept))
+    products = aligned_scratch(signals, (TILE + beam, len(offsets)))  # The last rows are the candidates'.
+    favourites, scores = np.empty(beam, np.int64), np.empty(beam)
+    for i in range(count):
+        if i % TILE == 0:
+            correlate(signals[i : i + TILE], panels, products)
+        for b in range(beam):
+            _leave_out(products, i % TILE, cross, paths[i, b], TILE + b)
+            favourites[b] = j = _favourite(products, TILE + b, offsets)
+            scores[b] = gains[i, b] + products[TILE + b, j] + offsets[j]
+        for choice in range(kept):
+            b = _largest(scores)
+            for layer in range(depth):
+                longer[i, choice, layer] = paths[i, b, layer]
+            longer[i, choice, depth], totals[i, choice] = len(cross) + favourites[b], scores[b]
+            if choice + 1 < kept:
+                products[TILE + b, favourites[b]] = -np.inf
+                favourites[b] = j = _favourite(products, TILE + b, offsets)
+                scores[b] = gains[i, b] + products[TILE + b, j] + offsets[j]
+    return longer, totals
+
+
+@inlined
+def _leave_out(products: Array, source: int, cross: Array, path: Array, target: int) -> None:
+    """A candidate's products: the signal's, less those of its codewords."""
+    total = products.shape[1]
+    for block in range(total // lanes(products)):
+        at = block * lanes(products)
+        left = load(products, source * total + at)
+        for layer in range(len(path)):
+            left = left - load(cross, path[layer] * total + at)
+        store(products, target * total + at, left)
+
+
+@inlined
+def _favourite(products: Array, row: int, offsets: Array) -> int:
+    best, origins = filled(offsets, -np.inf), filled(offsets, 0.0)
+    for block in range(len(offsets) // lanes(offsets)):
+        at = block * lanes(offsets)
+        best, origins = keep_larger(best, origins, load(products, row * len(offsets) + at) + load(offsets, at), at)
+    return winner(best, origins)
+
+
+@inlined
+def _largest(scores: Array) -> int:
+    index, top = 0, -np.inf
+    for b in range(len(scores)):
+        index, top = (b, scores[b]) if scores[b] > top else (index, top)
+    return index
 
 
 @bare_kernel
-def add_codewords(rows: Array, sign: float, codewords: Array, indices: Array) -> None:
-    """rows[i] += sign * codewords[indices[i]]."""
-    for i in range(len(rows)):
-        add_row(rows[i], rows.dtype.type(sign), codewords[indices[i]])
+def subtract(residuals: Array, codewords: Array, indices: Array) -> None:
+    """residuals[i] -= codewords[indices[i]]."""
+    for i in range(len(residuals)):
+        add_row(residuals[i], residuals.dtype.type(-1), codewords[indices[i]])
 
 
 @bare_kernel
-def add_to_cells(signals: Array, indices: Array, sums: Array) -> None:
-    """sums[indices[i]] += signals[i]."""
+def add_to_cells(signals: Array, indices: Array, sums: Array, weights: Array) -> None:
+    """Add each signal to the sum of its cell, and count it there."""
     for i in range(len(signals)):
         add_row(sums[indices[i]], 1.0, signals[i])
+        weights[indices[i]] += 1

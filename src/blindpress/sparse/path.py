@@ -12,6 +12,7 @@ from blindpress.sparse.arrays import Array, as_numbers, for_kernel, precision_of
 from blindpress.sparse.codes import assemble, compact
 from blindpress.sparse.dictionary import Dictionary
 from blindpress.sparse.greedy import Steps, back_substitute
+from blindpress.sparse.prices import Prices
 from blindpress.sparse.pursuit import Pursuit, per_signal, rule_named
 
 if TYPE_CHECKING:
@@ -32,9 +33,9 @@ class Path:
         """The solution at which `omp` with these limits stops, or at the end of the path if that comes first."""
         counts = self.counts
         if max_atoms is not None:
-            counts = np.minimum(counts, per_signal(max_atoms, "max_atoms", "iu", len(counts))[0])
+            counts = np.minimum(counts, per_signal(max_atoms, "max_atoms", np.int64, len(counts))[0])
         if max_error is not None:
-            bounds = per_signal(max_error, "max_error", "iuf", len(counts))[0]
+            bounds = per_signal(max_error, "max_error", np.float64, len(counts))[0]
             counts = np.minimum(counts, np.logical_and.accumulate(self.residuals > bounds[:, None], 1).sum(1))
         atoms = np.where(np.arange(self.atoms.shape[1]) < counts[:, None], self.atoms, -1)
         coefficients = path_coefficients(self.dictionary, atoms, self.z)
@@ -49,10 +50,17 @@ def omp_path(
     max_error: ArrayLike | None = None,
     rule: str = "classic",
     *,
+    prices: Prices | None = None,
+    min_gain: ArrayLike | None = None,
     threads: int | None = None,
 ) -> Path:
-    """As `omp`, but keeps each step."""
-    pursuit = Pursuit(signals, dictionary, max_atoms, max_error, rule_named(rule), threads)
+    """As `omp`, but keeps each step, and can weigh what an atom saves against what it costs.
+
+    prices: the rule's score for each atom is divided by the atom's present price.
+    min_gain: a signal stops before an atom that would save less energy than this times its price (1, without
+        `prices`). One number, or one for each signal. It is enough as the only limit.
+    """
+    pursuit = Pursuit(signals, dictionary, max_atoms, max_error, rule_named(rule), threads, prices, min_gain)
     parts = list(pursuit.run(_used_columns))
     total, depth = len(pursuit.signals), max((part[1].shape[1] for part in parts), default=0)
     path = Path(

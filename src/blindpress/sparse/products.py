@@ -6,13 +6,14 @@ atoms are packed once, and every product is summed from its first term to its la
 
 import numpy as np
 
-from blindpress.sparse.arrays import Array
+from blindpress.sparse.arrays import Array, for_kernel, not_finite, precision_of, spans
 from blindpress.sparse.vectors import (
     VECTOR_BYTES,
     add_scaled,
     aligned,
     bare_kernel,
     filled,
+    inlined,
     lanes,
     load,
     store,
@@ -20,6 +21,12 @@ from blindpress.sparse.vectors import (
 )
 
 TILE = 48  # Signals whose products are taken together: enough to hide the fetch of a panel, and few enough for cache.
+_PRODUCTS_PER_TASK = 1 << 26  # About a millisecond: long beside a call from Python, short enough to share out.
+
+
+def tasks_for(count: int, products: int, most: int = 1 << 13) -> list[slice]:
+    """`count` signals in runs of whole tiles, when each costs this many multiplications."""
+    return spans(count, TILE * max(1, min(most, _PRODUCTS_PER_TASK // products) // TILE))
 
 
 def pack(rows: Array) -> Array:
@@ -47,6 +54,12 @@ def correlate(signals: Array, panels: Array, out: Array) -> None:
     count, length = signals.shape
     width, stride, last = lanes(panels), out.shape[1], count - 1
     for panel in range(len(panels)):
+        if count == 1:  # The same sum as below, without five copies of it.
+            s0 = filled(panels, 0.0)
+            for i in range(length):
+                s0 = add_scaled(s0, signals[0, i], load(panels, (panel * length + i) * width))
+            store(out, panel * width, s0)
+            continue
         for r0 in range(0, count, 6):
             # A short last tile repeats its last row, so that one loop serves every batch size.
             r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
@@ -68,6 +81,28 @@ def correlate(signals: Array, panels: Array, out: Array) -> None:
             store(out, r5 * stride + panel * width, s5)
 
 
+def energies(rows: Array, name: str, most: float = np.inf) -> Array:
+    """Each row's squared norm, in float64. All must be below `most`."""
+    result = np.empty(len(rows))
+    if not _energies(for_kernel(rows, precision_of(rows)), most, result):
+        raise not_finite(name)
+    return result
+
+
+def squarable_energies(rows: Array, name: str) -> Array:
+    """`energies`, for work that adds up many squares in the rows' own precision."""
+    return energies(rows, name, float(np.finfo(precision_of(rows)).max) * 1e-8)
+
+
+@bare_kernel
+def _energies(rows: Array, most: float, out: Array) -> bool:
+    for i in range(len(rows)):
+        out[i] = energy_of(rows[i])
+        if not out[i] < most:
+            return False
+    return True
+
+
 @summing_kernel
 def energy_of(row: Array) -> float:
     """The squared norm, in float64."""
@@ -78,7 +113,7 @@ def energy_of(row: Array) -> float:
     return total
 
 
-@bare_kernel
+@inlined
 def add_row(total: Array, scale: complex, row: Array) -> None:
     """total += scale * row. Give `scale` the rows' precision."""
     for i in range(len(total)):

@@ -1,7 +1,7 @@
 """Sparse codes for signals, over a given dictionary."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +10,10 @@ from blindpress.errors import UsageError
 from blindpress.parallel import in_threads, thread_count
 from blindpress.sparse import greedy
 from blindpress.sparse.arrays import Array, as_numbers, as_rows, for_kernel, not_finite, one_of, precision_of, spans
-from blindpress.sparse.codes import assemble, compact
-from blindpress.sparse.dictionary import Dictionary, prepared
-from blindpress.sparse.products import TILE
+from blindpress.sparse.codes import assemble, compact, few_rows
+from blindpress.sparse.dictionary import Dictionary
+from blindpress.sparse.prices import Prices, unpriced
+from blindpress.sparse.products import TILE, tasks_for
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -21,9 +22,10 @@ R = TypeVar("R")
 
 RULES = {"classic": greedy.CLASSIC, "ols": greedy.OLS}
 _PLAIN_STEPS_PER_DIMENSION = 1000
-_PRODUCTS_PER_TASK = 1 << 26
 _STEPS_PER_TASK = 1 << 17
-_STEPS_IN_FLIGHT = 1 << 22
+_TASKS_PER_THREAD = 32
+_ROW_COST = 12  # A row of the Gram matrix on its own, against a row of the whole matrix.
+_NO_LIMIT = np.array([-1.0])
 
 
 def omp(
@@ -76,62 +78,62 @@ class Pursuit:
         max_error: ArrayLike | None,
         rule: int,
         threads: int | None,
+        prices: Prices | None = None,
+        min_gain: ArrayLike | None = None,
     ) -> None:
-        if max_atoms is None and max_error is None:
+        if max_atoms is None and max_error is None and min_gain is None:
             raise UsageError("neither max_atoms nor max_error is given", "give one of them, or both")
-        self.dictionary = prepared(dictionary)
+        self.dictionary = dictionary if isinstance(dictionary, Dictionary) else Dictionary(dictionary)
         n_atoms, length = self.dictionary.atoms.shape
         self.signals = as_rows(signals, "signals", length)
-        self.rule, self.threads = rule, thread_count(threads)
-        count, plain = len(self.signals), rule == greedy.PLAIN
-        most = _PLAIN_STEPS_PER_DIMENSION * length if plain else min(n_atoms, length)
-        if max_atoms is not None:
-            limits, highest = per_signal(max_atoms, "max_atoms", "iu", count)
-            if highest > n_atoms:
-                raise UsageError(f"max_atoms is {highest}, but the dictionary has {n_atoms} atoms", "lower max_atoms")
-            most = min(most, int(highest))
-        self.limits = np.array([most]) if max_atoms is None else np.minimum(limits.astype(np.int64), most)
-        bounds = np.array([-1.0]) if max_error is None else per_signal(max_error, "max_error", "iuf", count)[0]
-        self.bounds = bounds.astype(np.float64)
-        self.depth = min(most, n_atoms)
-        self.tables = self.dictionary.tables(precision_of(self.signals), self.threads)
-        self.dtype = self.tables.gram.dtype
+        self.rule, self.threads = rule, None if threads is None else thread_count(threads)
+        count = len(self.signals)
+        most = _PLAIN_STEPS_PER_DIMENSION * length if rule == greedy.PLAIN else min(n_atoms, length)
+        counts, highest = per_signal(most if max_atoms is None else max_atoms, "max_atoms", np.int64, count)
+        if max_atoms is not None and highest > n_atoms:
+            raise UsageError(f"max_atoms is {highest}, but the dictionary has {n_atoms} atoms", "lower max_atoms")
+        errors = _NO_LIMIT if max_error is None else per_signal(max_error, "max_error", np.float64, count)[0]
+        gains = _NO_LIMIT if min_gain is None else per_signal(min_gain, "min_gain", np.float64, count)[0]
+        self.limits = counts, errors, gains
+        self.depth = min(highest, n_atoms if rule == greedy.PLAIN else most)
+        precision = precision_of(self.signals)
+        if self.dictionary is dictionary or count * highest * _ROW_COST > n_atoms:
+            self.tables = self.dictionary.tables(precision, threads)
+        else:
+            self.tables = self.dictionary.tables_without_gram(precision)
+        self.dtype = self.tables.units.dtype
+        if prices is not None and len(prices.first) != n_atoms:
+            raise UsageError(f"prices has {len(prices.first)} atoms, and the dictionary {n_atoms}", "make them agree")
+        self.prices = unpriced(self.dtype) if prices is None else prices.tables(self.dtype)
 
     def codes(self) -> "csr_array":
-        parts = self.run(lambda steps: compact(steps.counts, steps.atoms, steps.coefficients))
-        return assemble(parts, len(self.dictionary.atoms), self.dtype)
+        n_atoms = len(self.dictionary.atoms)
+        if 0 < len(self.signals) <= TILE:  # Planning the work would take longer than doing it.
+            return few_rows(compact(*self.steps(slice(None))[:3]), n_atoms)
+        return assemble(self.run(lambda steps: compact(*steps[:3])), n_atoms, self.dtype)
 
     def run(self, finish: Callable[[greedy.Steps], R]) -> Iterator[R]:
         """`finish` of the steps of each run of signals, in order. Only a bounded number are in memory at once."""
-        size = min(_PRODUCTS_PER_TASK // self.dictionary.atoms.size, _STEPS_PER_TASK // (self.depth + 1))
-        size = TILE * max(1, size // TILE)
-        tasks = spans(len(self.signals), size)
-        for wave in spans(len(tasks), max(self.threads, _STEPS_IN_FLIGHT // (size * (self.depth + 1)))):
+        tasks = tasks_for(len(self.signals), self.tables.panels.size, _STEPS_PER_TASK // (self.depth + 1))
+        for wave in spans(len(tasks), _TASKS_PER_THREAD * thread_count(self.threads)):
             yield from in_threads(lambda span: finish(self.steps(span)), tasks[wave], self.threads)
 
     def steps(self, span: slice) -> greedy.Steps:
         signals = for_kernel(self.signals[span], self.dtype)
-        shape = count, depth = len(signals), self.depth
-        out = (
-            np.empty(count, np.int32),
-            np.empty(shape, np.int32),
-            np.empty(shape, self.dtype),
-            np.empty(shape, self.dtype),
-            np.empty((count, depth + 1)),
-        )
-        limits, bounds = (values if len(values) == 1 else values[span] for values in (self.limits, self.bounds))
-        if not greedy.pursue(tuple(self.tables), signals, limits, bounds, self.rule, out):
+        limits = tuple([values if len(values) == 1 else values[span] for values in self.limits])
+        steps = greedy.Steps(*greedy.pursue(signals, self.tables[:], self.prices[:], limits, self.depth, self.rule))
+        if steps.counts[0] == greedy.NOT_FINITE:
             raise not_finite("signals")
-        return greedy.Steps(*out)
+        return steps
 
 
-def per_signal(value: ArrayLike, name: str, kinds: str, count: int) -> tuple[Array, float]:
-    """A limit as a vector of one or `count` entries of the dtype `kinds`, and its largest entry."""
-    values = as_numbers(value, name)
-    if values.shape not in ((), (count,)):
+def per_signal(value: ArrayLike, name: str, dtype: type, count: int) -> tuple[Array, Any]:
+    """A limit as a vector of one or `count` entries, and its largest entry."""
+    values, whole = as_numbers(value, name), dtype is np.int64
+    if values.ndim and values.shape != (count,):
         raise UsageError(f"{name} has shape {values.shape}", f"give one number, or {count} of them")
-    if values.dtype.kind in kinds:
-        lowest, highest = (values.min(initial=0), values.max(initial=0)) if values.ndim else (values.item(),) * 2
+    if values.dtype.kind in ("iu" if whole else "iuf"):
+        lowest, highest = (values.min(initial=0), values.max(initial=0).item()) if values.ndim else (values.item(),) * 2
         if lowest >= 0:
-            return values.reshape(-1), highest
-    raise UsageError(f"{name} must be a {'number' if 'f' in kinds else 'whole number'} from 0 up", f"change {name}")
+            return np.array(values, dtype, ndmin=1), highest
+    raise UsageError(f"{name} must be a {'whole number' if whole else 'number'} from 0 up", f"change {name}")

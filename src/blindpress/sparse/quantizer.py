@@ -6,22 +6,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from blindpress.errors import UsageError
+from blindpress.errors import LimitError, UsageError
 from blindpress.parallel import in_threads
 from blindpress.sparse import nearest
 from blindpress.sparse.arrays import (
     Array,
     as_numbers,
     as_rows,
-    energies,
     for_kernel,
     precision_of,
-    spans,
     whole_number,
 )
-from blindpress.sparse.products import TILE
+from blindpress.sparse.kmeans import assign, k_means
+from blindpress.sparse.products import correlate, squarable_energies, tasks_for
+from blindpress.sparse.vectors import aligned
 
-_VALUES_PER_TASK = 1 << 17
+MAX_BEAM = 1024
+MAX_CROSS_BYTES = 2 << 30
 
 
 class Quantizer:
@@ -36,6 +37,8 @@ class Quantizer:
         self.sizes = tuple(whole_number(len(book), "the size of each of codebooks") for book in books)
         self.codebooks = tuple(for_kernel(book.copy(), self._dtype) for book in books)
         self._layers = [nearest.prepare_layer(book) for book in self.codebooks]
+        self._starts = np.cumsum((0, *self.sizes), dtype=np.int32)
+        self._cross: dict[int, Array] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Quantizer, (self.codebooks,)  # The packed layout belongs to this machine.
@@ -49,20 +52,20 @@ class Quantizer:
             average, but that after an earlier one may be higher.
         """
         rows = _real_rows(signals, "signals", self._length)
-        used = self._layers[: self._layer_count(layers, len(self.sizes))]
-        beam = whole_number(beam, "beam")
-        codes = np.empty((len(rows), len(used)), np.int32)
+        depth = self._layer_count(layers, len(self.sizes))
+        beam = whole_number(beam, "beam", 1, MAX_BEAM)
+        tables = self._cross_tables(depth) if beam > 1 else []
+        codes = np.empty((len(rows), depth), np.int32)
 
         def encode_span(span: slice) -> None:
-            residuals = np.array(rows[span], self._dtype, order="C")
-            energies(residuals, "signals")
-            indices = np.empty(len(residuals), np.int32)
-            for number, layer in enumerate(used):
-                nearest.assign(for_kernel(residuals, self._dtype), layer.panels, layer.offsets, indices)
-                nearest.add_codewords(residuals, -1.0, layer.codewords, indices)
-                codes[span, number] = indices
+            part = np.array(rows[span], self._dtype, order="C")
+            squarable_energies(part, "signals")
+            if beam == 1:
+                self._greedy(part, codes[span])
+            else:
+                codes[span] = self._search(for_kernel(part, self._dtype), beam, tables)
 
-        in_threads(encode_span, _tasks(rows), threads)
+        in_threads(encode_span, tasks_for(len(rows), self._layers[0].panels.size * beam), threads)
         return codes
 
     def decode(self, codes: ArrayLike, layers: int | None = None) -> Array:
@@ -74,13 +77,40 @@ class Quantizer:
             )
         signals = np.zeros((len(indices), self._length), self._dtype)
         for number, book in enumerate(self.codebooks[: self._layer_count(layers, indices.shape[1])]):
-            column = indices[:, number].copy()
+            column = indices[:, number]
             if column.min(initial=0) < 0 or column.max(initial=0) >= len(book):
                 raise UsageError(
                     f"codes names a codeword that layer {number + 1} lacks", "use the codes' own quantizer"
                 )
-            nearest.add_codewords(signals, 1.0, book, column.astype(np.int32, copy=False))
+            signals += book[column]
         return signals
+
+    def _greedy(self, residuals: Array, codes: Array) -> None:
+        for (codewords, panels, offsets), column in zip(self._layers, codes.T, strict=False):
+            column[:] = indices = nearest.nearest(for_kernel(residuals, self._dtype), panels, offsets)
+            nearest.subtract(residuals, codewords, indices)
+
+    def _search(self, signals: Array, beam: int, tables: list[Array]) -> Array:
+        paths, gains = np.empty((len(signals), 1, 0), np.int32), np.zeros((len(signals), 1))
+        for (codewords, panels, offsets), cross in zip(self._layers, tables, strict=False):
+            kept = 1 if cross is tables[-1] else min(beam, gains.shape[1] * len(codewords))
+            paths, gains = nearest.extend_beams(signals, panels, offsets, cross, paths, gains, kept)
+        return paths[:, 0] - self._starts[: len(tables)]
+
+    def _cross_tables(self, depth: int) -> list[Array]:
+        """For each layer, the products of its codewords with those of all earlier layers. Made at the first call."""
+        shapes = [(int(self._starts[number]), len(self._layers[number].offsets)) for number in range(depth)]
+        if sum(rows * columns for rows, columns in shapes) * self._dtype.itemsize > MAX_CROSS_BYTES:
+            raise LimitError(
+                "a beam over these codebooks needs more than 2 GiB of tables", "use beam=1, or fewer layers"
+            )
+        for number, shape in enumerate(shapes):
+            if number not in self._cross:
+                table = aligned(shape, self._dtype)
+                for start, book in zip(self._starts, self.codebooks[:number], strict=False):
+                    correlate(book, self._layers[number].panels, table[start:])
+                self._cross[number] = table
+        return [self._cross[number] for number in range(depth)]
 
     @staticmethod
     def _layer_count(layers: int | None, most: int) -> int:
@@ -92,10 +122,13 @@ def train_quantizer(
     sizes: Sequence[int] = (256,) * 5,
     seed: int = 0,
     *,
-    iterations: int = 12,
+    iterations: int = 36,
     threads: int | None = None,
 ) -> Quantizer:
-    """Learn a codebook of each size in turn, by `iterations` rounds of k-means on what the earlier ones leave."""
+    """Learn a codebook of each size in turn, by k-means on what the earlier ones leave.
+
+    iterations: rounds of k-means for each layer. With many signals, a round sees a twelfth of them.
+    """
     rows = _real_rows(signals, "signals")
     if np.ndim(sizes) != 1 or len(sizes) == 0:
         raise UsageError(f"sizes must list each layer's number of codewords, not {sizes!r}", "try sizes=[256] * 5")
@@ -108,36 +141,12 @@ def train_quantizer(
     whole_number(iterations, "iterations")
     random = np.random.default_rng(whole_number(seed, "seed", 0))
     residuals = np.array(rows, precision_of(rows), order="C")
-    energies(residuals, "signals")
+    squarable_energies(residuals, "signals")
     codebooks = []
     for size in sizes:
-        codewords = _k_means(for_kernel(residuals, residuals.dtype), size, iterations, random, threads)
-        nearest.add_codewords(residuals, -1.0, codewords, _assign(residuals, codewords, threads))
-        codebooks.append(codewords)
+        codebooks.append(k_means(residuals, size, iterations, random, threads))
+        nearest.subtract(residuals, codebooks[-1], assign(residuals, codebooks[-1], threads))
     return Quantizer(codebooks)
-
-
-def _k_means(signals: Array, size: int, iterations: int, random: np.random.Generator, threads: int | None) -> Array:
-    codewords = signals[random.choice(len(signals), size, replace=False)]
-    for _ in range(iterations):
-        indices = _assign(signals, codewords, threads)
-        counts, sums = np.bincount(indices, minlength=size), np.zeros(codewords.shape)
-        nearest.add_to_cells(signals, indices, sums)
-        codewords = (sums / np.maximum(counts, 1)[:, None]).astype(signals.dtype)
-        empty = counts == 0
-        codewords[empty] = signals[random.choice(len(signals), empty.sum(), replace=False)]
-    return for_kernel(codewords, signals.dtype)
-
-
-def _assign(signals: Array, codewords: Array, threads: int | None) -> Array:
-    layer, indices = nearest.prepare_layer(codewords), np.empty(len(signals), np.int32)
-    rows = for_kernel(signals, signals.dtype)
-    in_threads(lambda span: nearest.assign(rows[span], *layer[1:], indices[span]), _tasks(rows), threads)
-    return indices
-
-
-def _tasks(rows: Array) -> list[slice]:
-    return spans(len(rows), TILE * max(1, _VALUES_PER_TASK // (TILE * rows.shape[1])))
 
 
 def _real_rows(values: ArrayLike, name: str, length: int | None = None) -> Array:

@@ -119,7 +119,7 @@ def replace_atoms(dictionary: Array, idle: Array, signals: Array, left: Array, t
 
 def _near_earlier(dictionary: Array, twins: float) -> Array:
     gram = Dictionary(dictionary).tables(dictionary.dtype, 1).gram
-    return np.tril(np.abs(gram) > twins, -1).any(axis=1)
+    return np.count_nonzero(np.tril(np.abs(gram) > twins, -1), axis=1) > 0
 
 
 @summing_kernel

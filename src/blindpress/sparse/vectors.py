@@ -20,12 +20,15 @@ from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from blindpress.compiled import kernel_with
+from blindpress.compiled import kernel, kernel_with
 from blindpress.sparse.arrays import Array
 
 # A kernel that allocates nothing needs no reference counts, which cost more than a step of a small pursuit.
 bare_kernel = kernel_with(_nrt=False, fastmath={"contract"})
-inlined = kernel_with(_nrt=False, fastmath={"contract"}, forceinline=True)
+# Part of another kernel. Leaving out the entry points for Python and C halves the time to compile.
+inlined = kernel_with(
+    _nrt=False, fastmath={"contract"}, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 # Sums may be reordered too. The order is fixed by the length, so a row's result never depends on its neighbours.
 summing_kernel = kernel_with(_nrt=False, fastmath={"contract", "reassoc"})
 
@@ -48,6 +51,26 @@ def aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     """An empty array that starts on a cache line, so that no load straddles two."""
     raw = np.empty(math.prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
+
+
+def spread(values: Array, dtype: np.dtype[Any], padding: float = 0.0) -> Array:
+    """Real `values` for kernels of this dtype: in every part, aligned, and padded to whole vectors on the last axis."""
+    width, count = VECTOR_BYTES // dtype.itemsize, values.shape[-1]
+    result = aligned((*values.shape[:-1], -(-count // width) * width), dtype)
+    result[..., :count] = values * (1 + 1j) if dtype.kind == "c" else values
+    result[..., count:] = padding
+    return result
+
+
+@kernel
+def aligned_scratch(like: Array, shape: tuple[int, ...]) -> Array:
+    """`aligned`, for use inside a kernel."""
+    size = 1
+    for length in shape:
+        size *= length
+    space = np.empty(size + _CACHE_LINE, like.dtype)
+    skip = -np.int64(space.ctypes.data) % _CACHE_LINE // like.itemsize
+    return space[skip : skip + size].reshape(shape)
 
 
 class Vector(types.Type):
@@ -171,14 +194,11 @@ def where_above(_: Any, left: Any, right: Any, vector: Any) -> Any:
 
 
 @_operation
-def lanes_above(_: Any, left: Any, right: Any) -> Any:
-    """A bit for each lane of two real vectors, set where left > right."""
-
+def larger(_: Any, left: Any, right: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered(">", *values), ir.IntType(left.count))
-        return builder.zext(bits, ir.IntType(64))
+        return builder.select(builder.fcmp_ordered(">", *values), *values)
 
-    return types.uint64(left, left), emit
+    return left(left, left), emit
 
 
 @_operation
@@ -190,9 +210,9 @@ def keep_larger(_: Any, best: Any, origins: Any, scores: Any, offset: Any) -> An
     pair = types.UniTuple(best, 2)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        larger = builder.fcmp_ordered(">", values[2], values[0])
+        wins = builder.fcmp_ordered(">", values[2], values[0])
         here = builder.bitcast(_repeat(builder, values[3], best.count), best.floats())
-        kept = builder.select(larger, values[2], values[0]), builder.select(larger, here, values[1])
+        kept = builder.select(wins, values[2], values[0]), builder.select(wins, here, values[1])
         return context.make_tuple(builder, pair, kept)
 
     return pair(best, best, best, types.int32 if best.bits == 32 else types.int64), emit

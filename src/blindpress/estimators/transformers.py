@@ -1,0 +1,178 @@
+"""The estimators. Parameters mean what they do in `blindpress.sparse`; data is checked by scikit-learn's rules."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from blindpress import sparse
+from blindpress.sparse.arrays import Array, as_rows
+
+_FLOATS = [np.float64, np.float32]
+
+
+class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    def _signals(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=_FLOATS, reset=False)
+
+
+class _Coder(_Transformer):
+    """OMP over `components_`."""
+
+    max_atoms: int | None
+    max_error: float | None
+    rule: str
+    sparse_output: bool
+    threads: int | None
+    dictionary_: sparse.Dictionary
+
+    @property
+    def components_(self) -> Array:
+        """The atoms (n_atoms, n_features)."""
+        return self.dictionary_.atoms
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def transform(self, X: ArrayLike) -> Any:
+        """Codes (n_samples, n_atoms): dense, or a `csr_array` with `sparse_output`."""
+        signals, limit = self._signals(X), self._max_atoms(len(self.components_))
+        codes = sparse.omp(signals, self.dictionary_, limit, self.max_error, self.rule, threads=self.threads)
+        return codes if self.sparse_output else codes.toarray()
+
+    def inverse_transform(self, X: Any) -> Array:
+        """Signals from their codes."""
+        check_is_fitted(self)
+        return check_array(X, accept_sparse=True, dtype=_FLOATS) @ self.components_
+
+    def _max_atoms(self, n_atoms: int) -> int | None:
+        """With no limit given, a tenth of the features, as in scikit-learn."""
+        if self.max_atoms is None and self.max_error is None:
+            return min(n_atoms, max(1, self.n_features_in_ // 10))
+        return self.max_atoms
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class SparseCoder(_Coder):
+    """OMP over a fixed `dictionary` (n_atoms, n_features); by default a twice overcomplete DCT."""
+
+    def __init__(
+        self,
+        dictionary: ArrayLike | None = None,
+        *,
+        max_atoms: int | None = None,
+        max_error: float | None = None,
+        rule: str = "classic",
+        sparse_output: bool = False,
+        threads: int | None = None,
+    ) -> None:
+        self.dictionary, self.max_atoms, self.max_error = dictionary, max_atoms, max_error
+        self.rule, self.sparse_output, self.threads = rule, sparse_output, threads
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        length = validate_data(self, X, ensure_min_features=2 if self.dictionary is None else 1).shape[1]
+        atoms = sparse.overcomplete_dct(length, 2 * length) if self.dictionary is None else self.dictionary
+        self.dictionary_ = sparse.Dictionary(as_rows(atoms, "dictionary", length))
+        return self
+
+
+class DictionaryLearner(_Coder):
+    """Learns `n_atoms` atoms, by default one for each feature, and codes by OMP.
+
+    With `warm_start`, `fit` goes on from the atoms that it has.
+    """
+
+    def __init__(
+        self,
+        n_atoms: int | None = None,
+        *,
+        max_atoms: int | None = None,
+        max_error: float | None = None,
+        method: str = "online",
+        rule: str = "ols",
+        iterations: int | None = None,
+        warm_start: bool = False,
+        callback: Callable[[sparse.Progress], object] | None = None,
+        sparse_output: bool = False,
+        random_state: Any = None,
+        threads: int | None = None,
+    ) -> None:
+        self.n_atoms, self.max_atoms, self.max_error = n_atoms, max_atoms, max_error
+        self.method, self.rule, self.iterations = method, rule, iterations
+        self.warm_start, self.callback, self.random_state = warm_start, callback, random_state
+        self.sparse_output, self.threads = sparse_output, threads
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        signals = validate_data(self, X, dtype=_FLOATS)
+        n_atoms = signals.shape[1] if self.n_atoms is None else self.n_atoms
+        atoms = sparse.learn_dictionary(
+            signals,
+            n_atoms,
+            self._max_atoms(n_atoms),
+            self.method,
+            _seed(self.random_state),
+            max_error=self.max_error,
+            rule=self.rule,
+            iterations=self.iterations,
+            initial=getattr(self, "components_", None) if self.warm_start else None,
+            callback=self.callback,
+            threads=self.threads,
+        )
+        self.dictionary_ = sparse.Dictionary(atoms)
+        return self
+
+
+class ResidualQuantizer(_Transformer):
+    """Turns each sample into one codeword index for each of `sizes`.
+
+    By default there are five layers of 256 codewords, or of one for each sample if there are fewer.
+    """
+
+    def __init__(
+        self,
+        sizes: Sequence[int] | None = None,
+        *,
+        beam: int = 1,
+        random_state: Any = None,
+        threads: int | None = None,
+    ) -> None:
+        self.sizes, self.beam, self.random_state, self.threads = sizes, beam, random_state, threads
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.quantizer_.sizes)
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        signals = validate_data(self, X, dtype=_FLOATS)
+        sizes = [min(256, len(signals))] * 5 if self.sizes is None else self.sizes
+        self.quantizer_ = sparse.train_quantizer(signals, sizes, _seed(self.random_state), threads=self.threads)
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Indices (n_samples, n_layers)."""
+        signals = self._signals(X)
+        return self.quantizer_.encode(signals, self.beam, threads=self.threads)
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Signals from their indices, or from the first columns of them."""
+        check_is_fitted(self)
+        return self.quantizer_.decode(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def _seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from sklearn import decomposition
+from sklearn.datasets import load_digits
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.estimator_checks import check_estimator
+
+from blindpress.estimators import DictionaryLearner, ResidualQuantizer, SparseCoder
+
+DIGITS, LABELS = load_digits(return_X_y=True)
+
+
+@pytest.mark.parametrize("estimator", [SparseCoder(), DictionaryLearner(iterations=3), ResidualQuantizer()], ids=repr)
+def test_scikit_learns_checks_pass(estimator):
+    check_estimator(estimator, on_skip=None)
+
+
+def test_the_coder_can_stand_in_for_scikit_learns():
+    signals, atoms = np.random.default_rng(0).normal(size=(2, 50, 40))
+    atoms /= np.linalg.norm(atoms, axis=1, keepdims=True)
+    expected = decomposition.SparseCoder(atoms).fit_transform(signals)
+    coder = SparseCoder(atoms, sparse_output=True).fit(signals)
+    np.testing.assert_allclose(coder.transform(signals).toarray(), expected, atol=1e-9)
+    np.testing.assert_allclose(coder.inverse_transform(coder.transform(signals)), expected @ atoms, atol=1e-9)
+
+
+def test_learned_codes_classify_digits_in_a_grid_search():
+    pipeline = make_pipeline(DictionaryLearner(64, iterations=5, sparse_output=True, random_state=0), RidgeClassifier())
+    search = GridSearchCV(pipeline, {"dictionarylearner__max_atoms": [1, 3]}, cv=2).fit(DIGITS, LABELS)
+    assert search.best_score_ > 0.85
+
+
+def test_codewords_classify_digits_in_a_pipeline():
+    quantizer = ResidualQuantizer([40, 8], beam=2, random_state=0)
+    pipeline = make_pipeline(quantizer, OneHotEncoder(handle_unknown="ignore"), RidgeClassifier())
+    assert pipeline.fit(DIGITS[::2], LABELS[::2]).score(DIGITS[1::2], LABELS[1::2]) > 0.85
+    assert np.std(quantizer.inverse_transform(quantizer.transform(DIGITS)) - DIGITS) < 0.5 * DIGITS.std()
+
+
+def test_a_warm_start_goes_on_improving():
+    seen = []
+    learner = DictionaryLearner(32, method="ksvd", iterations=1, warm_start=True, callback=seen.append, random_state=0)
+    for _ in range(3):
+        learner.fit(DIGITS)
+    assert seen[0].error > seen[1].error > seen[2].error
