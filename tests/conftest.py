@@ -1,8 +1,14 @@
+import shlex
+from collections import namedtuple
 from pathlib import Path
 
 import pytest
 
+import blindpress
+from blindpress.cli import main
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+Result = namedtuple("Result", "status out err")
 
 
 @pytest.fixture(scope="session")
@@ -11,3 +17,31 @@ def data():
     if not SHARED_DATA.is_dir():
         pytest.skip("the outside test images (../shared/data) are missing")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def key():
+    return blindpress.Key.generate()
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys, key):
+    """Runs a command line in an empty folder that holds the file `key`. Gives its status, output and messages."""
+    monkeypatch.chdir(tmp_path)
+    key.save("key")
+
+    def run(line):
+        status = main(shlex.split(line))
+        return Result(status, *capsys.readouterr())
+
+    return run
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,12 +1,31 @@
 """How kernels are compiled."""
 
 import contextlib
+import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _FirstCompilation(event.Listener):
+    """Explains the one long wait."""
+
+    said = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("blindpress."):
+            self.said = True
+            logging.getLogger("blindpress").info("compiling for this machine; later runs reuse the result")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompilation())
 
 
 def kernel_with(**options: Any) -> Callable[[F], F]:

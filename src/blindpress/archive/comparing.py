@@ -1,20 +1,15 @@
 """Whether an encrypted file is a copy of a source."""
 
-from collections.abc import Iterable
 from typing import BinaryIO
 
 import numpy as np
 
+from blindpress.batch.indexes import same_bytes
 from blindpress.errors import ImageError, LimitError
 from blindpress.format.marks import marks_for
-from blindpress.format.wire import Buffer
 from blindpress.owner import images
 from blindpress.owner.encrypt import read_image_file
 from blindpress.owner.opening import Opened
-
-
-def same_bytes(pieces: Iterable[Buffer], file: BinaryIO) -> bool:
-    return all(file.read(len(piece)) == piece for piece in pieces) and not file.read(1)
 
 
 def is_copy_of(opened: Opened, source: BinaryIO) -> bool:

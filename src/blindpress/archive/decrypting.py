@@ -4,11 +4,11 @@ import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from blindpress.archive.comparing import same_bytes
 from blindpress.archive.names import source_name, stored_name
 from blindpress.archive.shelf import Shelf
 from blindpress.batch import Outcome, Place, Task
 from blindpress.batch.guard import refuse_key_or_model
+from blindpress.batch.indexes import same_bytes
 from blindpress.errors import ExistsError
 from blindpress.format.marks import describe, psnr_of
 from blindpress.format.wire import Buffer

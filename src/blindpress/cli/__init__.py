@@ -1,5 +1,6 @@
 """The command line: arguments in, messages out. A command is a module with a function `run`."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -28,12 +29,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
         name="blindpress",
         help="Encrypt images so that a storage provider with no key can still shrink them.",
         default_parameter=Parameter(negative=()),
+        suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
     for position, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"blindpress.cli.{name}:run", name=name, help=summary, sort_key=position)
     try:
-        return app(sys.argv[1:] if arguments is None else arguments, exit_on_error=False, print_error=False) or 0
+        with messages.in_charge():
+            status = app(sys.argv[1:] if arguments is None else arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+        return status or 0
+    except KeyboardInterrupt:
+        messages.say("stopped: every file that was written is complete")
+        return 130
+    except BrokenPipeError:  # Whatever read the output has had enough. Python would flush it again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except CycloptsError as error:
         messages.error(UsageError(str(error), "add --help to see how the command is used"))
         return 2

@@ -1,6 +1,8 @@
 """What commands say on standard error."""
 
+import logging
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -28,6 +30,24 @@ def error(problem: Error, name: str | None = None) -> None:
 
 def scrambled(scheme: str) -> None:
     notice(f"{scheme} scrambles, and doesn't hide the picture from a determined provider: see blindpress audit")
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        notice(record.getMessage())
+
+
+@contextmanager
+def in_charge() -> Iterator[None]:
+    """Show what the library logs as notices, and hide other libraries' warnings about quirks of files."""
+    log, handler = logging.getLogger("blindpress"), _Notices()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        log.removeHandler(handler)
 
 
 @contextmanager

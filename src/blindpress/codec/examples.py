@@ -109,7 +109,11 @@ def _choose_terms(examples: _Examples, samples: Samples, peak: float) -> list[tu
     order = path.atoms[0, : path.counts[0]]
     if not len(order):
         return [(0, 0)]
-    weights = sparse.path_coefficients(path.dictionary, np.tile(order, (len(order), 1)), np.tril(path.z[:, : len(order)] * np.ones((len(order), 1), np.float32)))
+    weights = sparse.path_coefficients(
+        path.dictionary,
+        np.tile(order, (len(order), 1)),
+        np.tril(path.z[:, : len(order)] * np.ones((len(order), 1), np.float32)),
+    )
     weights = np.clip(np.rint(np.vstack([0 * weights[0], weights])), -2047, 2047)
     left = (signal - weights @ atoms[order]) * (steps / np.float32(peak * 2**lifting.FRACTION / 30))
     count = np.argmin(np.log2(1 + left * left).sum(1) / 2 + 8 * _TERM_BYTES * np.maximum(np.arange(len(weights)), 1))

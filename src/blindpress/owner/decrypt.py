@@ -74,7 +74,8 @@ def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer]
             return content.original or (), None
         picture = images.read(b"".join(content.original or ()))
         samples, metadata = picture.samples, picture.metadata
-    data, written = images.write(samples, metadata, whole=index.whole, format=format, psnr=psnr_of(index.marks[-1]))
+    psnr, size = psnr_of(index.marks[-1]), sum(index.lengths)
+    data, written = images.write(samples, metadata, whole=index.whole, format=format, psnr=psnr, coded_bytes=size)
     return [data], None if written == source_format else written
 
 

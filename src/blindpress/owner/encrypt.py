@@ -60,7 +60,7 @@ def encrypt(
     """
     settings = Settings(Readers.of(key, recipients), model, parse_floor(floor), keep_bytes, embed_model)
     if not isinstance(image, str | os.PathLike):
-        return _encrypt_array(np.asarray(image), settings, thread_count(threads))
+        return _encrypt_array(_as_image(image), settings, thread_count(threads))
     try:
         with Path(image).open("rb") as file:
             time = os.fstat(file.fileno()).st_mtime_ns
@@ -109,12 +109,18 @@ def parse_floor(floor: float | str | None) -> int | None:
     raise UsageError(f"{floor!r} is not a floor", "give a PSNR in dB, whole or none")
 
 
-def _encrypt_array(array: NDArray[Any], settings: Settings, threads: int) -> bytes:
+def _as_image(image: object) -> NDArray[Any]:
+    hint = "give numbers of shape (height, width) or (height, width, channels), or a path"
+    try:
+        array = np.asarray(image)
+    except ValueError:
+        raise UsageError("the image's rows differ in length", hint) from None
     if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "biufc":
-        raise UsageError(
-            f"an array of shape {array.shape} and type {array.dtype} is not an image",
-            "give numbers of shape (height, width) or (height, width, channels), or a path",
-        )
+        raise UsageError(f"an array of shape {array.shape} and type {array.dtype} is not an image", hint)
+    return array
+
+
+def _encrypt_array(array: NDArray[Any], settings: Settings, threads: int) -> bytes:
     try:
         picture = images.from_array(array)
     except ImageError:

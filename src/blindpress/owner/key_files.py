@@ -1,6 +1,5 @@
 """Reading files of keys, and writing files that must never be replaced."""
 
-import codecs
 import os
 from pathlib import Path
 
@@ -11,7 +10,7 @@ _LARGEST_KEY_FILE = 1 << 20
 
 
 def read_key_file(path: str | os.PathLike[str]) -> str:
-    if str(path).upper().startswith("AGE-SECRET-KEY-"):
+    if "AGE-SECRET-KEY-1" in str(path).upper():
         raise WrongKeyError("a secret key was given where its file's name belongs", "keep it in a file, and name that")
     try:
         with Path(path).open("rb") as file:
@@ -20,8 +19,8 @@ def read_key_file(path: str | os.PathLike[str]) -> str:
         raise WrongKeyError(f"{path}: {error.strerror}", "check the path; blindpress keygen makes a new key") from None
     if len(data) > _LARGEST_KEY_FILE:
         raise WrongKeyError(f"{path} is too large to be a file of keys", "check the path")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise WrongKeyError(f"{path} is saved in the UTF-16 encoding", "save it again as UTF-8")
+    if b"\0" in data:
+        raise WrongKeyError(f"{path} is in the UTF-16 encoding, or is not text", "save a file of keys as UTF-8")
     return data.decode("utf-8-sig", errors="replace")  # Keys are ASCII, so only a comment can be spoiled.
 
 

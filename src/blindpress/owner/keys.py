@@ -67,6 +67,10 @@ class Key:
 
     secret: bytes = field(repr=False)
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.secret, bytes) or len(self.secret) != _KEY_BYTES:
+            raise UsageError(f"a key is {_KEY_BYTES} bytes", "use Key.generate(), Key.load(path) or Key.parse(text)")
+
     @classmethod
     def generate(cls) -> Self:
         return cls(secrets.token_bytes(_KEY_BYTES))

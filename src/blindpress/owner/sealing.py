@@ -81,10 +81,10 @@ class Seal:
             except InvalidTag:
                 if not any(nonce[:-1]):  # The very first tag is the only test of an owner's key.
                     raise _wrong_key() from None
-                hint = "restore it from another copy" + ", or keep its earlier layers with decrypt --salvage" * (
-                    layer > 0
-                )
-                raise DamagedError(f"layer {layer + 1} was damaged or changed", hint) from None
+                salvage = ", or keep its earlier layers with decrypt --salvage" if layer else ""
+                raise DamagedError(
+                    f"layer {layer + 1} was damaged or changed", f"restore it from a copy{salvage}"
+                ) from None
 
 
 def new_seal(header: Header, readers: Readers) -> tuple[Header, Seal]:
@@ -100,7 +100,7 @@ def new_seal(header: Header, readers: Readers) -> tuple[Header, Seal]:
 
 
 def seal_of(header: Header, key: Key) -> Seal:
-    """The seal that `key` finds in a slot. An owner's lone slot gives one for any key, but a wrong one opens nothing."""
+    """The seal that `key` finds in a slot. A lone owner's slot gives one for any key; a wrong one opens nothing."""
     for slot in header.slots:
         file_key = _unwrap(slot, _checked(key))
         if file_key and hmac.compare_digest(header.commitment, _commitment(file_key, header.slots)):
