@@ -1,18 +1,17 @@
 """The service as an ASGI application."""
 
-import hmac
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
 from fastapi import FastAPI, Request
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from blindpress.batch import locate
 from blindpress.batch.stores import Address
 from blindpress.errors import UsageError
 from blindpress.service import codes, files, refusals
+from blindpress.service.guard import Guard
 from blindpress.service.refusals import Problem, Refusal
 from blindpress.service.state import State, state_of
 
@@ -47,7 +46,7 @@ def create_app(store: Address, token: str, *, max_upload: int = 1 << 30, jobs: i
     app.include_router(files.router)
     app.include_router(codes.router)
     app.get("/health", openapi_extra={"security": []})(health)
-    app.add_middleware(_Guard, token=token)
+    app.add_middleware(Guard, token=token, open_paths=_OPEN_PATHS)
     return app
 
 
@@ -61,25 +60,7 @@ async def health(request: Request) -> dict[str, str]:
 
 class _Service(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """With the token, which `_Guard` checks out of FastAPI's sight."""
+        """With the token, which `Guard` checks out of FastAPI's sight."""
         description = super().openapi()
         description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         return description | {"security": [{"token": []}]}
-
-
-class _Guard:
-    """Checks the token before routing and before any body is read, so that no route can forget to."""
-
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self.app, self.token = app, token.encode()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or scope["path"] in _OPEN_PATHS or self._admits(scope):
-            return await self.app(scope, receive, send)
-        hint = "send the header Authorization: Bearer TOKEN"
-        refusal = Refusal(401, "the token is missing or wrong", hint, {"WWW-Authenticate": "Bearer"})
-        await refusal.response()(scope, receive, send)
-
-    def _admits(self, scope: Scope) -> bool:
-        kind, _, token = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
-        return kind.lower() == b"bearer" and hmac.compare_digest(token.strip(), self.token)

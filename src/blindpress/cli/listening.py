@@ -1,0 +1,28 @@
+"""Running an HTTP application until Ctrl-C."""
+
+import socket
+from contextlib import suppress
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from blindpress import extras
+from blindpress.errors import Error
+
+Port = Annotated[int, Parameter(help="0 takes any that is free.", validator=validators.Number(gte=0, lte=65535))]
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise Error(f"can't listen on {host} port {port}: {error.strerror}", "give another --port") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def serve(app: object, listener: socket.socket) -> None:
+    uvicorn = extras.require("uvicorn", "service")
+    config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=10)
+    with listener, suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
