@@ -27,6 +27,7 @@ class Job:
     cuts: Sequence[int]  # the lengths of this stage's stream at which a file may end, rising
     base: Samples | None  # the picture that earlier stages give; None for the first
     threads: int
+    final: bool = False  # no stage follows, so a decoder may polish its picture with floats
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Coded:
     stream: bytes
     errors: list[float]  # for each cut inside the stream, a bound on the worst frame's mean squared error
     picture: Samples | None = None  # what the stream decodes to, on any machine, when another stage follows
+    final_error: float | None = None  # the same bound at the stream's end, where that is known
 
 
 class Stage(Protocol):

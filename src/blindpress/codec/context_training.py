@@ -1,0 +1,158 @@
+"""Learning the contexts of `bitplanes` from fields of coefficients."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress.codec import bitplanes, lanes
+from blindpress.codec import contexts as cx
+from blindpress.codec import rangecoder as rc
+from blindpress.codec.blocks import KINDS, SPAN, Kinds
+from blindpress.codec.contexts import LINKS, ROUTES, Contexts
+from blindpress.codec.field import COLUMNS, FIRST, MARGIN, ORIGIN, ROWS, Field, Place, State, partner_of, start
+from blindpress.compiled import kernel_with
+
+Floats = NDArray[np.float32]
+
+# A slot of activity a is taken to turn significant with probability _LIKELIEST * a / (a + _UNIT).
+_UNIT = 256
+_LIKELIEST = 0.6
+_LINK_COUNT = len(LINKS)
+_PASSES = ((300, 300), (125, 125), (55, 55), (25, 25), (cx.REFINE, 0), (25, 8), (25, 0))
+_RATES = (20, 20, 20, 20, 10, 10)
+
+
+@dataclass(frozen=True)
+class Example:
+    field: Field
+    values: NDArray[np.int32]
+    kinds: Kinds
+    length: float  # the most bytes that files would keep of it; infinite if they keep every bit
+
+
+def untrained() -> Contexts:
+    influence, weights = np.zeros((cx.TABLES, 64, 64), np.uint8), np.zeros(cx.WEIGHTS, np.int32)
+    return Contexts(influence, weights, np.array(_PASSES, np.int32), np.array(_RATES, np.int32))
+
+
+def learn_weights(contexts: Contexts, examples: Sequence[Example], rates: Sequence[int], seed: int = 0) -> Contexts:
+    """Code the examples once for each rate, each starting with the weights that the last one left."""
+    random = np.random.default_rng(seed)
+    for rate in rates:
+        for n in random.permutation(len(examples)):
+            example = examples[n]
+            # Stopping at random keeps the last planes from having the last word.
+            goal = bitplanes.Goal(example.length * 8 ** -random.random())
+            learner = contexts._replace(rates=np.full(cx.DECISIONS, rate, np.int32))
+            coder = rc.encoder(4 * example.values.size)
+            outcome = bitplanes.encode(coder, example.field, learner, example.values, example.kinds, goal)
+            contexts = contexts._replace(weights=outcome.weights)
+    return contexts
+
+
+def learn_influence(contexts: Contexts, examples: Sequence[Example], steps: int, seed: int = 0) -> Contexts:
+    """By Adam, on the logarithms. Each is a sum of terms that many share, so that rare tables borrow from the rest."""
+    random = np.random.default_rng(seed)
+    v, u = np.divmod(np.arange(64), 8)
+    down, across = v - v[:, None], u - u[:, None]
+    offset = (down + 7) * 15 + across + 7
+    link = np.r_[np.zeros(KINDS, int), np.ones(6, int), 2 + np.arange(6 * len(LINKS)) // 3]
+    by_link, by_offset = np.eye(link.max() + 1, dtype=np.float32)[link].T, np.eye(225, dtype=np.float32)[offset.ravel()]
+    guess = -1.2 * np.log(1 + down**2 + across**2) - np.select([link == 0, link < 10], [1, 2.3], 3.3)[:, None, None]
+    shapes = [(cx.TABLES, 225), (len(by_link), 64, 64), (cx.TABLES, 64, 1), (cx.TABLES, 1, 64)]
+    terms = [*(np.zeros(shape, np.float32) for shape in shapes), guess.astype(np.float32), np.full(64, -7, np.float32)]
+    optimiser = Adam(terms)
+    for step in range(steps):
+        logarithms = terms[0][:, offset] + terms[1][link] + terms[2] + terms[3] + terms[4]
+        influence, floor = np.minimum(np.exp(logarithms), 255 / _UNIT), np.exp(terms[5])
+        slopes, floor_slopes = _gradient(contexts, examples[random.integers(len(examples))], influence, floor, random)
+        slopes *= influence
+        rows = slopes.reshape(cx.TABLES, -1)
+        shared = [
+            rows @ by_offset,
+            (by_link @ rows).reshape(shapes[1]),
+            slopes.sum(2)[..., None],
+            slopes.sum(1)[:, None],
+        ]
+        pace = 0.08 * min(1, 2 - 2 * step / steps)
+        optimiser.step([*shared, slopes, floor_slopes * floor], [pace * share for share in (1, 0.6, 0.4, 0.4, 0.25, 1)])
+    return contexts._replace(influence=np.rint(influence * _UNIT).astype(np.uint8))
+
+
+class Adam:
+    """Moves arrays, in place, down their gradients."""
+
+    def __init__(self, arrays: Sequence[Floats]) -> None:
+        self.moments = [(array, np.zeros_like(array), np.zeros_like(array)) for array in arrays]
+        self.steps = 0
+
+    def step(self, gradients: Sequence[Floats], paces: Sequence[float]) -> None:
+        self.steps += 1
+        for (array, mean, square), gradient, pace in zip(self.moments, gradients, paces, strict=True):
+            mean += 0.15 * (gradient - mean)
+            square += 0.02 * (gradient * gradient - square)
+            array -= pace * mean / (np.sqrt(square / (1 - 0.98**self.steps)) + 1e-6)
+
+
+def _gradient(
+    contexts: Contexts, example: Example, influence: Floats, floor: Floats, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Of the cost of a random plane, halfway through it: half of what it makes significant is known, the rest guessed."""
+    state = start(example.field, contexts, example.values, example.kinds, 0)
+    magnitudes = np.abs(example.values).ravel()
+    plane = int(np.log2(max(np.quantile(magnitudes[::11], 1 - 0.006 * 2 ** random.uniform(0, 3.8)), 16)) + 0.5)
+    significant = np.flatnonzero(magnitudes >= 1 << plane)
+    ages = np.floor(np.log2(magnitudes[significant])) - plane
+    hidden = (ages == 0) & (random.random(len(ages)) < 0.5)
+    strengths = np.zeros(magnitudes.size, np.float32)
+    strengths[significant[~hidden]] = (bitplanes.GROWTH / 16) ** ages[~hidden]
+
+    framed = np.concatenate([
+        (origin + (columns + MARGIN) * np.arange(rows)[:, None] + np.arange(columns)).ravel()
+        for rows, columns, origin in state.layout[:, [ROWS, COLUMNS, ORIGIN]]
+    ])  # fmt: skip
+    spread = np.zeros(state.activity.shape, np.float32)
+    _spread(state, strengths, influence, spread, False)
+    activity = spread[framed] + floor
+    slopes = 0.5 * _LIKELIEST / ((1 + activity) * (1 + (1 - _LIKELIEST) * activity))
+    found = activity.flat[significant[hidden]]
+    slopes.flat[significant], slopes.flat[significant[hidden]] = 0, -1 / (found * (1 + found))
+    slopes *= np.repeat(state.lowest <= plane, state.layout[:, ROWS] * state.layout[:, COLUMNS], 0)
+    slopes *= (len(significant) + 1) ** -0.7
+
+    spread.fill(0)
+    spread[framed], gradient = slopes, np.zeros_like(influence)
+    _spread(state, strengths, gradient, spread, True)
+    return gradient, slopes.sum(0)
+
+
+@kernel_with(_nrt=False)
+def _spread(state: State, strengths: Floats, influence: Floats, activity: Floats, backward: bool) -> None:
+    """Add to `activity` as the coder does; or, `backward`, add to `influence` by the transpose of that."""
+    for component in range(len(state.layout)):
+        columns = state.layout[component, COLUMNS]
+        for n in range(state.layout[component, ROWS] * columns):
+            y, x = divmod(n, columns)
+            framed = state.layout[component, ORIGIN] + y * (columns + MARGIN) + x
+            at = Place(0, 0, component, y, x, columns, state.layout[component, FIRST] + n, framed)
+            kind = np.int64(lanes.flat(state.true_kinds)[n] % KINDS)
+            slots = lanes.at_least(lanes.load(strengths, 64 * at.cell, 64), 0.5)
+            while slots:
+                slot = lanes.lowest_one(slots)
+                slots &= slots - 1
+                for link in range(-1, _LINK_COUNT + min(len(state.layout) - 1, 2)):
+                    target, table = framed, kind
+                    if link >= _LINK_COUNT:
+                        target = partner_of(state, at, link - _LINK_COUNT)[1]
+                        table = cx.COMPONENT_TABLES + 2 * min(component, 2) + link - _LINK_COUNT
+                    elif link >= 0:
+                        target += LINKS[link][0] * (columns + MARGIN) + LINKS[link][1]
+                        table = ROUTES[((kind * SPAN + (y & 3)) * SPAN + (x & 3)) * _LINK_COUNT + link]
+                    row, cell, strength = 64 * (64 * table + slot), 64 * target, strengths[64 * at.cell + slot]
+                    weights, levels = lanes.load(influence, row, 64), lanes.load(activity, cell, 64)
+                    if backward:
+                        lanes.store(influence, row, weights + levels * strength)
+                    else:
+                        lanes.store(activity, cell, levels + weights * strength)

@@ -1,0 +1,117 @@
+"""A field of coefficients, and all that `bitplanes` knows of it while it is coded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress.codec.blocks import Kinds
+from blindpress.codec.contexts import MOST_PASSES, Contexts
+from blindpress.codec.lanes import flat
+from blindpress.codec.rangecoder import inlined
+from blindpress.sparse.vectors import aligned
+
+PLANES = 30  # magnitudes are below 2 ** PLANES
+MARGIN = 2  # cells around each component, so that no link needs a check
+ROWS, COLUMNS, FIRST, ORIGIN, PARTNERS = range(5)  # a row of the layout; each of two partners takes three numbers
+
+
+@dataclass(frozen=True)
+class Field:
+    """What both sides know beforehand. Coefficients are int32, (cells, 64): component by component, row by row."""
+
+    sizes: Sequence[tuple[int, int]]  # the rows and columns of cells in each component
+    kinds: Kinds  # as large as the largest component. Unless all are SETTLED and alike, components have one size
+    lowest: NDArray[np.int32]  # (components, 64): the last plane of each slot; lower bits are zero
+    worth: NDArray[np.float64]  # (components, 64): what the squared error of each slot is multiplied by
+
+
+class State(NamedTuple):
+    """Arrays that are marked `framed` have a MARGIN. A mask has a bit for each slot of a cell."""
+
+    layout: NDArray[np.int64]
+    lowest: NDArray[np.int32]
+    influence: NDArray[np.uint8]
+    weights: NDArray[np.int32]
+    passes: NDArray[np.int32]
+    rates: NDArray[np.int32]
+    estimates: NDArray[np.int32]
+    kinds: Kinds
+    activity: NDArray[np.uint16]  # framed: how large the neighbours of each slot are, against the plane
+    significant: NDArray[np.int64]  # framed masks: the slots that are not zero so far,
+    earlier: NDArray[np.int64]  # those that were so before this plane,
+    waiting: NDArray[np.int64]  # and the others that this plane has yet to code
+    counts: NDArray[np.int64]  # significant slots in each component
+    agreement: NDArray[np.int8]  # (1 + cells, 8): how signs have gone with their neighbours', lately and by block
+    seams: NDArray[np.int32]  # framed, (2, 8): the step across the left and the top edge of a cell, by frequency
+    ends: NDArray[np.int64]  # the coder's position after the header, and after each pass of each plane
+    # The rest is the encoder's alone.
+    values: NDArray[np.int32]
+    true_kinds: Kinds
+    due: NDArray[np.int64]  # framed masks: the slots that reach this plane
+    worth: NDArray[np.float64]
+    error: NDArray[np.float64]  # (1,)
+    errors: NDArray[np.float32]  # at each position where it changed
+
+
+class Place(NamedTuple):
+    """Where the coder is."""
+
+    plane: int
+    step: int  # the pass
+    component: int
+    y: int
+    x: int
+    columns: int
+    cell: int
+    framed: int
+
+
+def start(field: Field, contexts: Contexts, values: NDArray[np.int32], true_kinds: Kinds, capacity: int) -> State:
+    layout, cells, framed = _lay_out(field.sizes)
+    significant, earlier, waiting, due = np.zeros((4, framed), np.int64)
+    activity = aligned((framed, 64), np.dtype(np.uint16))
+    activity.fill(0)
+    return State(
+        layout, field.lowest, contexts.influence, contexts.weights.copy(), contexts.passes, contexts.rates,
+        np.zeros((cells, 64), np.int32), field.kinds.copy(), activity, significant, earlier, waiting,
+        np.zeros(len(layout), np.int64), np.zeros((1 + cells, 8), np.int8), np.zeros((framed, 16), np.int32),
+        np.zeros(1 + PLANES * MOST_PASSES, np.int64),
+        values, true_kinds, due, field.worth, np.zeros(1), np.zeros(capacity + 1, np.float32),
+    )  # fmt: skip
+
+
+def _lay_out(sizes: Sequence[tuple[int, int]]) -> tuple[NDArray[np.int64], int, int]:
+    """The layout, and the number of cells without and with margins."""
+    layout, cells, framed = [], 0, 0
+    for component, (rows, columns) in enumerate(sizes):
+        pitch = columns + MARGIN
+        layout.append([rows, columns, cells, framed + MARGIN * pitch + MARGIN])
+        for other in ((component - 1) % len(sizes), (component + 1) % len(sizes)):
+            quarters = [
+                (8 * theirs // ours + 1) // 2 for theirs, ours in zip(sizes[other], (rows, columns), strict=True)
+            ]
+            layout[-1] += [other, *quarters]
+        cells += rows * columns
+        framed += (rows + 2 * MARGIN) * pitch + MARGIN
+    return np.array(layout, np.int64), cells, framed
+
+
+@inlined
+def partner_of(state: State, at: Place, which: int) -> tuple[int, int]:
+    """The cell at the same spot in the component before (0) or after (1), and its framed index."""
+    layout, width = flat(state.layout), PARTNERS + 6
+    ours = width * at.component + PARTNERS + 3 * which
+    theirs = width * layout[ours]
+    columns = layout[theirs + COLUMNS]
+    y = min(at.y * layout[ours + 1] >> 2, layout[theirs + ROWS] - 1)
+    x = min(at.x * layout[ours + 2] >> 2, columns - 1)
+    return layout[theirs + FIRST] + y * columns + x, layout[theirs + ORIGIN] + y * (columns + MARGIN) + x
+
+
+@inlined
+def kind_at(state: State, at: Place, down: int, across: int) -> int:
+    """As far as it is known, of the cell this far from the current one."""
+    return np.int64(flat(state.kinds)[(at.y + down) * at.columns + at.x + across])  # type: ignore[return-value]

@@ -1,0 +1,239 @@
+"""Short vectors as values in kernels, for loops that LLVM would not vectorise by itself.
+
+They are LLVM's portable vectors, which it splits to fit any processor, so integer results are the same on all of
+them. An array is addressed by its flat index, with no check. A scalar operand stands for a vector full of it.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+_INDEX = ir.IntType(32)
+_MASK = ir.IntType(64)
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        self.floating = isinstance(dtype, types.Float)
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), lanes.count))
+
+
+class _Call:
+    """The arguments of an intrinsic while its code is written."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.context, self.builder, self.values = context, builder, values
+        self.types, self.result = signature.args, signature.return_type
+
+    def scalar(self, position: int, dtype: Any = types.int64) -> Any:
+        return self.context.cast(self.builder, self.values[position], self.types[position], dtype)
+
+    def vector(self, position: int, lanes: Lanes) -> Any:
+        if isinstance(self.types[position], Lanes):
+            return self.values[position]
+        return self.repeat(self.scalar(position, lanes.dtype), lanes.count)
+
+    def repeat(self, value: Any, count: int) -> Any:
+        single = self.builder.insert_element(ir.VectorType(value.type, 1)(ir.Undefined), value, _INDEX(0))
+        return self.pick(single, [0] * count)
+
+    def pick(self, vector: Any, lanes: Any) -> Any:
+        return self.builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(lanes))(list(lanes)))
+
+    def address(self, position: int) -> Any:
+        """Of the array at `position`, at the index that follows it."""
+        array = self.context.make_array(self.types[position])(self.context, self.builder, self.values[position])
+        return self.builder.gep(array.data, [self.scalar(position + 1)])
+
+    def load(self, address: Any, vector_type: Any) -> Any:
+        return self.builder.load(self.builder.bitcast(address, vector_type.as_pointer()), align=1)
+
+    def llvm(self, name: str, result: Any, *arguments: Any) -> Any:
+        vector = arguments[0].type
+        element = {"float": "f32", "double": "f64"}.get(str(vector.element), str(vector.element))
+        shape = ir.FunctionType(result, [argument.type for argument in arguments])
+        declared = cgutils.get_or_insert_function(self.builder.module, shape, f"llvm.{name}.v{vector.count}{element}")
+        return self.builder.call(declared, arguments)
+
+    def compare(self, relation: str, lanes: Lanes) -> Any:
+        builder = self.builder
+        integers = builder.icmp_signed if getattr(lanes.dtype, "signed", False) else builder.icmp_unsigned
+        return (builder.fcmp_ordered if lanes.floating else integers)(relation, self.values[0], self.vector(1, lanes))
+
+
+def _emit(signature: Any, write: Callable[[_Call], Any]) -> Any:
+    return signature, lambda *arguments: write(_Call(*arguments))
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, start: Any, count: Any) -> Any:
+    """`count` elements, a constant."""
+    lanes = Lanes(array.dtype, count.literal_value)
+    return _emit(lanes(array, start, count), lambda c: c.load(c.address(0), c.context.get_value_type(lanes)))
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def write(c: _Call) -> None:
+        c.builder.store(c.values[2], c.builder.bitcast(c.address(0), c.values[2].type.as_pointer()), align=1)
+
+    return _emit(types.void(array, start, lanes), write) if array.dtype == lanes.dtype else None
+
+
+@intrinsic(prefer_literal=True)
+def full(_: Any, value: Any, count: Any) -> Any:
+    lanes = Lanes(types.unliteral(value), count.literal_value)
+    return _emit(lanes(value, count), lambda c: c.vector(0, lanes))
+
+
+@intrinsic
+def convert(_: Any, lanes: Any, dtype: Any) -> Any:
+    """Between signed integers and floats that they can hold, or to another width of integer."""
+    result = Lanes(dtype.instance_type, lanes.count)
+
+    def write(c: _Call) -> Any:
+        if lanes.floating or result.floating:
+            name = "fptosi" if lanes.floating else "sitofp"
+        else:
+            name = "trunc" if result.dtype.bitwidth < lanes.dtype.bitwidth else "sext" if lanes.dtype.signed else "zext"
+        return getattr(c.builder, name)(c.values[0], c.context.get_value_type(result))
+
+    return _emit(result(lanes, dtype), write)
+
+
+@intrinsic
+def float_bits(_: Any, lanes: Any) -> Any:
+    """The bits of 32-bit floats, as integers."""
+    result = Lanes(types.int32, lanes.count)
+    return _emit(result(lanes), lambda c: c.builder.bitcast(c.values[0], c.context.get_value_type(result)))
+
+
+def _define(operation: Any, for_integers: str, for_floats: str) -> None:
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        name = for_floats if left.floating else for_integers
+        return _emit(left(left, right), lambda c: getattr(c.builder, name)(c.values[0], c.vector(1, left)))
+
+    overload(operation)(lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, Lanes) else None)
+
+
+_define(operator.add, "add", "fadd")
+_define(operator.sub, "sub", "fsub")
+_define(operator.mul, "mul", "fmul")
+_define(operator.rshift, "ashr", "")
+
+
+def _extreme(relation: str) -> Any:
+    @intrinsic
+    def choose(_: Any, left: Any, right: Any) -> Any:
+        return _emit(
+            left(left, right), lambda c: c.builder.select(c.compare(relation, left), c.values[0], c.vector(1, left))
+        )
+
+    return choose
+
+
+minimum, maximum = _extreme("<"), _extreme(">")
+overload(abs)(lambda a: (lambda a: maximum(a, a * -1)) if isinstance(a, Lanes) else None)
+
+
+@intrinsic
+def floor(_: Any, lanes: Any) -> Any:
+    return _emit(lanes(lanes), lambda c: c.llvm("floor", c.values[0].type, c.values[0]))
+
+
+@intrinsic
+def at_least(_: Any, lanes: Any, bound: Any) -> Any:
+    """A mask: bit i says whether lane i reaches `bound`."""
+
+    def write(c: _Call) -> Any:
+        return c.builder.zext(c.builder.bitcast(c.compare(">=", lanes), ir.IntType(lanes.count)), _MASK)
+
+    return _emit(types.int64(lanes, bound), write)
+
+
+@intrinsic
+def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    def write(c: _Call) -> Any:
+        bits = c.builder.trunc(c.scalar(0), ir.IntType(chosen.count))
+        flags = c.builder.bitcast(bits, ir.VectorType(ir.IntType(1), chosen.count))
+        return c.builder.select(flags, c.values[1], c.vector(2, chosen))
+
+    return _emit(chosen(mask, chosen, other), write)
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    """The sum of a power of two of lanes, in their own type."""
+
+    def write(c: _Call) -> Any:
+        sums, add = c.values[0], c.builder.fadd if lanes.floating else c.builder.add
+        while half := sums.type.count // 2:
+            sums = add(c.pick(sums, range(half)), c.pick(sums, range(half, 2 * half)))
+        return c.builder.extract_element(sums, _INDEX(0))
+
+    return _emit(lanes.dtype(lanes), write)
+
+
+@intrinsic(prefer_literal=True)
+def add_product(_: Any, sums: Any, a: Any, a_start: Any, b: Any, b_start: Any, stride: Any, depth: Any, n: Any) -> Any:
+    """`sums` + A B for floats, all three by rows. B is `depth` by `n`, both constants; A's rows are `stride` apart."""
+    width = n.literal_value
+
+    def write(c: _Call) -> Any:
+        builder, left, right = c.builder, c.address(1), c.address(3)
+        rows = [c.pick(c.values[0], range(start, start + width)) for start in range(0, sums.count, width)]
+        starts = [builder.gep(left, [builder.mul(c.scalar(5), _MASK(row))]) for row in range(len(rows))]
+        for k in range(depth.literal_value):
+            factors = c.load(builder.gep(right, [_MASK(k * width)]), rows[0].type)
+            for row, start in enumerate(starts):
+                factor = c.repeat(builder.load(builder.gep(start, [_MASK(k)])), width)
+                rows[row] = c.llvm("fmuladd", factors.type, factor, factors, rows[row])
+        joined = c.values[0]
+        for row, values in enumerate(rows):
+            lanes = [lane + sums.count * (lane // width == row) for lane in range(sums.count)]
+            spread = c.pick(values, [lane % width for lane in range(sums.count)])
+            joined = builder.shuffle_vector(joined, spread, ir.VectorType(_INDEX, sums.count)(lanes))
+        return joined
+
+    fits = a.dtype == b.dtype == sums.dtype
+    return _emit(sums(sums, a, a_start, b, b_start, stride, depth, n), write) if fits else None
+
+
+@intrinsic
+def count_ones(_: Any, mask: Any) -> Any:
+    return _emit(types.int64(mask), lambda c: c.builder.ctpop(c.scalar(0)))
+
+
+@intrinsic
+def lowest_one(_: Any, mask: Any) -> Any:
+    """The place of the lowest bit that is set; 64 if none is."""
+    return _emit(types.int64(mask), lambda c: c.builder.cttz(c.scalar(0), cgutils.false_bit))
+
+
+@intrinsic
+def bit_length(_: Any, value: Any) -> Any:
+    """Of a number that is not negative."""
+    return _emit(types.int64(value), lambda c: c.builder.sub(_MASK(64), c.builder.ctlz(c.scalar(0), cgutils.false_bit)))
+
+
+@intrinsic
+def flat(_: Any, array: Any) -> Any:
+    """A pointer to index a contiguous array by. Unlike the array, it takes one register and no test for a minus sign."""
+
+    def write(c: _Call) -> Any:
+        return c.context.make_array(array)(c.context, c.builder, c.values[0]).data
+
+    return _emit(types.CPointer(array.dtype)(array), write) if array.layout == "C" else None

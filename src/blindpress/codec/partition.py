@@ -1,0 +1,101 @@
+"""The encoder's choice of block sizes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress.codec import blocks, lanes
+from blindpress.codec.blocks import ACROSS, DOWN, KINDS, LEVELS, SPAN, WHOLE, Cells, Kinds, span_of, tile_at
+from blindpress.codec.rangecoder import inlined
+from blindpress.compiled import kernel
+
+Floats = NDArray[np.float32]
+
+_MATRICES = blocks.MATRICES.astype(np.float32)
+_AREA = SPAN * SPAN
+_SPLIT_BITS = 4.0
+
+
+def choose_kinds(cells: Cells) -> Kinds:
+    """The blocks in which (rows, columns, 64) samples would take the fewest bits."""
+    # One choice must serve every cut, so it is made for a quantiser step that gives a middling rate.
+    some = cells.reshape(-1, 64)[:: cells.size // 64_000 + 1]
+    step = np.abs(some[:, 8:] - some[:, :-8]).mean() + np.abs(some[:, 1::2] - some[:, ::2]).mean() + 32
+    return _choose(cells, _MATRICES, 1 / step)
+
+
+@inlined
+def _measure(cells: Floats, matrices: Floats, halfway: Floats, costs: Floats, means: Floats) -> None:
+    """For each kind of block over one square, and each cell: the bits of its coefficients, and its first slot."""
+    for tall in range(LEVELS):
+        height = span_of(tall)
+        for y in range(SPAN):
+            for x in range(SPAN):
+                sums = lanes.full(np.float32(0), 64)
+                for k in range(height):
+                    tile, cell = tile_at(0, tall, y & (height - 1), k), ((y & -height) + k) * SPAN + x
+                    sums = lanes.add_product(sums, matrices, tile, cells, 64 * cell, 8, 8, 8)
+                lanes.store(halfway, 64 * x, sums)
+            for wide in range(LEVELS):
+                width, kind = span_of(wide), LEVELS * tall + wide
+                for x in range(SPAN):
+                    sums = lanes.full(np.float32(0), 64)
+                    for k in range(width):
+                        tile = tile_at(1, wide, k, x & (width - 1))
+                        sums = lanes.add_product(sums, halfway, 64 * ((x & -width) + k), matrices, tile, 8, 8, 8)
+                    lanes.store(means, kind * _AREA + y * SPAN + x, sums)  # The next cell overwrites all but the first.
+                    sums = lanes.where(-2 if not (y & (height - 1) or x & (width - 1)) else -1, sums, 0)
+                    # A float's bits are close to its logarithm.
+                    logarithms = lanes.float_bits(sums * sums + abs(sums) + 1) - (127 << 23)
+                    costs[kind * _AREA + y * SPAN + x] = lanes.total(logarithms >> 8) / (1 << 16)
+
+
+@kernel
+def _choose(cells: Cells, matrices: Floats, scale: float) -> Kinds:
+    rows, columns, _ = cells.shape
+    kinds = blocks.largest_kinds(rows, columns)
+    square, halfway = np.empty(64 * _AREA, np.float32), np.empty(64 * SPAN, np.float32)
+    costs, means = np.empty(KINDS * _AREA, np.float32), np.empty(KINDS * _AREA + 64, np.float32)
+    best, splits = np.empty(KINDS * _AREA, np.float32), np.empty(KINDS * _AREA, np.uint8)
+    for top in range(0, rows, SPAN):
+        for left in range(0, columns, SPAN):
+            for at in range(_AREA):
+                cell = min(top + at // SPAN, rows - 1) * columns + min(left + at % SPAN, columns - 1)
+                lanes.store(square, 64 * at, lanes.convert(lanes.load(cells, 64 * cell, 64), np.float32) * scale)
+            _measure(square, matrices, halfway, costs, means)
+            _compare(costs, means, best, splits)
+            for y in range(min(SPAN, rows - top)):
+                for x in range(min(SPAN, columns - left)):
+                    kind = np.int64(kinds[top + y, left + x])
+                    while True:
+                        corner = (y & -span_of(kind // LEVELS)) * SPAN + (x & -span_of(kind % LEVELS))
+                        split = splits[kind * _AREA + corner]
+                        if split == WHOLE:
+                            break
+                        kind -= 1 if split == ACROSS else LEVELS
+                    kinds[top + y, left + x] = kind
+    return kinds
+
+
+@inlined
+def _compare(costs: Floats, means: Floats, best: Floats, splits: NDArray[np.uint8]) -> None:
+    """For each node of a square, smaller ones first: its best split, and what it then costs."""
+    for kind in range(KINDS):
+        height, width = span_of(kind // LEVELS), span_of(kind % LEVELS)
+        for y in range(0, SPAN, height):
+            for x in range(0, SPAN, width):
+                node, least, choice = kind * _AREA + y * SPAN + x, 0.0, WHOLE
+                for row in range(height):
+                    for column in range(width):
+                        least += costs[node + row * SPAN + column]
+                for split in range(ACROSS, DOWN + 1):
+                    if (kind % LEVELS if split == ACROSS else kind // LEVELS) == 0:
+                        continue
+                    first = node - _AREA * (1 if split == ACROSS else LEVELS)
+                    second = first + (width // 2 if split == ACROSS else height // 2 * SPAN)
+                    cost = best[first] + _SPLIT_BITS
+                    if second != first:
+                        d = abs(means[first] - means[second]) * 0.7071
+                        cost += best[second] + np.log2(np.float32(1 + d * d + d)) / 2
+                    if cost < least:
+                        least, choice = cost, split
+                best[node], splits[node] = least, choice

@@ -1,0 +1,177 @@
+"""The `planes` stage: colour axes and DCT blocks that are chosen for each tile, and their coefficients' bit planes."""
+
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress.codec import bitplanes, blocks, colour, partition, tiles
+from blindpress.codec import rangecoder as rc
+from blindpress.codec.blocks import Cells, Kinds
+from blindpress.codec.colour import Pixels
+from blindpress.codec.contexts import Contexts
+from blindpress.codec.field import PLANES, Field
+from blindpress.codec.model import Model
+from blindpress.codec.stage import Coded, Job, Samples
+from blindpress.codec.tiles import Tile
+from blindpress.errors import ModelError
+from blindpress.parallel import in_threads
+
+ENOUGH_PSNR = 42.15  # Before `exact`, the marks reach both 42 dB and 2 bpp.
+ENOUGH_BPP = 2
+_LEAST_ERROR = 0.02  # At this mean squared error, rounding gives nearly every sample back.
+_UNIT = 4**colour.FRACTION  # a squared error of 1, in coefficients
+_ROUNDING = 1 / 12
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a tile's stream starts with."""
+
+    means: list[int]  # of each channel, above the type's lowest value; none if an earlier stage gives a picture
+    angles: list[int]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    header: Header
+    coefficients: Cells
+    kinds: Kinds
+    sample: NDArray[np.int32]  # the magnitudes in some of the cells: (components, cells, 64)
+
+
+@dataclass(frozen=True)
+class _CodedTile:
+    strand: tiles.Strand
+    errors: NDArray[np.float32]
+    samples: int
+    regular: float  # the share of the tile whose errors may all round the same way
+
+
+def encode(job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
+    places = tiles.tiles_of(job.shape)
+    analyses = dict(enumerate(in_threads(lambda tile: analyse(job, samples, tile), places, job.threads)))
+    lengths = _share_out(job.shape.pixels * ENOUGH_BPP / 8 if limit is None else limit, list(analyses.values()))
+    error = max(peak**2 / 10 ** (ENOUGH_PSNR / 10) - _ROUNDING, 0) if limit is None else np.inf
+    picture = np.empty_like(samples) if limit is None else None
+
+    def code(n: int) -> _CodedTile:
+        return _encode_tile(job, places[n], analyses.pop(n), lengths[n], error, picture)
+
+    coded = in_threads(code, range(len(places)), job.threads)
+    stream, shares = tiles.weave([tile.strand for tile in coded], job.cuts)
+    shares = np.vstack([shares, [len(tile.strand.stream) for tile in coded]])
+    errors = np.array([_sure_errors(job, tile, lengths) for tile, lengths in zip(coded, shares.T, strict=True)])
+    by_frame = errors.reshape(job.shape.frames, -1, len(shares)).sum(1) / samples[0].size
+    *at_cuts, at_end = by_frame.max(0).tolist()
+    return Coded(stream, at_cuts, picture, at_end)
+
+
+def decode(job: Job, stream: memoryview) -> tuple[Samples, int]:
+    places = tiles.tiles_of(job.shape)
+    streams, used = tiles.unweave(stream, len(places))
+    picture = np.empty(job.shape.dimensions, job.shape.dtype)
+
+    def decode_tile(n: int) -> int:
+        coder = rc.decoder(streams[n])
+        header = _code_header(job, coder, Header([0] * job.shape.channels, [0] * comb(job.shape.channels, 2)))
+        outcome = bitplanes.decode(coder, field_of(picture[places[n]].shape), job.model.derived(contexts_of))
+        _paint(job, places[n], header, outcome, picture)
+        return rc.position(coder)
+
+    positions = in_threads(decode_tile, range(len(places)), job.threads)
+    return picture, min(positions[0], len(stream)) if used is None else used
+
+
+def contexts_of(model: Model) -> Contexts:
+    return Contexts.of(model, "planes")
+
+
+def field_of(shape: tuple[int, ...]) -> Field:
+    """Of a tile with this height, width and number of channels."""
+    rows, columns, channels = -(-shape[0] // 8), -(-shape[1] // 8), shape[2]
+    kinds = blocks.largest_kinds(rows, columns)
+    return Field([(rows, columns)] * channels, kinds, np.zeros((channels, 64), np.int32), np.ones((channels, 64)))
+
+
+def analyse(job: Job, samples: Samples, tile: Tile) -> Analysis:
+    pixels = samples[tile]
+    stride = 1 + int(np.sqrt(pixels[..., 0].size) / 64)
+    some = pixels[::stride, ::stride].astype(np.int32)
+    if job.base is None:
+        means = (np.rint(some.mean((0, 1))).astype(int) - np.iinfo(pixels.dtype).min).tolist()
+        differences = some[: len(pixels[4::stride])] - pixels[4::stride, ::stride]
+    else:
+        means, differences = [], some - job.base[tile][::stride, ::stride]
+    header = Header(means, colour.choose_angles(differences.reshape(-1, job.shape.channels)))
+    cells = colour.to_components(pixels, _base(job, tile, header), colour.matrix_of(header.angles, len(some[0, 0])))
+    kinds = partition.choose_kinds(cells[0])
+    blocks.analyse(cells, kinds)
+    return Analysis(header, cells, kinds, np.abs(cells.reshape(len(cells), -1, 64)[:, :: kinds.size // 300 | 1]))
+
+
+def _share_out(total: float, analyses: list[Analysis]) -> NDArray[np.float64]:
+    """Bytes for each tile, such that all should stop at about the same plane."""
+    if len(analyses) == 1:
+        return np.array([total])
+    estimates = []
+    for analysis in analyses:  # A significant coefficient accounts for about 0.7 bytes.
+        lengths = np.bincount(np.frexp(analysis.sample.ravel().astype(np.float32))[1], minlength=PLANES + 2)
+        estimates.append(1 + 0.7 * np.cumsum(lengths[:0:-1]) * analysis.coefficients.size / analysis.sample.size)
+    overall = np.sum(estimates, 0)
+    shares = np.array([np.interp(total, overall, estimate) for estimate in estimates])
+    return total * shares / shares.sum()
+
+
+def _encode_tile(
+    job: Job, tile: Tile, analysis: Analysis, length: float, error: float, picture: Samples | None
+) -> _CodedTile:
+    shape = _shape_of(job, tile)
+    count = int(np.prod(shape))
+    coder = rc.encoder(3 * analysis.coefficients.size + 1024)
+    _code_header(job, coder, analysis.header)
+    goal = bitplanes.Goal(length, error * count * _UNIT, _LEAST_ERROR * count * _UNIT)
+    values = analysis.coefficients.reshape(-1, 64)
+    outcome = bitplanes.encode(coder, field_of(shape), job.model.derived(contexts_of), values, analysis.kinds, goal)
+    if rc.exhausted(coder):
+        raise ModelError("the model makes this image larger, not smaller", "use the built-in model")
+    if picture is not None:
+        _paint(job, tile, analysis.header, outcome, picture)
+    regular = np.mean(np.count_nonzero(analysis.sample[0] <= 2, 1) > 32)
+    return _CodedTile(tiles.Strand(rc.finish(coder), outcome.ends), outcome.errors, count, float(regular))
+
+
+def _sure_errors(job: Job, tile: _CodedTile, lengths: NDArray[np.int64]) -> NDArray[np.float64]:
+    """Bounds on the sum of squared errors in a tile's samples, when it is decoded from this many bytes."""
+    mean_squares = tile.errors[np.append(lengths, 0)].astype(float) / (_UNIT * tile.samples)
+    # The transform is orthonormal but for its fixed-point matrices and its rounding.
+    rms = np.sqrt(mean_squares[:-1]) + 2e-4 * np.sqrt(mean_squares[-1]) + 0.005
+    # Rounding a sample adds 1 / 12 on average, and at most rms + 1 / 4. Chance allows little of the difference.
+    unlucky = min(tile.regular + 0.02 + 3 / np.sqrt(tile.samples), 1)
+    bounds = rms**2 + _ROUNDING + unlucky * (rms + 1 / 4 - _ROUNDING)
+    return np.where(lengths >= tile.strand.ends[0], bounds, 4.0**job.shape.bits) * tile.samples
+
+
+def _code_header(job: Job, coder: rc.Coder, header: Header) -> Header:
+    means = [rc.code_raw(coder, job.shape.bits, mean) for mean in header.means if job.base is None]
+    return Header(means, [rc.code_raw(coder, colour.ANGLE_BITS, angle) for angle in header.angles])
+
+
+def _shape_of(job: Job, tile: Tile) -> tuple[int, int, int]:
+    return tile[1].stop - tile[1].start, tile[2].stop - tile[2].start, job.shape.channels
+
+
+def _base(job: Job, tile: Tile, header: Header) -> Pixels:
+    """What the coefficients add to."""
+    if job.base is not None:
+        return job.base[tile]
+    means = np.array(header.means) + np.iinfo(job.shape.dtype).min
+    return np.broadcast_to(means.astype(job.shape.dtype), _shape_of(job, tile))
+
+
+def _paint(job: Job, tile: Tile, header: Header, outcome: bitplanes.Outcome, picture: Samples) -> None:
+    components = outcome.estimates.reshape(-1, *outcome.kinds.shape, 64)
+    blocks.synthesise(components, outcome.kinds)
+    matrix = colour.matrix_of(header.angles, job.shape.channels)
+    colour.to_pixels(components, _base(job, tile, header), matrix, picture[tile])
