@@ -58,13 +58,14 @@ class Outcome:
     errors: NDArray[np.float32]  # from an encoder: the sum of squared errors with each number of bytes
     weights: NDArray[np.int32]  # as they have adapted
     plane: float  # how far coding came: the plane under way, plus the share of its passes that were still to come
+    journal: NDArray[np.int32]  # from an encoder, as far as there was `room`: see State
 
 
 def encode(
-    coder: Coder, field: Field, contexts: Contexts, values: NDArray[np.int32], kinds: Kinds, goal: Goal
+    coder: Coder, field: Field, contexts: Contexts, values: NDArray[np.int32], kinds: Kinds, goal: Goal, room: int = 0
 ) -> Outcome:
     """`values` is (cells, 64), with magnitudes below 2 ** PLANES. Whatever `coder` holds already is a header."""
-    return _run(coder, start(field, contexts, values, kinds, len(coder[1])), goal)
+    return _run(coder, start(field, contexts, values, kinds, len(coder[1]), room), goal)
 
 
 def decode(coder: Coder, field: Field, contexts: Contexts) -> Outcome:
@@ -75,7 +76,8 @@ def decode(coder: Coder, field: Field, contexts: Contexts) -> Outcome:
 def _run(coder: Coder, state: State, goal: Goal) -> Outcome:
     plane = _code_planes(coder, state, float(goal.length), float(goal.error), float(goal.least_error))
     errors = state.errors[: rc.position(coder) + 1].copy()
-    return Outcome(state.estimates, state.kinds, np.maximum.accumulate(state.ends), errors, state.weights, plane)
+    ends, journal = np.maximum.accumulate(state.ends), state.journal[: state.entries[0]]
+    return Outcome(state.estimates, state.kinds, ends, errors, state.weights, plane, journal)
 
 
 @kernel_with(_nrt=False)
@@ -365,4 +367,8 @@ def _estimate(coder: Coder, state: State, at: Place, slot: int, sign: int, low: 
         value, before = np.int64(flat(state.values)[index]), np.int64(flat(state.estimates)[index])
         flat(state.error)[0] -= flat(state.worth)[band] * ((estimate - before) * (2 * value - estimate - before))
         flat(state.errors)[rc.position(coder)] = max(flat(state.error)[0], 1e-30)  # Zero stands for no change.
+        entry, journal = flat(state.entries)[0], flat(state.journal)
+        if entry < len(state.journal):
+            journal[3 * entry], journal[3 * entry + 1], journal[3 * entry + 2] = rc.position(coder), index, estimate
+            flat(state.entries)[0] = entry + 1
     flat(state.estimates)[index] = estimate

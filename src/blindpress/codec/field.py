@@ -54,6 +54,8 @@ class State(NamedTuple):
     worth: NDArray[np.float64]
     error: NDArray[np.float64]  # (1,)
     errors: NDArray[np.float32]  # at each position where it changed
+    journal: NDArray[np.int32]  # (room, 3): the position, index and value of each change to the estimates
+    entries: NDArray[np.int64]  # (1,): how many it holds
 
 
 class Place(NamedTuple):
@@ -69,7 +71,9 @@ class Place(NamedTuple):
     framed: int
 
 
-def start(field: Field, contexts: Contexts, values: NDArray[np.int32], true_kinds: Kinds, capacity: int) -> State:
+def start(
+    field: Field, contexts: Contexts, values: NDArray[np.int32], true_kinds: Kinds, capacity: int, room: int = 0
+) -> State:
     layout, cells, framed = _lay_out(field.sizes)
     significant, earlier, waiting, due = np.zeros((4, framed), np.int64)
     activity = aligned((framed, 64), np.dtype(np.uint16))
@@ -80,6 +84,7 @@ def start(field: Field, contexts: Contexts, values: NDArray[np.int32], true_kind
         np.zeros(len(layout), np.int64), np.zeros((1 + cells, 8), np.int8), np.zeros((framed, 16), np.int32),
         np.zeros(1 + PLANES * MOST_PASSES, np.int64),
         values, true_kinds, due, field.worth, np.zeros(1), np.zeros(capacity + 1, np.float32),
+        np.empty((room, 3), np.int32), np.zeros(1, np.int64),
     )  # fmt: skip
 
 
