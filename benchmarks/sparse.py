@@ -157,7 +157,9 @@ def learning_rows():
     for method in ("ksvd", "aksvd"):
         peer = dictlearn.DictionaryLearning(256, fit_algorithm=method, **options)
         times, (atoms, _) = race(
-            lambda: sparse.learn_dictionary(double, method="ksvd", iterations=1, initial=start, threads=1),
+            lambda: sparse.learn_dictionary(
+                double, method="ksvd", rule="classic", iterations=1, initial=start, threads=1
+            ),
             functools.partial(peer.fit, double),
             rounds=2,
         )

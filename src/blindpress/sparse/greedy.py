@@ -38,10 +38,11 @@ from blindpress.sparse.vectors import (
 )
 
 CLASSIC, OLS, PLAIN = range(3)
-NOT_FINITE = -1
+FINISHED, NOT_FINITE, SOME_STUCK = range(3)
 _NOISE = 16.0  # Rounding in a correlation or an energy, in machine epsilons of the signal's own.
 _LEAST_REMAINDER = 64.0  # In machine epsilons.
 _CLASSIC_MARGIN, _OLS_MARGIN = 1 / 16, 8.0  # Times the estimated rounding. OLS seeks out small remainders.
+_RAISED_FLOOR, _HIGH_FLOOR = 1e-4, 1e-2  # Above these, OLS is stuck: if some residual is left, and in any case.
 _FIRST_CACHE = 40 << 10
 _MOST_SLOTS = 8
 _DONE = -1
@@ -81,7 +82,7 @@ class _Work(NamedTuple):
     pricing: PriceTables
     epsilon: float
     tiny: float  # Signals with a norm outside tiny to 1 / tiny have correlations out of range.
-    margin: float
+    ols: bool
 
 
 @kernel
@@ -89,7 +90,8 @@ def pursue(signals: Array, tables: Any, pricing: Any, limits: Any, depth: int, r
     """Steps, of at most `depth` atoms, from Tables, PriceTables and _Limits.
 
     All four travel as plain tuples, which Numba trades with Python several times faster than named ones.
-    If a signal is not finite, counts[0] is NOT_FINITE.
+    The status comes first. With SOME_STUCK, a count of -1 marks each signal on which OLS picked atoms so nearly
+    dependent that it could not go on.
     """
     known, count, dtype = Tables(*tables), len(signals), signals.dtype
     counts, atoms = np.empty(count, np.int32), np.empty((count, depth), np.int32)
@@ -111,21 +113,20 @@ def pursue(signals: Array, tables: Any, pricing: Any, limits: Any, depth: int, r
         PriceTables(*pricing),
         np.float64(precision.eps),
         np.float64(precision.tiny),
-        _OLS_MARGIN if rule == OLS else _CLASSIC_MARGIN,
+        rule == OLS,
     )
-    _pursue_tiles(known, signals, _Limits(*limits), rule, Steps(*out), work)
-    return out
+    return _pursue_tiles(known, signals, _Limits(*limits), rule, Steps(*out), work), out
 
 
 @inlined
-def _pursue_tiles(tables: Tables, signals: Array, limits: _Limits, rule: int, steps: Steps, work: _Work) -> None:
+def _pursue_tiles(tables: Tables, signals: Array, limits: _Limits, rule: int, steps: Steps, work: _Work) -> int:
+    status = FINISHED
     for start in range(0, len(signals), TILE):
         end = min(start + TILE, len(signals))
         for i in range(start, end):
             steps.counts[i], steps.energies[i, 0] = 0, energy_of(signals[i])
             if not np.sqrt(steps.energies[i, 0]) < 1 / work.tiny:
-                steps.counts[0] = NOT_FINITE
-                return
+                return NOT_FINITE
         correlate(signals[start:end], tables.panels, work.alpha)
         for first in range(start, end, len(work.picks)):
             slots = min(len(work.picks), end - first)
@@ -135,7 +136,10 @@ def _pursue_tiles(tables: Tables, signals: Array, limits: _Limits, rule: int, st
                 for slot in range(slots):
                     _plain(tables, signals, limits, steps, np.uint64(first + slot), work, slot)
             else:
-                _orthogonal(tables, signals, limits, rule == OLS, steps, first, work, slots)
+                _orthogonal(tables, signals, limits, steps, first, work, slots)
+        for i in range(start, end):
+            status = SOME_STUCK if steps.counts[i] < 0 else status
+    return status
 
 
 @inlined
@@ -164,7 +168,6 @@ def _orthogonal(
     tables: Tables,
     signals: Array,
     limits: _Limits,
-    ols: bool,
     steps: Steps,
     first: int,
     work: _Work,
@@ -182,7 +185,7 @@ def _orthogonal(
                 work.picks[slot] = _DONE
         for slot in range(slots):
             if work.picks[slot] != _DONE:
-                work.picks[slot] = _sweep(tables, ols, (first + slot) % TILE, k, work, slot)
+                work.picks[slot] = _sweep(tables, (first + slot) % TILE, k, work, slot)
                 busy = True
         if not busy:
             break
@@ -196,6 +199,9 @@ def _take(least_gain: float, steps: Steps, i: Any, k: int, work: _Work, slot: in
     j, width = np.uint64(work.picks[slot]), np.uint64(lanes(work.alpha))
     alpha, remaining = work.alpha[i % np.uint64(TILE), j], work.remaining[slot, j].real
     if not (_magnitude(alpha) > (_NOISE * work.epsilon) ** 2 and remaining > _floor(work, slot)):
+        unfinished = steps.energies[i, k] > _NOISE * work.epsilon * steps.energies[i, 0]
+        if work.ols and _floor(work, slot) > (_RAISED_FLOOR if unfinished else _HIGH_FLOOR):
+            steps.counts[i] = -1
         return False
     inverse = np.float32(1) / np.sqrt(remaining)
     z = alpha * inverse * _unit(steps.energies[i, 0])
@@ -227,21 +233,21 @@ def _within_bound(
 
 
 @inlined
-def _sweep(tables: Tables, ols: bool, row: int, k: int, work: _Work, slot: int) -> int:
+def _sweep(tables: Tables, row: int, k: int, work: _Work, slot: int) -> int:
     """Add direction k, take it out of every atom and of the residual, and pick the next atom."""
     _, blocks, depth, _ = work.directions.shape
     width, total, j = lanes(work.alpha), len(tables.usable), work.picks[slot]
     gram, start = _gram_row(tables, j, work)
     inverse = work.triangles[slot, k, k].real
     z = work.alpha[np.uint64(row), np.uint64(j)] * inverse
-    floor = filled(gram, _floor(work, slot))
+    floor, ols = filled(gram, _floor(work, slot)), work.ols
     best = origins = filled(gram, 0.0)
     for block in range(blocks):
         at, stack = block * width, (slot * blocks + block) * depth * width
-        direction = load(gram, start + at)
+        known = filled(gram, 0.0)
         for m in range(k):
-            direction = add_scaled(direction, -work.triangles[slot, k, m], load(work.directions, stack + m * width))
-        direction = direction * filled(gram, inverse)
+            known = add_scaled(known, work.triangles[slot, k, m], load(work.directions, stack + m * width))
+        direction = (load(gram, start + at) - known) * filled(gram, inverse)
         store(work.directions, stack + k * width, direction)
         alpha = add_scaled(load(work.alpha, row * total + at), -z, direction)
         store(work.alpha, row * total + at, alpha)
@@ -326,7 +332,8 @@ def _unit(energy: float) -> float:
 @inlined
 def _floor(work: _Work, slot: int) -> float:
     """The least remainder that an atom needs."""
-    return work.epsilon * (_LEAST_REMAINDER + work.margin * work.growth[slot])
+    margin = _OLS_MARGIN if work.ols else _CLASSIC_MARGIN
+    return work.epsilon * (_LEAST_REMAINDER + margin * work.growth[slot])
 
 
 @inlined

@@ -1,5 +1,6 @@
 """Sparse codes for signals, over a given dictionary."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -109,7 +110,7 @@ class Pursuit:
     def codes(self) -> "csr_array":
         n_atoms = len(self.dictionary.atoms)
         if 0 < len(self.signals) <= TILE:  # Planning the work would take longer than doing it.
-            return few_rows(compact(*self.steps(slice(None))[:3]), n_atoms)
+            return few_rows(compact(*self._pursue(self.signals, self.limits, self.rule)[:3]), n_atoms)
         return assemble(self.run(lambda steps: compact(*steps[:3])), n_atoms, self.dtype)
 
     def run(self, finish: Callable[[greedy.Steps], R]) -> Iterator[R]:
@@ -119,16 +120,36 @@ class Pursuit:
             yield from in_threads(lambda span: finish(self.steps(span)), tasks[wave], self.threads)
 
     def steps(self, span: slice) -> greedy.Steps:
-        signals = for_kernel(self.signals[span], self.dtype)
-        limits = tuple([values if len(values) == 1 else values[span] for values in self.limits])
-        steps = greedy.Steps(*greedy.pursue(signals, self.tables[:], self.prices[:], limits, self.depth, self.rule))
-        if steps.counts[0] == greedy.NOT_FINITE:
+        return greedy.Steps(*self._pursue(self.signals[span], _of_rows(self.limits, span), self.rule))
+
+    def _pursue(self, signals: Array, limits: tuple[Array, ...], rule: int) -> tuple[Array, ...]:
+        rows = for_kernel(signals, self.dtype)
+        status, steps = greedy.pursue(rows, self.tables[:], self.prices[:], limits, self.depth, rule)
+        if status == greedy.NOT_FINITE:
             raise not_finite("signals")
+        if status == greedy.SOME_STUCK:  # The classic rule keeps clear of nearly dependent atoms.
+            stuck = steps[0] < 0
+            for part, again in zip(
+                steps, self._pursue(rows[stuck], _of_rows(limits, stuck), greedy.CLASSIC), strict=True
+            ):
+                part[stuck] = again
         return steps
+
+
+def _of_rows(limits: tuple[Array, ...], rows: slice | Array) -> tuple[Array, ...]:
+    return tuple(values if len(values) == 1 else values[rows] for values in limits)
+
+
+@functools.lru_cache(64, typed=True)
+def _one_for_all(value: float, name: str, dtype: type) -> tuple[Array, Any]:
+    """A stream repeats its limits, and checking them takes as long as coding a signal."""
+    return per_signal(np.array(value), name, dtype, 1)
 
 
 def per_signal(value: ArrayLike, name: str, dtype: type, count: int) -> tuple[Array, Any]:
     """A limit as a vector of one or `count` entries, and its largest entry."""
+    if isinstance(value, int | float):
+        return _one_for_all(value, name, dtype)
     values, whole = as_numbers(value, name), dtype is np.int64
     if values.ndim and values.shape != (count,):
         raise UsageError(f"{name} has shape {values.shape}", f"give one number, or {count} of them")

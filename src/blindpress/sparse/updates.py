@@ -11,7 +11,8 @@ from blindpress.sparse.dictionary import Dictionary
 from blindpress.sparse.products import add_row, energy_of
 from blindpress.sparse.vectors import bare_kernel, inlined, summing_kernel
 
-_POWER_STEPS = 2
+_MOST_POWER_STEPS = 12
+_SETTLED = 0.9999  # The cosine between an atom and its last value.
 
 
 @kernel
@@ -97,12 +98,15 @@ def _group_by_atom(
 def _refit(residuals: Array, users: Array, weights: Array, atom: Array, direction: Array) -> None:
     for u in range(len(users)):
         add_row(residuals[users[u]], weights[u], atom)
-    for _ in range(_POWER_STEPS):
+    for _ in range(_MOST_POWER_STEPS):
         for i in range(len(direction)):
             direction[i] = 0
         for u in range(len(users)):
             add_row(direction, np.conj(_inner(atom, residuals[users[u]])), residuals[users[u]])
+        settled = abs(_inner(atom, direction)) >= _SETTLED * np.sqrt(energy_of(direction))
         _set_unit(atom, direction)
+        if settled:
+            break
     for u in range(len(users)):
         add_row(residuals[users[u]], -_inner(atom, residuals[users[u]]), atom)
 
