@@ -122,6 +122,11 @@ def test_a_planar_tiff_is_interleaved():
     assert np.array_equal(tifffile.imread(io.BytesIO(converted(source))), RGB)
 
 
+def test_a_tiff_that_readers_may_lay_out_differently_keeps_its_bytes():
+    planar_once, planar_twice = (struct.pack("<HHI", 284, 3, count) for count in (1, 2))
+    assert not images.read(tiff(RGB).replace(planar_once, planar_twice)).rebuildable
+
+
 def test_a_tiff_whose_pages_loop_is_not_followed_for_ever():
     source = bytearray(tiff(RGB))
     (count,) = struct.unpack_from("<H", source, 8)

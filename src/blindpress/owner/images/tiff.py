@@ -131,6 +131,7 @@ def _is_plain(directory: Directory) -> bool:
     private_numbers = (c for c, tag in directory.items() if c >= 32768 and tag.kind == ifd.LONG and not tag.children)
     return (
         all(tag.kind in (ifd.SHORT, ifd.LONG) and tag.values.size for tag in encoding)
+        and all(directory[code].values.size == 1 for code in tags.SINGLE & directory.keys())  # else readers disagree
         and len(lengths) == math.ceil(height / (number(directory, tags.ROWS_PER_STRIP) or height))
         and (number(directory, tags.COMPRESSION, 1) != 1 or lengths.sum() == size)
         and number(directory, tags.BITS) in (8, 16)
