@@ -19,6 +19,7 @@ class Lesson:
     patch: int | None = None  # the side of a patch
     sizes: tuple[int, ...] | None = None  # the number of atoms, or of codewords in each layer
     method: str | None = None
+    variant: str | None = None  # of a scheme that has several
     seed: int = 0
     threads: int = 1
     progress: Callable[[float], None] = field(default=lambda _: None)  # takes the share that is done, from 0 to 1

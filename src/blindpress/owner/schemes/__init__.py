@@ -6,6 +6,9 @@ from blindpress.owner.schemes.scheme import Scheme
 
 _SCHEMES = {
     "sealed": "sealed",
+    "unitary": "unitary:SCHEME",
+    "projection": "projection:SCHEME",
+    "dct-sign": "dct_sign:SCHEME",
 }
 
 

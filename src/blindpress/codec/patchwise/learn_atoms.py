@@ -1,0 +1,150 @@
+"""Learning a dictionary, and what its atoms cost."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse
+from threadpoolctl import threadpool_limits
+
+from blindpress import sparse
+from blindpress.codec.lesson import Lesson
+from blindpress.codec.patchwise import atoms, coder, passes, sampling
+from blindpress.codec.patchwise.coder import STEPS, Array, Goal
+from blindpress.codec.patchwise.prices import DECAY, RANK, Prices, for_pursuit
+from blindpress.errors import UsageError
+from blindpress.sparse import updates
+from blindpress.sparse.arrays import one_of, whole_number
+
+METHODS = ("rate", "online", "ksvd", "mod")
+_VALUES = 90_000_000  # in the sample
+_THRESHOLDS = (12.0, 55.0)  # Signals are pursued to thresholds in this range: about 41 to 29 dB on photographs.
+_MOST_ATOMS, _SIGNALS_PER_ATOM = 2048, 150  # for a dictionary of the usual size
+_STEPS = 24
+_BATCH, _ROUNDS, _EPOCHS = 8000, (30, 300), 3.5
+_LESSONS, _STEPS_PER_LESSON = 6, 1000  # updates of the prices in a round
+
+
+def learn(lesson: Lesson, mix: sampling.Mix) -> dict[str, Array]:
+    """With the method "rate", atoms and prices are learned together, each for the other. Otherwise the dictionary is
+    that of `sparse.learn_dictionary`, and the prices follow it."""
+    method = one_of(lesson.method or METHODS[0], "method", METHODS)
+    if lesson.sizes is not None and len(lesson.sizes) != 1:
+        raise UsageError("a dictionary has one size", "give one number of atoms")
+    count = whole_number(lesson.sizes[0], "the number of atoms", 1, coder.MOST_VECTORS) if lesson.sizes else None
+    grids = sampling.sample(lesson, mix, _VALUES, lambda share: lesson.progress(0.1 * share))
+    rows, random = sampling.rows_of(grids, 1.5 * _THRESHOLDS[0]), np.random.default_rng(lesson.seed)
+    count = count or min(max(len(rows) // _SIGNALS_PER_ATOM // 64 * 64, 4 * rows.shape[1]), _MOST_ATOMS)
+    together = method == METHODS[0]
+    first = sparse.learn_dictionary(
+        _draw(rows, count * (2 if together else 64), random),
+        count,
+        min(8, count),
+        METHODS[1] if together else method,
+        lesson.seed,
+        max_error=_THRESHOLDS[0],
+        iterations=1 if together else None,
+        threads=lesson.threads,
+    )
+    learner = _Learner(first, random, lesson.threads)
+    rounds = int(np.clip(_EPOCHS * len(rows) / _BATCH, *_ROUNDS))
+    with threadpool_limits(1, "blas"):  # BLAS's rounding depends on its threads.
+        for number in range(rounds):
+            learner.improve(_draw(rows, _BATCH, random), number / rounds, together)
+            lesson.progress(0.1 + 0.9 * (number + 1) / rounds)
+    tables = _tables(learner.dictionary, learner.prices)
+    for grid in grids[:: 1 + len(grids) // 24]:
+        odds = atoms.code(grid[:500], tables, _goal(grid[:500].size), lesson.threads)[2]
+        tables.guesses[:] = 0.8 * tables.guesses + 0.2 * coder.guesses_from(odds)
+    return tables.arrays()
+
+
+def adopt(tables: Sequence[Array]) -> dict[str, Array]:
+    """Someone's own atoms, all at one price. Their means are taken out, as those of the signals are."""
+    if len(tables) != 1:
+        raise UsageError("a model of atoms has one dictionary", "give one array, with an atom in each row")
+    dictionary = tables[0]
+    whole_number(len(dictionary), "the number of atoms", 1, coder.MOST_VECTORS)
+    detail = dictionary - dictionary.mean(1, keepdims=True)
+    norms = np.linalg.norm(detail, axis=1, keepdims=True)
+    flat = norms <= 1e-6 * np.linalg.norm(dictionary, axis=1, keepdims=True)
+    return _tables(detail / np.where(flat, np.inf, norms), _even_prices(len(detail))).arrays()
+
+
+def _tables(dictionary: Array, prices: list[Array]) -> atoms.Tables:
+    guesses = np.full(passes.CONTEXTS, 1 << 14, np.uint16)
+    return atoms.Tables(coder.rounded(dictionary * 2**15, np.int16), Prices.from_bits(*prices), guesses)
+
+
+def _even_prices(count: int) -> list[Array]:
+    return [
+        np.full(count, np.log2(count), np.float32),
+        *(np.zeros(s, np.float32) for s in ((RANK, count), (count + 1, RANK))),
+    ]
+
+
+def _goal(values: int) -> Goal:
+    return Goal(255, lambda _, error: error < 12 * values)
+
+
+def _draw(rows: Array, count: int, random: np.random.Generator) -> Array:
+    return rows[random.choice(len(rows), min(count, len(rows)), replace=False)].astype(np.float32) / STEPS
+
+
+class _Learner:
+    def __init__(self, dictionary: Array, random: np.random.Generator, threads: int) -> None:
+        self.dictionary, self.prices = dictionary, _even_prices(len(dictionary))
+        self._random, self._threads = random, threads
+        for factor in self.prices[1:]:
+            factor += 0.05 * random.standard_normal(factor.shape, np.float32)
+        self._moments = [np.zeros((2, *part.shape), np.float32) for part in self.prices]
+        self._outer, self._cross = np.zeros((len(dictionary),) * 2, np.float32), np.zeros_like(dictionary)
+        self._rounds = self._lessons = 0
+
+    def improve(self, signals: Array, done: float, atoms_too: bool) -> None:
+        """Code `signals` as a provider would, and move the prices, and perhaps the atoms, towards those codes."""
+        bars = np.exp(self._random.uniform(*np.log(_THRESHOLDS), len(signals)))
+        path = sparse.omp_path(
+            signals,
+            self.dictionary,
+            min(_STEPS, len(self.dictionary)),
+            rule="ols",
+            prices=for_pursuit(*self.prices),
+            min_gain=bars**2 / passes.USUAL_BITS,
+            threads=self._threads,
+        )
+        if atoms_too:
+            self._move_atoms(signals, path, bars)
+        steps = self._random.permutation(np.argwhere(path.atoms >= 0))[: _LESSONS * _STEPS_PER_LESSON]
+        for start in range(0, len(steps), _STEPS_PER_LESSON):
+            rows, depths = steps[start : start + _STEPS_PER_LESSON].T
+            self._move_prices(path.atoms[rows], depths, 0.03 * min(1, 2.05 - 2 * done))
+
+    def _move_atoms(self, signals: Array, path: sparse.Path, bars: Array) -> None:
+        """As in online dictionary learning, but a signal counts by what its error is worth in bits."""
+        weights = ((path.residuals[:, -1] ** 2 / 8 + bars**2) ** -0.5).astype(np.float32)[:, None]
+        coefficients = sparse.path_coefficients(path.dictionary, path.atoms, path.z)
+        self._rounds += 1
+        memory = (1 - 1 / self._rounds) ** 8
+        self._outer *= memory
+        self._cross *= memory
+        updates.accumulate(signals * weights, path.counts, path.atoms, coefficients * weights, self._outer, self._cross)
+        updates.coordinate_sweep(self._outer, self._cross, self.dictionary)
+
+    def _move_prices(self, paths: Array, depths: Array, rate: float) -> None:
+        """A step of Adam on the bits of paths[i, depths[i]], which also keeps the prices' probabilities summing to 1."""
+        base, weights, traces = self.prices
+        every, earlier = np.arange(len(paths)), np.c_[np.full(len(paths), len(base)), paths]
+        rows, places = np.nonzero(np.arange(earlier.shape[1]) <= depths[:, None])
+        faded = (DECAY ** (depths[rows] - places)).astype(np.float32)
+        taken = scipy.sparse.csr_array((faded, (rows, earlier[rows, places])), (len(paths), len(traces)))
+        memories = taken @ traces
+        shares = np.exp2(-(memories @ weights + base))
+        totals = shares.sum(1, keepdims=True)
+        shares *= (1 + 0.2 * np.log(totals)) / totals
+        shares[every, paths[every, depths]] -= 1
+        slopes = shares.sum(0), memories.T @ shares - 0.02 * weights, taken.T @ (shares @ weights.T) - 0.02 * traces
+        self._lessons += 1
+        for part, slope, (mean, square) in zip(self.prices, slopes, self._moments, strict=True):
+            mean += 0.1 * (slope - mean)
+            square += 0.01 * (slope**2 - square)
+            part += rate * mean / (np.sqrt(square / (1 - 0.99**self._lessons)) + 1e-3)

@@ -1,0 +1,109 @@
+"""Learning codebooks: the paper's fixed layers, or layers whose number and sizes the rate decides."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from blindpress import sparse
+from blindpress.codec.lesson import Lesson
+from blindpress.codec.patchwise import coder, codewords, sampling
+from blindpress.codec.patchwise.coder import STEPS, Array, Goal
+from blindpress.codec.patchwise.codewords import Layer
+from blindpress.errors import UsageError
+from blindpress.sparse import nearest
+from blindpress.sparse.arrays import one_of, whole_number
+
+METHODS = ("rate", "paper")
+PAPER_SIZES = (256,) * 5 + (128,) * 5 + (32,) * 5 + (16,) * 5
+_VALUES = 26_000_000  # in the sample
+_USUAL_SIZE = 512
+_SIGNALS_PER_CODEWORD, _FEWEST_USES = 120, 12
+_FINEST_SLOPE = 2.0 * STEPS**2
+_ITERATIONS = 10
+
+
+def learn(lesson: Lesson, mix: sampling.Mix) -> dict[str, Array]:
+    """The method "rate" takes one size, which no layer exceeds. "paper" takes the size of each layer."""
+    sizes = [whole_number(size, "each size", 1, coder.MOST_VECTORS) for size in lesson.sizes or ()]
+    method = one_of(lesson.method or METHODS[len(sizes) > 1], "method", METHODS)
+    fixed = method == "paper"
+    if len(sizes) > (codewords.MOST_LAYERS if fixed else 1):
+        hint = f"give one size for the method rate, or up to {codewords.MOST_LAYERS} for the method paper"
+        raise UsageError(f"{len(sizes)} sizes are too many", hint)
+    grids = sampling.sample(lesson, mix, _VALUES, lambda share: lesson.progress(0.2 * share))
+    rows = sampling.rows_of(grids, 0).astype(np.float32)
+    learned = []
+    for layer, done in (_fixed_layers if fixed else _rated_layers)(rows, sizes, lesson):
+        learned.append(layer)
+        lesson.progress(0.2 + 0.8 * done)
+    tables = _tables(learned)
+    for grid in grids[:: 1 + len(grids) // 24]:
+        odds = codewords.code(grid[:500], tables, Goal(255, lambda *_: False), lesson.threads)[1]
+        tables.guesses[:] = 0.8 * tables.guesses + 0.2 * coder.guesses_from(odds).reshape(tables.guesses.shape)
+    return tables.arrays()
+
+
+def adopt(codebooks: Sequence[Array]) -> dict[str, Array]:
+    """Someone's own fixed layers, in samples. Their means are taken out, as those of the signals are."""
+    whole_number(len(codebooks), "the number of codebooks", 1, codewords.MOST_LAYERS)
+    whole_number(max(map(len, codebooks)), "the size of a codebook", 1, coder.MOST_VECTORS)
+    details = (STEPS * (book - book.mean(1, keepdims=True)) for book in codebooks)
+    return _tables([Layer.of(book, np.ones(len(book)), 0) for book in details]).arrays()
+
+
+def _tables(layers: Sequence[Layer]) -> codewords.Tables:
+    return codewords.Tables(
+        coder.rounded(np.concatenate([layer.codewords for layer in layers]), np.int16),
+        np.array([len(layer.codewords) for layer in layers], np.int32),
+        np.concatenate([np.diff(layer.cumulative) for layer in layers]).astype(np.uint16),
+        np.array([layer.slope for layer in layers], np.float32),
+        np.full((len(layers), codewords.CONTEXTS), 1 << 13 if layers[0].slope else 65535, np.uint16),
+    )
+
+
+def _fixed_layers(rows: Array, sizes: Sequence[int], lesson: Lesson) -> Iterator[tuple[Layer, float]]:
+    """k-means on what the earlier layers leave."""
+    sizes = sizes or PAPER_SIZES
+    for number, size in enumerate(sizes):
+        quantizer = sparse.train_quantizer(rows, [size], lesson.seed + number, threads=lesson.threads)
+        codes = quantizer.encode(rows, threads=lesson.threads)
+        rows -= quantizer.decode(codes)
+        yield Layer.of(quantizer.codebooks[0], np.bincount(codes[:, 0], minlength=size), 0), (number + 1) / len(sizes)
+
+
+def _rated_layers(rows: Array, sizes: Sequence[int], lesson: Lesson) -> Iterator[tuple[Layer, float]]:
+    """A layer for each slope, from the steepest that one signal in 200 can afford."""
+    random = np.random.default_rng(lesson.seed)
+    steepest = np.quantile(coder.squared_norms(rows), 0.995) / 12
+    count = max(round(np.log2(max(steepest / _FINEST_SLOPE, 1))) + 1, 2)
+    for number in range(count):
+        slope = _FINEST_SLOPE * 2 ** (count - 1 - number)
+        layer = _fit(rows, slope, sizes[0] if sizes else _USUAL_SIZE, random, lesson.threads)
+        offered = np.flatnonzero(coder.squared_norms(rows) > slope)
+        for _ in range(codewords.ROUNDS):
+            choices = layer.choose(rows[offered], lesson.threads)
+            offered = offered[choices >= 0]
+            rows[offered] -= layer.codewords[choices[choices >= 0]]
+        yield layer, (number + 1) / count
+
+
+def _fit(rows: Array, slope: float, size: int, random: np.random.Generator, threads: int) -> Layer:
+    """Entropy-constrained k-means. A codeword that few signals find worth its bits is dropped."""
+    energies = coder.squared_norms(rows)
+    able = np.flatnonzero(energies >= min(8 * slope, energies.max()))
+    some = rows[random.permutation(able)[: size * _SIGNALS_PER_CODEWORD]]
+    first = some[: min(size, 1 + len(some) // (2 * _FEWEST_USES))]
+    layer = Layer.of(first, np.ones(len(first)), 0)
+    for iteration in range(_ITERATIONS):
+        choices = layer.choose(some, threads)
+        took = np.flatnonzero(choices >= 0)
+        if not len(took):
+            break
+        uses, sums = np.bincount(choices[took], minlength=len(layer.codewords)), np.zeros(layer.codewords.shape)
+        nearest.add_to_cells(some[took], choices[took], sums)
+        # The slope comes in gradually, or the first codewords to do well would starve the rest.
+        eased = min(iteration / (_ITERATIONS // 2), 1)
+        kept = uses >= min(1 + eased * _FEWEST_USES, uses.max())
+        layer = Layer.of(sums[kept] / uses[kept, None], uses[kept], slope * eased)
+    return replace(layer, slope=slope)

@@ -1,0 +1,130 @@
+"""From a picture to patch means and signals, and back."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from blindpress.codec.patchwise.coder import STEPS, Array, Grid
+from blindpress.codec.stage import Samples
+from blindpress.format.shape import Shape
+from blindpress.sparse.keyed import keyed_permutation
+
+_ONE = 1 << 14  # of a colour matrix
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Patches are arrays (frames, rows, columns, channels, side * side). The last row and column repeat the edge."""
+
+    shape: Shape
+    side: int
+
+    @classmethod
+    def of(cls, shape: Shape, length: int) -> Self:
+        return cls(shape, math.isqrt(length))
+
+    @property
+    def thumbnail(self) -> tuple[int, int, int, int]:
+        """The dimensions of the patch means."""
+        frames, height, width, channels = self.shape.dimensions
+        return frames, -(-height // self.side), -(-width // self.side), channels
+
+    @property
+    def grid(self) -> Grid:
+        frames, rows, columns, channels = self.thumbnail
+        return rows * columns, frames, channels, self.side**2
+
+    def cut(self, samples: Array) -> Array:
+        """Patches, as float64."""
+        padding = [(0, 0), (0, -self.shape.height % self.side), (0, -self.shape.width % self.side), (0, 0)]
+        return patches_of(np.pad(samples, padding, "edge"), self.side).astype(np.float64)
+
+    def paste(self, patches: Array) -> Array:
+        """Undo `cut`."""
+        return picture_of(patches)[:, : self.shape.height, : self.shape.width]
+
+    def shuffle(self, patches: Array, seed: bytes) -> Array:
+        """Signals in the shape of `grid`, with each frame's patches in an order of their own."""
+        count, frames, channels, length = self.grid
+        return patches.reshape(frames, count, channels, length)[np.arange(frames), self._order(seed)]
+
+    def unshuffle(self, signals: Array, seed: bytes) -> Array:
+        count, frames, channels, length = self.grid
+        patches = np.empty((frames, count, channels, length), signals.dtype)
+        patches[np.arange(frames), self._order(seed)] = signals
+        return patches.reshape(*self.thumbnail, length)
+
+    def _order(self, seed: bytes) -> Array:
+        count, frames, _, _ = self.grid
+        return keyed_permutation(seed, count * frames).reshape(count, frames).argsort(0)
+
+    def error_bound(self, squares: float) -> float:
+        """The most mean squared error that `join` leaves in a frame, if coding left this sum of squared errors."""
+        count, _, channels, length = self.grid
+        samples = self.shape.height * self.shape.width * channels
+        # Signals were rounded to STEPS, and the colour matrix is only nearly orthogonal.
+        rms = 1.001 * (math.sqrt(squares) + math.sqrt(count * channels * length) / (2 * STEPS)) / math.sqrt(samples)
+        # Dithering adds at most 1/4 on average. Hoeffding's inequality leaves a chance of 2e-9 of adding more than this.
+        dithered = rms**2 + min(rms, 0.25) + 3.2 * (2 * rms + 1) / math.sqrt(samples)
+        return min(dithered, (rms + 1) ** 2)
+
+
+def patches_of(picture: Array, side: int) -> Array:
+    """For a picture (frames, height, width, channels) that `side` divides."""
+    frames, height, width, channels = picture.shape
+    blocks = picture.reshape(frames, height // side, side, width // side, side, channels).transpose(0, 1, 3, 5, 2, 4)
+    return blocks.reshape(*blocks.shape[:4], side * side)
+
+
+def picture_of(patches: Array) -> Array:
+    frames, rows, columns, channels, length = patches.shape
+    side = math.isqrt(length)
+    blocks = patches.reshape(frames, rows, columns, channels, side, side).transpose(0, 1, 4, 2, 5, 3)
+    return blocks.reshape(frames, rows * side, columns * side, channels)
+
+
+def split(tiling: Tiling, samples: Samples) -> tuple[Array, bytes, Array]:
+    """The means, a colour matrix that decorrelates what they leave, and that detail in the matrix's channels."""
+    detail = tiling.cut(samples)
+    means = detail.mean(-1)
+    detail -= means[..., None]
+    channels = tiling.shape.channels
+    if channels == 1:
+        return means, b"", detail
+    some = detail.reshape(-1, channels, tiling.side**2)[:: 1 + detail.size // (1 << 21)]
+    axes = np.linalg.eigh((some @ some.swapaxes(1, 2)).sum(0)).eigenvectors[:, ::-1]
+    colours = np.rint(axes * _ONE).astype("<i2")
+    return means, colours.tobytes(), np.linalg.inv(colours / _ONE) @ detail
+
+
+def colour_bytes(channels: int) -> int:
+    return 2 * channels**2 if channels > 1 else 0
+
+
+def join(tiling: Tiling, means: Array, colours: bytes, detail: Array, *, whole: bool = False) -> Samples:
+    """Undo `split`. From means and detail in 1/256 of a sample, every step is exact or correctly rounded.
+
+    A picture that is not `whole` is rounded with dither. Plain rounding can double the error of a flat area, and whoever
+    marks the layers of a scrambled file can't see that.
+    """
+    if colours:
+        detail = np.frombuffer(colours, "<i2").reshape(-1, tiling.shape.channels) / _ONE @ detail
+    # Detail has no mean, so that its error and that of the means simply add.
+    detail += (means - detail.sum(-1) / tiling.side**2)[..., None]
+    if whole:
+        detail += 0.5
+    else:
+        dither = np.frombuffer(hashlib.shake_128(b"blindpress dither").digest(detail.size), np.uint8)
+        detail += (dither.reshape(detail.shape) + np.float32(0.5)) / 256
+    limits = np.iinfo(tiling.shape.dtype)
+    rounded = np.floor(detail, out=detail).clip(limits.min, limits.max, out=detail).astype(tiling.shape.dtype)
+    return np.ascontiguousarray(tiling.paste(rounded))
+
+
+def in_steps(signals: Array) -> Array:
+    """Signals as they are stored and coded: int16 if they fit, and otherwise int32."""
+    steps = np.rint(signals * STEPS)
+    return steps.astype(np.int16 if max(steps.max(), -steps.min()) < 1 << 15 else np.int32)

@@ -1,0 +1,54 @@
+"""Signals to learn from, in bounded memory however many images there are."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from blindpress.codec.lesson import Lesson
+from blindpress.codec.patchwise import patches
+from blindpress.codec.patchwise.coder import STEPS, Array, checked_side, rounded, squared_norms
+from blindpress.codec.stage import Samples, shape_of
+from blindpress.errors import UsageError
+
+Mix = Callable[[Array, bytes], Array]  # what a scheme does to a picture's patches under a file's seed
+
+USUAL_SIDE = 8
+_MOST_IMAGES, _MOST_PIXELS = 2000, 600_000_000  # that are read
+_WINDOW = 1024
+_VISITS = 16  # to one image, each with the grid of patches in another place
+
+
+def unmixed(detail: Array, _: bytes) -> Array:
+    return detail
+
+
+def sample(lesson: Lesson, mix: Mix, values: int, progress: Callable[[float], None]) -> list[Array]:
+    """Some signals of each image as a coder is given them (int16, for a peak of 255), with about `values` in all."""
+    side = checked_side(USUAL_SIDE if lesson.patch is None else lesson.patch)
+    random, grids = np.random.default_rng(lesson.seed), []
+    count = min(len(lesson.images), _MOST_IMAGES, max(8, _MOST_PIXELS // lesson.images[0][..., 0].size))
+    for number in range(count):
+        image, wanted = lesson.images[number], values // count
+        scale = STEPS * 255 / max(int(image.max()) - int(image.min()), 255)
+        for visit in range(_VISITS):
+            window = _window(image, side if visit else 1, random)
+            tiling, seed = patches.Tiling(shape_of(window), side), random.bytes(16)
+            signals = tiling.shuffle(mix(patches.split(tiling, window)[2], seed), seed)
+            grids.append(rounded(signals[: 1 + wanted // signals[0].size] * scale, np.int16))
+            if (wanted := wanted - grids[-1].size) <= 0:
+                break
+        progress((number + 1) / count)
+    return grids
+
+
+def rows_of(grids: list[Array], least: float) -> Array:
+    """The signals whose norm is above `least`, in samples."""
+    rows = np.concatenate([grid[squared_norms(grid) > (least * STEPS) ** 2] for grid in grids])
+    if not len(rows):
+        raise UsageError("the training images are flat, so there is nothing to learn", "give images with detail")
+    return rows
+
+
+def _window(image: Samples, shift: int, random: np.random.Generator) -> Samples:
+    top, left = (random.integers(max(min(shift, length), length - _WINDOW)) for length in image.shape[1:3])
+    return image[None, random.integers(len(image)), top : top + _WINDOW, left : left + _WINDOW]

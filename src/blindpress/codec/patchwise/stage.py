@@ -1,0 +1,72 @@
+"""`atoms` and `codewords` as stages of a chain: the papers' coders, run by the owner, under real encryption."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from blindpress.codec.lesson import Learned, Lesson
+from blindpress.codec.patchwise import coder_named, learner_named, patches, thumbnail
+from blindpress.codec.patchwise.coder import Goal, SignalCoder
+from blindpress.codec.patchwise.patches import Tiling
+from blindpress.codec.patchwise.sampling import unmixed
+from blindpress.codec.patchwise.weave import Weaver, signals_share, unweave
+from blindpress.codec.stage import Coded, Job, Samples
+from blindpress.errors import ModelError
+
+_SEED = b"sealed"  # Shuffling hides nothing here; it spreads each pass evenly over the picture.
+_LOSSY_DB, _LOSSY_BPP = 42, 2  # Layers reach both before another stage takes over.
+
+
+@dataclass(frozen=True)
+class PatchStage:
+    name: str
+
+    def encode(self, job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
+        coder, tiling = self._parts(job)
+        means, colours, detail = patches.split(tiling, samples)
+        small = thumbnail.encode(tiling, means, peak, job.threads)
+
+        def enough(length: int, error: float) -> bool:
+            if limit is not None:
+                return length >= limit
+            return 8 * length >= _LOSSY_BPP * job.shape.pixels and tiling.error_bound(error) <= peak**2 / 10 ** (
+                _LOSSY_DB / 10
+            )
+
+        goal = Goal(peak, lambda length, error: enough(length, signals_share(error, small)))
+        weaver = Weaver(
+            small, coder.encode(patches.in_steps(tiling.shuffle(detail, _SEED)), job.model, goal, job.threads)
+        )
+        stream, errors = bytearray(colours), []
+        for cut in job.cuts:
+            room = cut - len(stream)
+            if room < 1:  # The colours of many channels fill the first layer, which then shows nothing.
+                errors.append(4.0**job.shape.bits)
+                continue
+            error = weaver.error(room)
+            last = room >= weaver.left or enough(cut, error) or cut == job.cuts[-1]
+            stream += weaver.take(room, last=last)
+            errors.append(tiling.error_bound(error))
+            if last:
+                break
+        return Coded(bytes(stream), errors, None if limit is not None else self.decode(job, memoryview(stream))[0])
+
+    def decode(self, job: Job, stream: memoryview) -> tuple[Samples, int]:
+        coder, tiling = self._parts(job)
+        start = patches.colour_bytes(job.shape.channels)
+        edges = [start, *(cut for cut in job.cuts if start < cut <= len(stream))]
+        small, coded, used = unweave(stream[begin:end] for begin, end in pairwise(edges))
+        signals = coder.rebuild(coder.read(coded, tiling.grid, job.model), tiling.grid, job.model)
+        means, colours = thumbnail.decode(tiling, small, job.threads), bytes(stream[:start]).ljust(start, b"\0")
+        return patches.join(tiling, means, colours, tiling.unshuffle(signals, _SEED)), start + used
+
+    def learn(self, lesson: Lesson) -> Learned:
+        return learner_named(self.name).learn(lesson, unmixed), {}
+
+    def _parts(self, job: Job) -> tuple[SignalCoder, Tiling]:
+        if job.base is not None:
+            raise ModelError(f"{self.name} must be the first stage", f"train with --stages {self.name}")
+        coder = coder_named(self.name)
+        return coder, Tiling.of(job.shape, coder.signal_length(job.model))
+
+
+ATOMS, CODEWORDS = PatchStage("atoms"), PatchStage("codewords")

@@ -1,0 +1,47 @@
+"""The patch means, coded as a small picture by `planes` with the first built-in model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from blindpress.codec import planes
+from blindpress.codec.builtin import builtin_model
+from blindpress.codec.patchwise.coder import Array, Curve
+from blindpress.codec.patchwise.patches import Tiling
+from blindpress.codec.patchwise.weave import PIECES
+from blindpress.codec.stage import Job
+from blindpress.format.shape import Shape
+
+
+def encode(tiling: Tiling, means: Array, peak: float, threads: int) -> Curve:
+    """The errors are those that the thumbnail leaves in the whole picture."""
+    job, scale = _job(tiling, threads)
+    samples = np.rint(means * scale).astype(job.shape.dtype)
+    limit = next((length for length in PIECES if length >= samples.size + 32), PIECES[-1])
+    coded = planes.encode(replace(job, cuts=PIECES[1 : PIECES.index(limit) + 1]), samples, peak * scale, limit)
+    lengths = np.array(PIECES[: len(coded.errors) + 1])
+    rounding, nothing = (
+        np.square(error).mean((1, 2, 3)).max() for error in (means - samples / scale, means - _grey(tiling))
+    )
+    errors = np.r_[nothing, (np.sqrt(coded.errors) / scale + np.sqrt(rounding)) ** 2]
+    return Curve(
+        coded.stream[: lengths[-1]].ljust(lengths[-1], b"\0"), lengths, errors * means[0].size * tiling.side**2
+    )
+
+
+def decode(tiling: Tiling, stream: bytes, threads: int) -> Array:
+    """The means, from any number of pieces."""
+    if not stream:
+        return np.full(tiling.thumbnail, _grey(tiling))
+    job, scale = _job(tiling, threads)
+    return planes.decode(job, memoryview(stream))[0] / scale
+
+
+def _job(tiling: Tiling, threads: int) -> tuple[Job, int]:
+    """The means of 8-bit samples keep four bits of their fractions."""
+    shape = Shape(*tiling.thumbnail, 16, tiling.shape.signed)
+    return Job(builtin_model(1), shape, PIECES[1:], None, threads), 16 if tiling.shape.bits == 8 else 1
+
+
+def _grey(tiling: Tiling) -> float:
+    return 0.0 if tiling.shape.signed else 2.0 ** (tiling.shape.bits - 1)

@@ -1,0 +1,180 @@
+"""What the scrambled schemes share: the owner scrambles the patches, and leaves the coding to the provider."""
+
+import hmac
+import math
+import secrets
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher
+from cryptography.hazmat.primitives.ciphers.algorithms import ChaCha20
+
+from blindpress.codec.lesson import Lesson
+from blindpress.codec.model import Model
+from blindpress.codec.patchwise import learner_named, patches, thumbnail
+from blindpress.codec.patchwise.coder import STEPS, Array, rounded
+from blindpress.codec.patchwise.patches import Tiling
+from blindpress.codec.patchwise.sampling import Mix, unmixed
+from blindpress.codec.patchwise.weave import unweave
+from blindpress.codec.stage import shape_of
+from blindpress.errors import DamagedError, ModelError, UsageError
+from blindpress.format.container import Index
+from blindpress.format.marks import WHOLE
+from blindpress.format.shape import Shape
+from blindpress.format.wire import Buffer, Reader
+from blindpress.owner import original
+from blindpress.owner.preamble import Ending, Preamble
+from blindpress.owner.schemes.scheme import Content, Source
+from blindpress.owner.sealing import Seal, derive
+from blindpress.provider import ciphertext
+from blindpress.provider.ciphertext import MAC_BYTES, STANDS_FOR, Ciphertext, coder_of
+
+_SEED_BYTES, _SECRET_BYTES = 16, 32
+_MEAN_STEPS = 256
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A keyed orthogonal transform, in two parts."""
+
+    # From the model's secret and a patch's side, the matrix Q that turns every patch, atom and codeword.
+    turn: Callable[[bytes, int], Array] = lambda _, side: np.eye(side * side)
+    mix: Mix = unmixed  # comes first, is fresh for each file, and is its own inverse
+
+
+@dataclass(frozen=True)
+class _Secrets:
+    """The sealed part of a file."""
+
+    seed: bytes
+    colours: bytes
+    preamble: Preamble
+
+    def key(self, purpose: bytes) -> bytes:
+        return derive(self.seed, b"scrambled/" + purpose)
+
+    def masked(self, purpose: bytes, data: Buffer) -> bytes:
+        """Encrypted, or decrypted. A stream cipher, since the provider cuts the thumbnail where it likes."""
+        return Cipher(ChaCha20(self.key(purpose), bytes(16)), None).encryptor().update(data)
+
+    def mac(self, data: Buffer) -> bytes:
+        return hmac.digest(self.key(b"mac"), data, "sha256")[:MAC_BYTES]
+
+
+@dataclass(frozen=True, eq=False)
+class Scrambled:
+    """A scheme. The first of its variants is the usual one."""
+
+    name: str
+    stage: str
+    variants: Mapping[str, Variant]
+    published_shuffled: bool = False  # whether its paper permutes the patches, as files always do
+
+    def protect(self, source: Source, model: Model, seal: Seal, threads: int) -> tuple[list[int], list[bytes]]:
+        samples, peak = source.picture.samples, source.picture.peak
+        tiling, turn, mix = self._transform(model, shape_of(samples))
+        means, colours, detail = patches.split(tiling, samples)
+        ending, kept = Ending.SAMPLES, rounded(means * _MEAN_STEPS, np.int32).astype("<i4").tobytes()
+        if source.keep_bytes and source.original is not None:
+            ending, kept = original.pack(source.original)
+        own = _Secrets(secrets.token_bytes(_SEED_BYTES), colours, replace(source.preamble, ending=ending))
+        detail = tiling.shuffle(mix(detail, own.key(b"mix")), own.key(b"order"))
+        signals = patches.in_steps(_times(detail, turn.T))
+        small = thumbnail.encode(tiling, means, peak, threads)
+        small = small._replace(stream=own.masked(b"thumbnail", small.stream))
+        embedded = model.derived(_embedded) if source.embed_model else b""
+        content = Ciphertext(tiling, peak, small, signals, embedded, own.masked(b"ending", kept)).to_bytes()
+        sealed = seal.seal(own.seed + own.colours + own.preamble.to_bytes(), 0, 0)
+        return [WHOLE], ciphertext.join_layers(sealed, [content + own.mac(content)], [WHOLE])
+
+    def recover(
+        self, index: Index, layers: Sequence[Buffer], seal: Seal, model: Callable[[], Model], threads: int
+    ) -> Content:
+        own, contents = _open(index, layers, seal)
+        if index.whole:
+            text = Ciphertext.parse(index, contents[0])
+            kept = own.masked(b"ending", text.ending)
+            if own.preamble.ending != Ending.SAMPLES:
+                return Content(own.preamble, original=original.unpack(own.preamble, [kept]))
+        tiling, turn, mix = self._transform(found := model(), index.header.shape)
+        if index.whole:
+            if text.tiling != tiling or len(kept) != 4 * text.signals[..., 0].size:
+                raise DamagedError("the scrambled file is malformed")
+            means, signals = np.frombuffer(kept, "<i4").reshape(tiling.thumbnail) / _MEAN_STEPS, text.signals / STEPS
+        else:
+            small, stream, _ = unweave(contents)
+            means, coder = thumbnail.decode(tiling, own.masked(b"thumbnail", small), threads), coder_of(found)
+            signals = coder.rebuild(coder.read(stream, tiling.grid, found), tiling.grid, found)
+        signals = tiling.unshuffle(_times(signals, turn), own.key(b"order"))
+        detail = mix(signals, own.key(b"mix"))
+        return Content(own.preamble, patches.join(tiling, means, own.colours, detail, whole=index.whole))
+
+    def preamble(self, index: Index, first_layer: Buffer, seal: Seal) -> Preamble:
+        return _unseal(index, first_layer, seal).preamble
+
+    def reseal(self, index: Index, layers: Sequence[Buffer], old: Seal, new: Seal) -> list[Buffer]:
+        _, contents = _open(index, layers, old)
+        sealed = new.seal(old.open(ciphertext.sealed_part(layers[0]), 0, 0), 0, 0)
+        return [*ciphertext.join_layers(sealed, contents, index.marks)]
+
+    def learn(self, lesson: Lesson) -> Model:
+        """The seed decides the plain atoms or codewords. The secret is always new."""
+        mix = self.variant(lesson.variant).mix
+        return self.with_secret(learner_named(self.stage).learn(lesson, mix), lesson.variant)
+
+    def with_secret(self, arrays: Mapping[str, Array], variant: str | None) -> Model:
+        """A model of the stage's plain `arrays`, which it holds turned."""
+        secret, vectors = secrets.token_bytes(_SECRET_BYTES), arrays[f"{self.stage}.vectors"]
+        turned = vectors @ self.variant(variant).turn(secret, math.isqrt(vectors.shape[1])).T
+        own = {f"{self.stage}.vectors": rounded(turned, np.int16), "secret": np.frombuffer(secret, np.uint8)}
+        return Model(self.name, (self.stage,), {**arrays, **own}, {"variant": variant or next(iter(self.variants))})
+
+    def variant(self, name: str | None) -> Variant:
+        if name is not None and name not in self.variants:
+            raise UsageError(f"{self.name} has no variant {name!r}", f"choose from {', '.join(self.variants)}")
+        return self.variants[name or next(iter(self.variants))]
+
+    def keyed(self, model: Model) -> tuple[Array, Mix]:
+        """The model's matrix Q, and its variant's mix."""
+        if "secret" not in model.arrays:
+            raise ModelError("this is a provider's model, which holds no secret", "give the one that train wrote")
+        if model.scheme != self.name or (name := str(model.settings.get("variant"))) not in self.variants:
+            raise ModelError(f"the model is not one for {self.name}", "use a model that blindpress train wrote")
+        secret, length = model.array("secret", np.uint8, _SECRET_BYTES), coder_of(model).signal_length(model)
+        return self.variants[name].turn(secret.tobytes(), math.isqrt(length)), self.variants[name].mix
+
+    def _transform(self, model: Model, shape: Shape) -> tuple[Tiling, Array, Mix]:
+        turn, mix = model.derived(self.keyed)
+        return Tiling.of(shape, len(turn)), turn, mix
+
+
+def provider_model(model: Model) -> Model:
+    """What a provider needs to code files: the turned atoms or codewords and their statistics, without the secret."""
+    if not isinstance(model, Model) or "secret" not in model.arrays:
+        raise ModelError("only a scrambled scheme's own model has a part for the provider", "train with --scheme")
+    arrays = {name: array for name, array in model.arrays.items() if name.partition(".")[0] in model.stages}
+    return Model(model.scheme, model.stages, arrays, {STANDS_FOR: model.id.hex()})
+
+
+def _embedded(model: Model) -> bytes:
+    return provider_model(model).to_bytes()
+
+
+def _times(signals: Array, matrix: Array) -> Array:
+    """As one product, which is many times faster than one for each patch."""
+    return (signals.reshape(-1, len(matrix)) @ matrix).reshape(signals.shape)
+
+
+def _unseal(index: Index, first_layer: Buffer, seal: Seal) -> _Secrets:
+    reader = Reader(seal.open(ciphertext.sealed_part(first_layer), 0, 0))
+    seed, colours = reader.take(_SEED_BYTES), reader.take(patches.colour_bytes(index.header.shape.channels))
+    return _Secrets(bytes(seed), bytes(colours), Preamble.read(reader))
+
+
+def _open(index: Index, layers: Sequence[Buffer], seal: Seal) -> tuple[_Secrets, list[memoryview]]:
+    """Only a whole file can be authenticated: the provider wrote the layers of a coded one."""
+    own, contents = _unseal(index, layers[0], seal), ciphertext.split_layers(index, layers)
+    if index.whole and not hmac.compare_digest(own.mac(contents[-1][:-MAC_BYTES]), contents[-1][-MAC_BYTES:]):
+        raise DamagedError("the ciphertext was changed")
+    return own, contents
