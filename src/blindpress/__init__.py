@@ -15,6 +15,15 @@ if TYPE_CHECKING:
     from blindpress.owner.models import load_model as load_model
     from blindpress.owner.models import save_model as save_model
     from blindpress.owner.rekey import rekey as rekey
+    from blindpress.owner.schemes.research import model_from as model_from
+    from blindpress.owner.schemes.research import plain_vectors as plain_vectors
+    from blindpress.owner.schemes.research import scramble as scramble
+    from blindpress.owner.schemes.research import unscramble as unscramble
+    from blindpress.owner.schemes.scrambled import provider_model as provider_model
+    from blindpress.provider.arrays import embedded_model as embedded_model
+    from blindpress.provider.arrays import read_codes as read_codes
+    from blindpress.provider.arrays import read_signals as read_signals
+    from blindpress.provider.arrays import scrambled_vectors as scrambled_vectors
     from blindpress.provider.compress import compress as compress
     from blindpress.provider.info import info as info
 
@@ -26,11 +35,20 @@ _HOMES = {
     "compress": "provider.compress",
     "decrypt": "owner.decrypt",
     "decrypt_file": "owner.decrypt",
+    "embedded_model": "provider.arrays",
     "encrypt": "owner.encrypt",
     "info": "provider.info",
     "load_model": "owner.models",
+    "model_from": "owner.schemes.research",
+    "plain_vectors": "owner.schemes.research",
+    "provider_model": "owner.schemes.scrambled",
+    "read_codes": "provider.arrays",
+    "read_signals": "provider.arrays",
     "rekey": "owner.rekey",
     "save_model": "owner.models",
+    "scramble": "owner.schemes.research",
+    "scrambled_vectors": "provider.arrays",
+    "unscramble": "owner.schemes.research",
 }
 
 __all__ = ["DamagedError", "Error", "ModelError", "TargetError", "WrongKeyError"]

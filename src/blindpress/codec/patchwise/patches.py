@@ -7,12 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from blindpress.codec import colour
 from blindpress.codec.patchwise.coder import STEPS, Array, Grid
 from blindpress.codec.stage import Samples
 from blindpress.format.shape import Shape
 from blindpress.sparse.keyed import keyed_permutation
-
-_ONE = 1 << 14  # of a colour matrix
 
 
 @dataclass(frozen=True)
@@ -87,21 +86,18 @@ def picture_of(patches: Array) -> Array:
 
 
 def split(tiling: Tiling, samples: Samples) -> tuple[Array, bytes, Array]:
-    """The means, a colour matrix that decorrelates what they leave, and that detail in the matrix's channels."""
+    """The means, the angles of colour axes that suit what they leave, and that detail along those axes."""
     detail = tiling.cut(samples)
     means = detail.mean(-1)
     detail -= means[..., None]
     channels = tiling.shape.channels
-    if channels == 1:
-        return means, b"", detail
-    some = detail.reshape(-1, channels, tiling.side**2)[:: 1 + detail.size // (1 << 21)]
-    axes = np.linalg.eigh((some @ some.swapaxes(1, 2)).sum(0)).eigenvectors[:, ::-1]
-    colours = np.rint(axes * _ONE).astype("<i2")
-    return means, colours.tobytes(), np.linalg.inv(colours / _ONE) @ detail
+    some = detail.reshape(-1, channels, tiling.side**2)[:: 1 + detail.size // (1 << 18)]
+    angles = colour.choose_angles(np.rint(STEPS * some).astype(np.int32).swapaxes(1, 2).reshape(-1, channels))
+    return means, bytes(angles), np.linalg.inv(colour.matrix_of(angles, channels).T) @ detail if angles else detail
 
 
 def colour_bytes(channels: int) -> int:
-    return 2 * channels**2 if channels > 1 else 0
+    return math.comb(channels, 2)
 
 
 def join(tiling: Tiling, means: Array, colours: bytes, detail: Array, *, whole: bool = False) -> Samples:
@@ -111,7 +107,7 @@ def join(tiling: Tiling, means: Array, colours: bytes, detail: Array, *, whole: 
     marks the layers of a scrambled file can't see that.
     """
     if colours:
-        detail = np.frombuffer(colours, "<i2").reshape(-1, tiling.shape.channels) / _ONE @ detail
+        detail = colour.matrix_of(list(colours), tiling.shape.channels).T @ detail
     # Detail has no mean, so that its error and that of the means simply add.
     detail += (means - detail.sum(-1) / tiling.side**2)[..., None]
     if whole:

@@ -39,9 +39,6 @@ class PatchStage:
         stream, errors = bytearray(colours), []
         for cut in job.cuts:
             room = cut - len(stream)
-            if room < 1:  # The colours of many channels fill the first layer, which then shows nothing.
-                errors.append(4.0**job.shape.bits)
-                continue
             error = weaver.error(room)
             last = room >= weaver.left or enough(cut, error) or cut == job.cuts[-1]
             stream += weaver.take(room, last=last)
@@ -53,7 +50,7 @@ class PatchStage:
     def decode(self, job: Job, stream: memoryview) -> tuple[Samples, int]:
         coder, tiling = self._parts(job)
         start = patches.colour_bytes(job.shape.channels)
-        edges = [start, *(cut for cut in job.cuts if start < cut <= len(stream))]
+        edges = [start, *(cut for cut in job.cuts if cut <= len(stream))]
         small, coded, used = unweave(stream[begin:end] for begin, end in pairwise(edges))
         signals = coder.rebuild(coder.read(coded, tiling.grid, job.model), tiling.grid, job.model)
         means, colours = thumbnail.decode(tiling, small, job.threads), bytes(stream[:start]).ljust(start, b"\0")
@@ -67,6 +64,3 @@ class PatchStage:
             raise ModelError(f"{self.name} must be the first stage", f"train with --stages {self.name}")
         coder = coder_named(self.name)
         return coder, Tiling.of(job.shape, coder.signal_length(job.model))
-
-
-ATOMS, CODEWORDS = PatchStage("atoms"), PatchStage("codewords")

@@ -1,6 +1,6 @@
 """The patch means, coded as a small picture by `planes` with the first built-in model."""
 
-from dataclasses import replace
+from bisect import bisect_left
 
 import numpy as np
 
@@ -17,16 +17,14 @@ def encode(tiling: Tiling, means: Array, peak: float, threads: int) -> Curve:
     """The errors are those that the thumbnail leaves in the whole picture."""
     job, scale = _job(tiling, threads)
     samples = np.rint(means * scale).astype(job.shape.dtype)
-    limit = next((length for length in PIECES if length >= samples.size + 32), PIECES[-1])
-    coded = planes.encode(replace(job, cuts=PIECES[1 : PIECES.index(limit) + 1]), samples, peak * scale, limit)
-    lengths = np.array(PIECES[: len(coded.errors) + 1])
-    rounding, nothing = (
-        np.square(error).mean((1, 2, 3)).max() for error in (means - samples / scale, means - _grey(tiling))
-    )
-    errors = np.r_[nothing, (np.sqrt(coded.errors) / scale + np.sqrt(rounding)) ** 2]
-    return Curve(
-        coded.stream[: lengths[-1]].ljust(lengths[-1], b"\0"), lengths, errors * means[0].size * tiling.side**2
-    )
+    pieces = min(bisect_left(PIECES, samples.size + 32), len(PIECES) - 1)  # about 8 bits for each mean
+    coded = planes.encode(job, samples, peak * scale, PIECES[pieces])
+    # The last piece may hold the stream's end, and padding.
+    reached = np.array([*coded.errors, coded.final_error][:pieces])
+    rounding, nothing = (np.square(means - guess).mean((1, 2, 3)).max() for guess in (samples / scale, _grey(tiling)))
+    errors = np.r_[nothing, (np.sqrt(reached) / scale + np.sqrt(rounding)) ** 2] * (means[0].size * tiling.side**2)
+    lengths = np.array(PIECES[: len(errors)])
+    return Curve(coded.stream[: lengths[-1]].ljust(lengths[-1], b"\0"), lengths, errors)
 
 
 def decode(tiling: Tiling, stream: bytes, threads: int) -> Array:
