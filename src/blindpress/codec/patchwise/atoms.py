@@ -124,7 +124,7 @@ class _Stream:
         count, room = math.prod(grid[:3]), room + len(paths.indices)
         self.coder, self.odds = coder_, coder.odds_from(tables.guesses)
         self._channels, self._prices, self._paths = grid[2], tables.prices, paths
-        self._known = Known(*np.zeros((3, count), np.int16), first_memories(tables.prices, count))
+        self._known = Known._make([*np.zeros((3, count), np.int16), first_memories(tables.prices, count)])
         self._sent, self._count = Sent(*np.zeros((3, room), np.int32), *np.zeros((4, room), np.int64)), 0
 
     def passes(self, first: int, last: int) -> Iterator[int]:

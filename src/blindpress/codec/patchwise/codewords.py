@@ -51,10 +51,9 @@ class Layer:
         costs = self.slope * (_FLAG_BITS + np.log2(CERTAIN / np.diff(self.cumulative)))
         _, panels, offsets = nearest.prepare_layer(self.codewords)
         offsets[: len(costs)] -= costs / 2
-        rows, best = for_kernel(residuals, residuals.dtype), np.empty(len(residuals), np.int32)
-        in_threads(
-            lambda span: nearest.assign(rows[span], panels, offsets, best[span]), spans(len(rows), _TASK), threads
-        )
+        rows = for_kernel(residuals, residuals.dtype)
+        parts = in_threads(lambda span: nearest.nearest(rows[span], panels, offsets), spans(len(rows), _TASK), threads)
+        best = np.concatenate([np.empty(0, np.int32), *parts])
         if self.slope:
             best[np.einsum("ij,ij->i", rows, self.codewords[best]) + offsets[best] <= 0] = -1
         return best

@@ -17,7 +17,7 @@ from blindpress.sparse.arrays import one_of, whole_number
 
 METHODS = ("rate", "online", "ksvd", "mod")
 _VALUES = 90_000_000  # in the sample
-_THRESHOLDS = (12.0, 55.0)  # Signals are pursued to thresholds in this range: about 41 to 29 dB on photographs.
+_FINE, _COARSE = 12.0, 55.0  # Signals are pursued to thresholds in this range: about 41 to 29 dB on photographs.
 _MOST_ATOMS, _SIGNALS_PER_ATOM = 2048, 150  # for a dictionary of the usual size
 _STEPS = 24
 _BATCH, _ROUNDS, _EPOCHS = 8000, (30, 300), 3.5
@@ -32,7 +32,7 @@ def learn(lesson: Lesson, mix: sampling.Mix) -> dict[str, Array]:
         raise UsageError("a dictionary has one size", "give one number of atoms")
     count = whole_number(lesson.sizes[0], "the number of atoms", 1, coder.MOST_VECTORS) if lesson.sizes else None
     grids = sampling.sample(lesson, mix, _VALUES, lambda share: lesson.progress(0.1 * share))
-    rows, random = sampling.rows_of(grids, 1.5 * _THRESHOLDS[0]), np.random.default_rng(lesson.seed)
+    rows, random = sampling.rows_of(grids, 1.5 * _FINE), np.random.default_rng(lesson.seed)
     count = count or min(max(len(rows) // _SIGNALS_PER_ATOM // 64 * 64, 4 * rows.shape[1]), _MOST_ATOMS)
     together = method == METHODS[0]
     first = sparse.learn_dictionary(
@@ -41,7 +41,7 @@ def learn(lesson: Lesson, mix: sampling.Mix) -> dict[str, Array]:
         min(8, count),
         METHODS[1] if together else method,
         lesson.seed,
-        max_error=_THRESHOLDS[0],
+        max_error=_FINE,
         iterations=1 if together else None,
         threads=lesson.threads,
     )
@@ -102,7 +102,7 @@ class _Learner:
 
     def improve(self, signals: Array, done: float, atoms_too: bool) -> None:
         """Code `signals` as a provider would, and move the prices, and perhaps the atoms, towards those codes."""
-        bars = np.exp(self._random.uniform(*np.log(_THRESHOLDS), len(signals)))
+        bars = _FINE * (_COARSE / _FINE) ** self._random.random(len(signals))
         path = sparse.omp_path(
             signals,
             self.dictionary,
@@ -131,7 +131,7 @@ class _Learner:
         updates.coordinate_sweep(self._outer, self._cross, self.dictionary)
 
     def _move_prices(self, paths: Array, depths: Array, rate: float) -> None:
-        """A step of Adam on the bits of paths[i, depths[i]], which also keeps the prices' probabilities summing to 1."""
+        """A step of Adam on the bits of paths[i, depths[i]]. It also keeps the probabilities' sum near 1."""
         base, weights, traces = self.prices
         every, earlier = np.arange(len(paths)), np.c_[np.full(len(paths), len(base)), paths]
         rows, places = np.nonzero(np.arange(earlier.shape[1]) <= depths[:, None])

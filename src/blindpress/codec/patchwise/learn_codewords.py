@@ -12,7 +12,7 @@ from blindpress.codec.patchwise.coder import STEPS, Array, Goal
 from blindpress.codec.patchwise.codewords import Layer
 from blindpress.errors import UsageError
 from blindpress.sparse import nearest
-from blindpress.sparse.arrays import one_of, whole_number
+from blindpress.sparse.arrays import for_kernel, one_of, whole_number
 
 METHODS = ("rate", "paper")
 PAPER_SIZES = (256,) * 5 + (128,) * 5 + (32,) * 5 + (16,) * 5
@@ -100,8 +100,8 @@ def _fit(rows: Array, slope: float, size: int, random: np.random.Generator, thre
         took = np.flatnonzero(choices >= 0)
         if not len(took):
             break
-        uses, sums = np.bincount(choices[took], minlength=len(layer.codewords)), np.zeros(layer.codewords.shape)
-        nearest.add_to_cells(some[took], choices[took], sums)
+        uses, sums = np.zeros(len(layer.codewords)), np.zeros(layer.codewords.shape)
+        nearest.add_to_cells(for_kernel(some[took], some.dtype), choices[took], sums, uses)
         # The slope comes in gradually, or the first codewords to do well would starve the rest.
         eased = min(iteration / (_ITERATIONS // 2), 1)
         kept = uses >= min(1 + eased * _FEWEST_USES, uses.max())

@@ -107,7 +107,7 @@ def extend(
             if not code_flag(coder, odds, _context(known, i, channels, number, burst), worthy):
                 break
             atom = code_atom(coder, prices, memory, work, atom)
-            negative, price, rise = code_raw(coder, 1, np.int64(value < 0)), full_price(prices, memory, atom), 0
+            negative, price, rise = code_raw(coder, 1, int(value < 0)), full_price(prices, memory, atom), 0
             context = _RISE + 2 * min(burst, 1) + min(known.counts[i], 1)
             while number + rise < COARSEST and code_flag(
                 coder, odds, context + 4 * min(rise, 3), abs(value) >= _bar(level + SLIDE * (rise + 1), price)
@@ -130,12 +130,12 @@ def extend(
 @inlined
 def _bar(level: int, price: int) -> int:
     """The least value that pays for an atom of this full price."""
-    return threshold(level) * np.int64(np.sqrt(np.float64(price * (1 << 16) // (USUAL_BITS * BIT)))) >> 8
+    return threshold(level) * int(np.sqrt(np.float64(price * (1 << 16) // (USUAL_BITS * BIT)))) >> 8
 
 
 @inlined
 def _context(known: Known, i: int, channels: int, number: int, burst: int) -> int:
-    """Of the flag for another atom: how busy the signal is, and was lately; or, for a first atom, the channel before."""
+    """How busy the signal is, and was lately. For a first atom, how busy the channel before it is."""
     count, channel = known.counts[i], i % channels
     if count == 0:
         beside = _size_class(known.counts[i - 1]) if channel else 0

@@ -66,7 +66,7 @@ class Tiling:
         samples = self.shape.height * self.shape.width * channels
         # Signals were rounded to STEPS, and the colour matrix is only nearly orthogonal.
         rms = 1.001 * (math.sqrt(squares) + math.sqrt(count * channels * length) / (2 * STEPS)) / math.sqrt(samples)
-        # Dithering adds at most 1/4 on average. Hoeffding's inequality leaves a chance of 2e-9 of adding more than this.
+        # Dithering adds at most 1/4 on average. Hoeffding's inequality leaves a chance of 2e-9 of passing this.
         dithered = rms**2 + min(rms, 0.25) + 3.2 * (2 * rms + 1) / math.sqrt(samples)
         return min(dithered, (rms + 1) ** 2)
 
@@ -103,8 +103,8 @@ def colour_bytes(channels: int) -> int:
 def join(tiling: Tiling, means: Array, colours: bytes, detail: Array, *, whole: bool = False) -> Samples:
     """Undo `split`. From means and detail in 1/256 of a sample, every step is exact or correctly rounded.
 
-    A picture that is not `whole` is rounded with dither. Plain rounding can double the error of a flat area, and whoever
-    marks the layers of a scrambled file can't see that.
+    A picture that is not `whole` is rounded with dither. Plain rounding can double the error of a flat area, and
+    whoever marks the layers of a scrambled file can't see that.
     """
     if colours:
         detail = colour.matrix_of(list(colours), tiling.shape.channels).T @ detail

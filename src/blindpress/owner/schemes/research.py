@@ -25,7 +25,7 @@ def scrambled_scheme(name: str) -> Scrambled:
 
 
 def scramble(image: ArrayLike, scheme: str, secret: bytes, *, patch: int = 8, variant: str | None = None) -> Array:
-    """An image (height, width[, channels]) as the scheme's paper scrambles it: a float64 row for each patch and channel.
+    """An image (height, width[, channels]) as the paper scrambles it: a float64 row for each patch and channel.
 
     The patches keep their means, only `unitary` permutes them, and one `secret` serves for every image. So this gives
     away more than a file does.
