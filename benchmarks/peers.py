@@ -1,0 +1,139 @@
+"""The codecs that blindpress is measured against, and the measure: bytes at equal PSNR."""
+
+import io
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from PIL import Image
+
+import blindpress
+from blindpress.studies import peers as pillow
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+RATES = (0.25, 0.5, 1, 2)  # bpp
+
+Point = tuple[int, float]  # bytes, and the quality that they give
+Measure = Callable[[np.ndarray, np.ndarray], float]
+
+
+def read(path: Path) -> np.ndarray:
+    """Grey or RGB samples; a bilevel image has 0 and 255."""
+    with Image.open(path) as image:
+        return np.asarray(image.convert({"1": "L", "P": "RGB", "RGBA": "RGB"}.get(image.mode, image.mode)))
+
+
+def kodak() -> list[np.ndarray]:
+    return [read(path) for path in sorted((DATA / "kodak").glob("*.png"))]
+
+
+def peak_of(image: np.ndarray) -> int:
+    return max(int(np.ptp(image)), 255)
+
+
+def psnr(image: np.ndarray, decoded: np.ndarray) -> float:
+    error = np.mean(np.square(image.astype(np.float32) - decoded), dtype=float)
+    return float(10 * np.log10(peak_of(image) ** 2 / max(error, 1e-10)))
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    code: Callable[[np.ndarray, float], tuple[int, np.ndarray]]  # at one setting: the bytes, and the decoded image
+    settings: Sequence[float]  # from the smallest file up
+
+    def curve(self, image: np.ndarray, measure: Measure = psnr) -> list[Point]:
+        return [(size, measure(image, decoded)) for size, decoded in (self.code(image, s) for s in self.settings)]
+
+
+def _through_pillow(encode: Callable[..., bytes]) -> Callable[[np.ndarray, float], tuple[int, np.ndarray]]:
+    return lambda image, setting: (len(data := encode(image, setting)), pillow.decoded(data))
+
+
+def _avif(image: np.ndarray, quality: int) -> bytes:
+    options = {"speed": 6, "subsampling": "4:4:4", "max_threads": 1, "advanced": {"tune": "psnr"}}
+    Image.fromarray(image).save(file := io.BytesIO(), "AVIF", quality=quality, **options)
+    return file.getvalue()
+
+
+def _jpeg_xl(image: np.ndarray, distance: float) -> tuple[int, np.ndarray]:
+    data = imagecodecs.jpegxl_encode(image, distance=distance, lossless=False, numthreads=1)
+    return len(data), imagecodecs.jpegxl_decode(data, numthreads=1)
+
+
+def _jpeg(subsampling: str, scrambled: bool) -> Callable[[np.ndarray, float], tuple[int, np.ndarray]]:
+    def code(image: np.ndarray, quality: float) -> tuple[int, np.ndarray]:
+        if not scrambled:
+            return len(data := pillow.jpeg(image, int(quality), subsampling=subsampling)), pillow.decoded(data)
+        order, negated = _block_scrambling(image.shape)
+        data = pillow.jpeg(image.ravel()[order] ^ negated, int(quality), subsampling=subsampling)
+        restored = np.empty_like(image)
+        restored.ravel()[order] = pillow.decoded(data) ^ negated
+        return len(data), restored
+
+    return code
+
+
+def _block_scrambling(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """For each sample of an RGB image whose sides 16 divides: where it comes from, and 255 if it is negated."""
+    random, (rows, columns) = np.random.default_rng(0), (shape[0] // 16, shape[1] // 16)
+    blocks = np.arange(np.prod(shape)).reshape(rows, 16, columns, 16, 3).swapaxes(1, 2).reshape(-1, 16, 16, 3)
+    turned = [np.rot90(block[:: random.choice([1, -1])], random.integers(4)) for block in random.permutation(blocks)]
+    order = np.array([block[..., random.permutation(3)] for block in turned])
+    negated = np.kron(random.integers(2, size=(rows, columns, 1)), np.full((16, 16, 1), 255)).astype(np.uint8)
+    return order.reshape(rows, columns, 16, 16, 3).swapaxes(1, 2).reshape(shape), negated
+
+
+@dataclass(frozen=True)
+class BetterOf:
+    """Whichever of several peers needs fewer bytes."""
+
+    name: str
+    peers: Sequence[Peer]
+
+    def curve(self, image: np.ndarray, measure: Measure = psnr) -> list[Point]:
+        curves = [peer.curve(image, measure) for peer in self.peers]
+        qualities = sorted({quality for curve in curves for _, quality in curve})
+        return [(round(np.nanmin([bytes_at(curve, quality) for curve in curves])), quality) for quality in qualities]
+
+
+_JPEG_QUALITIES = (3, 6, 10, 17, 28, 45, 65, 80, 89, 94, 97, 99)
+JPEG_2000 = Peer(
+    "JPEG 2000", _through_pillow(pillow.jpeg2000), (0.07, 0.12, 0.19, 0.28, 0.4, 0.56, 0.8, 1.12, 1.6, 2.2, 3.2)
+)
+AVIF = Peer("AVIF", _through_pillow(_avif), (5, 17, 29, 41, 53, 65, 77, 87, 94))
+JPEG_XL = Peer("JPEG XL", _jpeg_xl, (20, 10, 5, 2.5, 1.3, 0.7, 0.35, 0.15))
+JPEG = BetterOf("JPEG", [Peer(s, _jpeg(s, False), _JPEG_QUALITIES) for s in ("4:4:4", "4:2:0")])
+JPEG_ETC = BetterOf("JPEG EtC", [Peer(s, _jpeg(s, True), _JPEG_QUALITIES) for s in ("4:4:4", "4:2:0")])
+
+LOSSLESS: dict[str, Callable[[np.ndarray], bytes]] = {
+    "JPEG 2000": lambda image: pillow.jpeg2000(image, None),
+    "JPEG XL": lambda image: imagecodecs.jpegxl_encode(image, lossless=True, numthreads=1),
+    "PNG": imagecodecs.png_encode,
+}
+
+
+def shrunk(
+    blob: bytes, key: blindpress.Key, rates: Iterable[float] = RATES, model=None
+) -> list[tuple[int, np.ndarray]]:
+    """The size of the whole file at each rate, and what it decrypts to."""
+    files = [blindpress.compress(blob, bpp=rate) for rate in rates]
+    return [(len(file), blindpress.decrypt(file, key, model=model)) for file in files]
+
+
+def bytes_at(curve: Sequence[Point], quality: float) -> float:
+    """What a codec needs for this quality, by interpolating the logarithm of its size; NaN outside its curve."""
+    sizes, qualities = np.transpose(sorted(curve))
+    return float(np.exp(np.interp(quality, np.maximum.accumulate(qualities), np.log(sizes), left=np.nan, right=np.nan)))
+
+
+def ratios(points: Iterable[Point], curve: Sequence[Point]) -> list[float]:
+    """The bytes of each point over those that the curve needs for the same quality."""
+    return [size / bytes_at(curve, quality) for size, quality in points]
+
+
+def mean_ratio(ratios: Iterable[float] | np.ndarray) -> float:
+    """The geometric mean, without the points that a peer could not reach."""
+    return float(np.exp(np.nanmean(np.log(np.array(list(ratios))))))
