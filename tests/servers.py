@@ -88,3 +88,14 @@ class SeaweedFS:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+@contextmanager
+def viewer(store, key_file):
+    """`blindpress view`: the address that it prints."""
+    command = [sys.executable, "-m", "blindpress", "view", str(store), "-k", str(key_file)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.terminate()

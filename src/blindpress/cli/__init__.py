@@ -19,6 +19,7 @@ COMMANDS = {
     "verify": "Check encrypted files with the key, and write nothing.",
     "rekey": "Seal files again for other keys.",
     "serve": "Serve a folder or bucket over HTTP, with no key.",
+    "view": "Look at what is stored, in a local page.",
     "demo": "Take a photograph through two schemes, and draw the results.",
 }
 

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.model import Model
-from blindpress.errors import DamagedError, ImageError, UsageError
+from blindpress.codec.stage import Samples
+from blindpress.errors import Error, ImageError, UsageError
 from blindpress.format.marks import psnr_of
 from blindpress.format.wire import Buffer, view_of
 from blindpress.owner import images
 from blindpress.owner.keys import Key
 from blindpress.owner.opening import Opened, Opener
+from blindpress.owner.schemes.scheme import Content
 from blindpress.parallel import thread_count
 from blindpress.provider.target import Target, parse_size
 
@@ -48,32 +50,31 @@ def decrypt_file(
 
 
 def as_array(opened: Opened) -> NDArray[Any]:
-    content = opened.content
-    if content.samples is not None:
-        return images.to_array(content.samples, content.preamble.metadata, whole=opened.index.whole)
-    data = b"".join(content.original or ())
-    if content.preamble.time is None and data.startswith(np.lib.format.MAGIC_PREFIX):  # It was given as an array.
-        try:
-            return np.load(io.BytesIO(data), allow_pickle=False)
-        except Exception as error:
-            raise DamagedError("the stored array is malformed") from error
+    if opened.index.header.shape.pixels:
+        return images.to_array(*samples_of(opened.content), whole=opened.index.whole)
     try:
-        picture = images.read(data)
-    except ImageError as error:
-        raise ImageError(f"the file was stored whole: {error}", "decrypt_file gives its bytes") from None
-    return images.to_array(picture.samples, picture.metadata, whole=True)
+        return np.lib.format.read_array(io.BytesIO(b"".join(opened.content.original or ())))
+    except Error:
+        raise
+    except Exception:  # NumPy's parser has several ways to say that this is not an array.
+        raise ImageError("the file was stored whole, and has no samples", "decrypt_file gives its bytes") from None
+
+
+def samples_of(content: Content) -> tuple[Samples, bytes]:
+    """An image's samples and metadata, read from the source's bytes if the file ends with those."""
+    if content.samples is not None:
+        return content.samples, content.preamble.metadata
+    picture = images.read(b"".join(content.original or ()))
+    return picture.samples, picture.metadata
 
 
 def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer], str | None]:
     """A file in pieces, and its format unless that is the source's. What was stored whole is never converted."""
     index, content = opened.index, opened.content
-    samples, metadata = content.samples, content.preamble.metadata
-    source_format = images.source_format(metadata) if index.header.shape.pixels else format
-    if samples is None:
-        if format in (None, source_format):
-            return content.original or (), None
-        picture = images.read(b"".join(content.original or ()))
-        samples, metadata = picture.samples, picture.metadata
+    source_format = images.source_format(content.preamble.metadata) if index.header.shape.pixels else format
+    if content.original is not None and format in (None, source_format):
+        return content.original, None
+    samples, metadata = samples_of(content)
     psnr, size = psnr_of(index.marks[-1]), sum(index.lengths)
     data, written = images.write(samples, metadata, whole=index.whole, format=format, psnr=psnr, coded_bytes=size)
     return [data], None if written == source_format else written

@@ -20,6 +20,7 @@ __all__ = [
     "Picture",
     "could_be_image",
     "extension",
+    "for_screen",
     "format_named",
     "from_array",
     "plain_metadata",
@@ -102,6 +103,16 @@ def write(
         if target is _DICOM and not whole:
             return target.module.write_shrunk(frames, psnr, coded_bytes), target.name
         return target.module.write(frames), target.name
+
+
+def for_screen(samples: Samples, metadata: bytes, *, whole: bool, side: int) -> bytes:
+    """The first frame as an 8-bit PNG, upright and at most `side` pixels each way. For looking, not for keeping."""
+    from blindpress.owner.images import screen
+
+    described = decode(metadata, samples.shape)
+    (frame,) = take_apart(samples[:1], described.pages[:1], whole=whole)
+    with _writing(_PNG):
+        return screen.png(convert.upright(_lifted(frame, formats.BY_NUMBER.get(described.source))), side)
 
 
 def source_format(metadata: bytes) -> str | None:

@@ -1,0 +1,85 @@
+"""blindpress demo"""
+
+import io
+from importlib.resources import files
+from typing import Annotated, Any
+
+import numpy as np
+from cyclopts import Parameter
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+import blindpress
+from blindpress.batch import locate
+from blindpress.batch.guard import refuse_key_or_model
+from blindpress.cli import messages
+from blindpress.cli.options import Force
+from blindpress.provider.sight import provider_sees
+from blindpress.provider.target import format_size
+
+Panel = tuple[str, NDArray[Any]]  # a caption, and its picture
+
+_RATES = (1.0, 0.2)  # bpp
+_MARGIN, _CAPTION = 12, 44
+
+
+def run(*, output: Annotated[str, Parameter(alias="-o")] = "demo-output/demo.png", force: Force = False) -> None:
+    """Take a photograph through the sealed and unitary schemes, under a throwaway key, and draw the results.
+
+    Parameters
+    ----------
+    output
+        The picture to write.
+    """
+    place = locate(output)
+    refuse_key_or_model(place)
+    if place.exists() and not force:
+        raise place.failure("write", FileExistsError())
+    with (files(__package__) / "coffee.png").open("rb") as file:
+        photograph = np.asarray(Image.open(file))
+    print("The photograph: a cup of coffee, by Rachel Michetti (CC0).")
+    print("\nsealed: the built-in model, trained on other photographs")
+    rows = [_round_trip("sealed", photograph, None)]
+    print("\nunitary: a dictionary trained now, on this photograph itself, as in the paper")
+    messages.scrambled("unitary")
+    rows.append(_round_trip("unitary", photograph, blindpress.train([photograph], scheme="unitary")))
+    place.write(_draw(rows), overwrite=force)
+    print(f"\nWrote {place}")
+
+
+def _round_trip(scheme: str, photograph: NDArray[Any], model: blindpress.Model | None) -> list[Panel]:
+    key = blindpress.Key.generate()
+    whole = blindpress.encrypt(photograph, key, model)
+    print(
+        f"  encrypted          {format_size(len(whole)):>9}   {_quality(photograph, blindpress.decrypt(whole, key, model))}"
+    )
+    seen = provider_sees(io.BytesIO(whole), max(photograph.shape))
+    panels = [("The original", photograph), (f"{scheme}: what the provider sees", seen)]
+    for bpp in _RATES:
+        small = blindpress.compress(whole, bpp=bpp)
+        pixels = blindpress.decrypt(small, key, model)
+        size, quality = format_size(len(small)), _quality(photograph, pixels)
+        print(f"  shrunk to {bpp:.1f} bpp  {size:>9}   {quality}")
+        panels.append((f"Shrunk with no key: {size}, {quality}", pixels))
+    return panels
+
+
+def _quality(original: NDArray[Any], decrypted: NDArray[Any]) -> str:
+    error = np.mean((original.astype(float) - decrypted) ** 2)
+    return f"{10 * np.log10(255**2 / error):.1f} dB" if error else "nothing lost"
+
+
+def _draw(rows: list[list[Panel]]) -> bytes:
+    height, width = rows[0][0][1].shape[:2]
+    across, down = width + _MARGIN, height + _CAPTION + _MARGIN
+    sheet = Image.new("RGB", (across * len(rows[0]) + _MARGIN, down * len(rows)), "white")
+    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(28)
+    for row, panels in enumerate(rows):
+        for column, (caption, pixels) in enumerate(panels):
+            left, top = _MARGIN + column * across, row * down
+            pen.text((left, top + 6), caption, "black", font)
+            sheet.paste(
+                Image.fromarray(pixels).resize((width, height), Image.Resampling.NEAREST), (left, top + _CAPTION)
+            )
+    sheet.save(file := io.BytesIO(), "png")
+    return file.getvalue()

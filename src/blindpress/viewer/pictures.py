@@ -1,0 +1,100 @@
+"""What the page shows of a stored file. Everything stays in memory."""
+
+import io
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL import Image
+
+from blindpress.archive.names import source_name
+from blindpress.archive.shelf import Shelf
+from blindpress.batch import Place
+from blindpress.errors import ImageError
+from blindpress.format.container import Index
+from blindpress.format.marks import WHOLE, psnr_of
+from blindpress.owner import images
+from blindpress.owner.decrypt import decrypt, samples_of
+from blindpress.owner.encrypt import encrypt
+from blindpress.owner.keys import Key
+from blindpress.owner.opening import read_preamble
+from blindpress.provider.compress import shrink
+from blindpress.provider.info import facts
+from blindpress.provider.sight import provider_sees
+from blindpress.provider.target import Target, fewest_layers
+
+THUMBNAIL_SIDE = 360
+PICTURE_SIDE = 4096
+_THUMBNAIL_BYTES = 12_000
+_TRIAL = Target(bpp=2)  # how far a scrambled file is coded to show its sizes
+
+
+@dataclass(frozen=True)
+class Stored:
+    place: Place
+    name: str  # relative to the store
+    shelf: Shelf
+    threads: int
+
+    def describe(self) -> dict[str, Any]:
+        """Its public facts, and the name that it was encrypted from."""
+        with self.place.open() as file:
+            name = source_name(self.name, read_preamble(file, self.shelf.key))
+            return facts(Index.read(file)) | {"name": name}
+
+    def sizes(self) -> list[dict[str, Any]]:
+        """Each size that it can be shrunk to, smallest first."""
+        with self._layered() as file:
+            index = Index.read(file)
+        return [
+            {"bytes": index.size_with(count), "psnr": psnr_of(mark), "below_floor": count < fewest_layers(index)}
+            for count, mark in enumerate(index.marks, 1)
+        ]
+
+    def thumbnail(self) -> bytes:
+        """From the first layers only, unless there is just one."""
+        with self.place.open() as file:
+            index = Index.of(file)
+            budget = index.size_with(1) + min(_THUMBNAIL_BYTES, index.size // 12)
+            count, _ = Target(budget).nearest(index, preview=True)
+            return self._draw(file, count, THUMBNAIL_SIDE, threads=1)
+
+    def picture(self, layers: int | None) -> bytes:
+        """With that many layers, or as it is stored."""
+        with self._layered() if layers else self.place.open() as file:
+            return self._draw(file, layers, PICTURE_SIDE, self.threads)
+
+    def ciphertext(self) -> bytes:
+        with self.place.open() as file:
+            image = Image.fromarray(provider_sees(file, side=640))
+        image.save(drawn := io.BytesIO(), "png", compress_level=1)
+        return drawn.getvalue()
+
+    def _draw(self, file: BinaryIO, layers: int | None, side: int, threads: int) -> bytes:
+        index = Index.of(file)
+        if not index.header.shape.pixels:
+            raise ImageError("it is stored whole, and has no preview", "decrypt it to see it")
+        count = min(layers or len(index.marks), len(index.marks))
+        opened = self.shelf.opener(self.place, threads).recover(file, index, count)
+        return images.for_screen(*samples_of(opened.content), whole=opened.index.whole, side=side)
+
+    def _layered(self) -> BinaryIO:
+        """The file or, if the provider has yet to code it, a copy that is coded as the provider would."""
+        with self.place.open() as file:
+            index = Index.of(file)
+        if index.needs_coding and index.header.floor != WHOLE:
+            return io.BytesIO(_coded(self.place, index))
+        return self.place.open()
+
+
+def load_kernels() -> None:
+    """By decoding a small picture, so that the first screen doesn't wait for them."""
+    key, ramp = Key.generate(), np.indices((64, 64, 3), np.uint8).prod(0, dtype=np.uint8)
+    decrypt(encrypt(ramp, key, threads=1), key, max_bytes=400, threads=1)
+
+
+@lru_cache(maxsize=4)
+def _coded(place: Place, index: Index) -> bytes:
+    """`index` is part of the cache's key: a file that was replaced has another."""
+    return shrink(place.read(), _TRIAL)

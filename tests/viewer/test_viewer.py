@@ -1,0 +1,109 @@
+import io
+import os
+import shutil
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+from archives import contents, fill
+from browsers import chromium
+from pictures import photograph
+from PIL import Image
+from servers import viewer
+
+import blindpress
+
+PICTURE = photograph(200, 300)
+HOSTILE = "<img src=x onerror=\"document.title='run'\">&+%41.png"
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory, key):
+    folder = tmp_path_factory.mktemp("viewer")
+    key.save(folder / "key")
+    (folder / "notes.txt").write_text("not an image")
+    whole = blindpress.encrypt(PICTURE, key, floor=30)
+    files = {
+        "a.png.bp": whole,
+        f"b {HOSTILE}.bp": whole,
+        os.fsdecode(b"caf\xe9.png.bp"): blindpress.encrypt(PICTURE[..., 0].astype(np.int16) * 4 - 500, key),
+        "d.txt.bp": blindpress.encrypt(folder / "notes.txt", key),
+        "e.bp": blindpress.encrypt(PICTURE, blindpress.Key.generate()),
+        "f.png.bp": whole[:-2000] + bytes(2000),
+    }
+    return fill(folder / "store", files)
+
+
+@pytest.fixture(scope="module")
+def address(store):
+    with viewer(store, store.parent / "key") as printed:
+        yield printed
+
+
+@pytest.fixture
+def client(address):
+    base, token = address.split("#")
+    with httpx.Client(
+        base_url=base, headers={"Authorization": f"Bearer {token}"}, timeout=300, trust_env=False
+    ) as made:
+        yield made
+
+
+def drawn(answer):
+    return np.asarray(Image.open(io.BytesIO(answer.raise_for_status().content)))
+
+
+def test_each_size_looks_as_that_shrink_would(client, store, key):
+    whole = (store / "a.png.bp").read_bytes()
+    sizes = client.get("/sizes?id=a.png.bp").json()
+    assert [size["below_floor"] for size in sizes] == [(size["psnr"] or 99) < 30 for size in sizes]
+    expected = blindpress.decrypt(whole, key, max_bytes=sizes[3]["bytes"])
+    assert np.array_equal(drawn(client.get("/picture?id=a.png.bp&layers=4")), expected)
+    assert np.array_equal(drawn(client.get("/picture?id=a.png.bp")), PICTURE)
+
+
+def test_a_thumbnail_needs_only_the_first_layers(client):
+    assert drawn(client.get("/thumbnail?id=f.png.bp")).shape == PICTURE.shape
+    assert client.get("/picture?id=f.png.bp").status_code == 422
+
+
+def test_a_deep_picture_is_stretched_over_the_screens_range(client):
+    shown = drawn(client.get("/picture", params={"id": "caf%E9.png.bp"}))
+    assert (shown.min(), shown.max()) == (0, 255)
+
+
+def test_no_other_user_or_site_gets_an_answer(client, address):
+    assert address.startswith("http://127.0.0.1:")
+    for path in ("/files", "/facts?id=a.png.bp", "/thumbnail?id=a.png.bp", "/picture?id=a.png.bp"):
+        assert client.get(path, headers={"Authorization": "Bearer guess"}).status_code == 401
+        assert client.get(path, headers={"Host": "rebound.example"}).status_code == 400
+        allowed = client.get(path, headers={"Origin": "https://other.example"})
+        assert allowed.headers["Cache-Control"] == "no-store"
+        assert "Access-Control-Allow-Origin" not in allowed.headers
+    assert client.get("/ciphertext?id=../key").status_code == 400
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="the program chromium is not installed")
+def test_the_page_shows_a_gallery_and_a_slider_and_names_stay_text(address, store, client):
+    client.get("/picture?id=a.png.bp&layers=2")  # compiles
+    before = contents(Path(store.parent))
+    with chromium() as page:
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(address)
+        page.locator(".tile img[src]").nth(3).wait_for()
+        assert page.locator(".name").nth(1).text_content() == f"b {HOSTILE}"
+        page.get_by_text("this key doesn't open the file").wait_for()
+        page.get_by_text("stored whole").wait_for()
+
+        page.locator(".tile").nth(1).click()
+        page.locator("#panels img[src]").nth(2).wait_for()
+        assert page.locator("#title").text_content() == f"b {HOSTILE}"
+        page.locator("#size").fill("1")
+        assert "below your floor" in page.locator("#reading").text_content()
+        page.locator("#size").press("End")
+        page.locator(f'#shrunk[src="{page.locator("#stored").get_attribute("src")}"]').wait_for()
+        assert page.title() == "blindpress"
+    assert all(url.startswith((address.split("#")[0], "data:")) for url in requests)
+    assert contents(Path(store.parent)) == before
