@@ -10,6 +10,7 @@ from blindpress import sparse
 from blindpress.codec.lesson import Lesson
 from blindpress.codec.patchwise import atoms, coder, passes, sampling
 from blindpress.codec.patchwise.coder import STEPS, Array, Goal
+from blindpress.codec.patchwise.patches import Mixing
 from blindpress.codec.patchwise.prices import DECAY, RANK, Prices, for_pursuit
 from blindpress.errors import UsageError
 from blindpress.sparse import updates
@@ -24,14 +25,14 @@ _BATCH, _ROUNDS, _EPOCHS = 8000, (30, 300), 3.5
 _LESSONS, _STEPS_PER_LESSON = 6, 1000  # updates of the prices in a round
 
 
-def learn(lesson: Lesson, mix: sampling.Mix) -> dict[str, Array]:
+def learn(lesson: Lesson, mixing: Mixing) -> dict[str, Array]:
     """With the method "rate", atoms and prices are learned together, each for the other. Otherwise the dictionary is
     that of `sparse.learn_dictionary`, and the prices follow it."""
     method = one_of(lesson.method or METHODS[0], "method", METHODS)
     if lesson.sizes is not None and len(lesson.sizes) != 1:
         raise UsageError("a dictionary has one size", "give one number of atoms")
     count = whole_number(lesson.sizes[0], "the number of atoms", 1, coder.MOST_VECTORS) if lesson.sizes else None
-    grids = sampling.sample(lesson, mix, _VALUES, lambda share: lesson.progress(0.1 * share))
+    grids = sampling.sample(lesson, mixing, _VALUES, lambda share: lesson.progress(0.1 * share))
     rows, random = sampling.rows_of(grids, 1.5 * _FINE), np.random.default_rng(lesson.seed)
     count = count or min(max(len(rows) // _SIGNALS_PER_ATOM // 64 * 64, 4 * rows.shape[1]), _MOST_ATOMS)
     together = method == METHODS[0]

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -45,23 +46,39 @@ class Tiling:
         """Undo `cut`."""
         return picture_of(patches)[:, : self.shape.height, : self.shape.width]
 
+    def samples(self, patches: Array, *, whole: bool = False) -> Samples:
+        """Round, clip and paste. The patches are used up.
+
+        A picture that is not `whole` is rounded with dither. Plain rounding can double the error of a flat area, and
+        whoever marks the layers of a scrambled file can't see that.
+        """
+        if whole:
+            patches += 0.5
+        else:
+            dither = np.frombuffer(hashlib.shake_128(b"blindpress dither").digest(patches.size), np.uint8)
+            patches += (dither.reshape(patches.shape) + np.float32(0.5)) / 256
+        limits = np.iinfo(self.shape.dtype)
+        np.floor(patches, out=patches).clip(limits.min, limits.max, out=patches)
+        return np.ascontiguousarray(self.paste(patches.astype(self.shape.dtype)))
+
     def shuffle(self, patches: Array, seed: bytes) -> Array:
         """Signals in the shape of `grid`, with each frame's patches in an order of their own."""
         count, frames, channels, length = self.grid
-        return patches.reshape(frames, count, channels, length)[np.arange(frames), self._order(seed)]
+        return patches.reshape(frames, count, channels, length)[np.arange(frames), self.order(seed)]
 
     def unshuffle(self, signals: Array, seed: bytes) -> Array:
         count, frames, channels, length = self.grid
         patches = np.empty((frames, count, channels, length), signals.dtype)
-        patches[np.arange(frames), self._order(seed)] = signals
+        patches[np.arange(frames), self.order(seed)] = signals
         return patches.reshape(*self.thumbnail, length)
 
-    def _order(self, seed: bytes) -> Array:
+    def order(self, seed: bytes) -> Array:
+        """For each place in `grid` and each frame, the number of the patch that goes there."""
         count, frames, _, _ = self.grid
         return keyed_permutation(seed, count * frames).reshape(count, frames).argsort(0)
 
     def error_bound(self, squares: float) -> float:
-        """The most mean squared error that `join` leaves in a frame, if coding left this sum of squared errors."""
+        """The most mean squared error that `samples` leaves in a frame, if coding left this sum of squared errors."""
         count, _, channels, length = self.grid
         samples = self.shape.height * self.shape.width * channels
         # Signals were rounded to STEPS, and the colour matrix is only nearly orthogonal.
@@ -69,6 +86,42 @@ class Tiling:
         # Dithering adds at most 1/4 on average. Hoeffding's inequality leaves a chance of 2e-9 of passing this.
         dithered = rms**2 + min(rms, 0.25) + 3.2 * (2 * rms + 1) / math.sqrt(samples)
         return min(dithered, (rms + 1) ** 2)
+
+
+def _unchanged(patches: Array, _: bytes) -> Array:
+    return patches
+
+
+@dataclass(frozen=True)
+class Mixing:
+    """What a scheme does to patches under a file's seed. Each part is orthogonal, and its own inverse."""
+
+    across: Callable[[Array, bytes], Array] = _unchanged  # mixes a whole frame, so it comes before the means are taken
+    within: Callable[[Array, bytes], Array] = _unchanged  # acts on each patch alone, and keeps a mean of 0
+
+    def split(self, patches: Array, seed: bytes) -> tuple[Array, bytes, Array]:
+        """The means, the angles of colour axes that suit what those leave, and that detail along those axes.
+
+        The `patches` are used up.
+        """
+        detail = self.across(patches, seed)
+        means = detail.mean(-1)
+        detail -= means[..., None]
+        channels, length = detail.shape[-2:]
+        some = detail.reshape(-1, channels, length)[:: 1 + detail.size // (1 << 18)]
+        angles = colour.choose_angles(np.rint(STEPS * some).astype(np.int32).swapaxes(1, 2).reshape(-1, channels))
+        if angles:
+            detail = np.linalg.inv(colour.matrix_of(angles, channels).T) @ detail
+        return means, bytes(angles), self.within(detail, seed)
+
+    def join(self, means: Array, colours: bytes, detail: Array, seed: bytes) -> Array:
+        """Undo `split`. With no mixing, and from multiples of 1/256, every step is exact or correctly rounded."""
+        detail, (channels, length) = self.within(detail, seed), detail.shape[-2:]
+        if colours:
+            detail = colour.matrix_of(list(colours), channels).T @ detail
+        # Detail has no mean, so that its error and that of the means simply add.
+        detail += (means - detail.sum(-1) / length)[..., None]
+        return self.across(detail, seed)
 
 
 def patches_of(picture: Array, side: int) -> Array:
@@ -85,39 +138,8 @@ def picture_of(patches: Array) -> Array:
     return blocks.reshape(frames, rows * side, columns * side, channels)
 
 
-def split(tiling: Tiling, samples: Samples) -> tuple[Array, bytes, Array]:
-    """The means, the angles of colour axes that suit what they leave, and that detail along those axes."""
-    detail = tiling.cut(samples)
-    means = detail.mean(-1)
-    detail -= means[..., None]
-    channels = tiling.shape.channels
-    some = detail.reshape(-1, channels, tiling.side**2)[:: 1 + detail.size // (1 << 18)]
-    angles = colour.choose_angles(np.rint(STEPS * some).astype(np.int32).swapaxes(1, 2).reshape(-1, channels))
-    return means, bytes(angles), np.linalg.inv(colour.matrix_of(angles, channels).T) @ detail if angles else detail
-
-
 def colour_bytes(channels: int) -> int:
     return math.comb(channels, 2)
-
-
-def join(tiling: Tiling, means: Array, colours: bytes, detail: Array, *, whole: bool = False) -> Samples:
-    """Undo `split`. From means and detail in 1/256 of a sample, every step is exact or correctly rounded.
-
-    A picture that is not `whole` is rounded with dither. Plain rounding can double the error of a flat area, and
-    whoever marks the layers of a scrambled file can't see that.
-    """
-    if colours:
-        detail = colour.matrix_of(list(colours), tiling.shape.channels).T @ detail
-    # Detail has no mean, so that its error and that of the means simply add.
-    detail += (means - detail.sum(-1) / tiling.side**2)[..., None]
-    if whole:
-        detail += 0.5
-    else:
-        dither = np.frombuffer(hashlib.shake_128(b"blindpress dither").digest(detail.size), np.uint8)
-        detail += (dither.reshape(detail.shape) + np.float32(0.5)) / 256
-    limits = np.iinfo(tiling.shape.dtype)
-    rounded = np.floor(detail, out=detail).clip(limits.min, limits.max, out=detail).astype(tiling.shape.dtype)
-    return np.ascontiguousarray(tiling.paste(rounded))
 
 
 def in_steps(signals: Array) -> Array:

@@ -5,12 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from blindpress.codec.lesson import Lesson
-from blindpress.codec.patchwise import patches
 from blindpress.codec.patchwise.coder import STEPS, Array, checked_side, rounded, squared_norms
+from blindpress.codec.patchwise.patches import Mixing, Tiling
 from blindpress.codec.stage import Samples, shape_of
 from blindpress.errors import UsageError
-
-Mix = Callable[[Array, bytes], Array]  # what a scheme does to a picture's patches under a file's seed
 
 USUAL_SIDE = 8
 _MOST_IMAGES, _MOST_PIXELS = 2000, 600_000_000  # that are read
@@ -18,11 +16,7 @@ _WINDOW = 1024
 _VISITS = 16  # to one image, each with the grid of patches in another place
 
 
-def unmixed(detail: Array, _: bytes) -> Array:
-    return detail
-
-
-def sample(lesson: Lesson, mix: Mix, values: int, progress: Callable[[float], None]) -> list[Array]:
+def sample(lesson: Lesson, mixing: Mixing, values: int, progress: Callable[[float], None]) -> list[Array]:
     """Some signals of each image as a coder is given them (int16, for a peak of 255), with about `values` in all."""
     side = checked_side(USUAL_SIDE if lesson.patch is None else lesson.patch)
     random, grids = np.random.default_rng(lesson.seed), []
@@ -32,8 +26,8 @@ def sample(lesson: Lesson, mix: Mix, values: int, progress: Callable[[float], No
         scale = STEPS * 255 / max(int(image.max()) - int(image.min()), 255)
         for visit in range(_VISITS):
             window = _window(image, side if visit else 1, random)
-            tiling, seed = patches.Tiling(shape_of(window), side), random.bytes(16)
-            signals = tiling.shuffle(mix(patches.split(tiling, window)[2], seed), seed)
+            tiling, seed = Tiling(shape_of(window), side), random.bytes(16)
+            signals = tiling.shuffle(mixing.split(tiling.cut(window), seed)[2], seed)
             grids.append(rounded(signals[: 1 + wanted // signals[0].size] * scale, np.int16))
             if (wanted := wanted - grids[-1].size) <= 0:
                 break

@@ -6,8 +6,7 @@ from itertools import pairwise
 from blindpress.codec.lesson import Learned, Lesson
 from blindpress.codec.patchwise import coder_named, learner_named, patches, thumbnail
 from blindpress.codec.patchwise.coder import Goal, SignalCoder
-from blindpress.codec.patchwise.patches import Tiling
-from blindpress.codec.patchwise.sampling import unmixed
+from blindpress.codec.patchwise.patches import Mixing, Tiling
 from blindpress.codec.patchwise.weave import Weaver, signals_share, unweave
 from blindpress.codec.stage import Coded, Job, Samples
 from blindpress.errors import ModelError
@@ -22,7 +21,7 @@ class PatchStage:
 
     def encode(self, job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
         coder, tiling = self._parts(job)
-        means, colours, detail = patches.split(tiling, samples)
+        means, colours, detail = Mixing().split(tiling.cut(samples), _SEED)
         small = thumbnail.encode(tiling, means, peak, job.threads)
 
         def enough(length: int, error: float) -> bool:
@@ -54,10 +53,10 @@ class PatchStage:
         small, coded, used = unweave(stream[begin:end] for begin, end in pairwise(edges))
         signals = coder.rebuild(coder.read(coded, tiling.grid, job.model), tiling.grid, job.model)
         means, colours = thumbnail.decode(tiling, small, job.threads), bytes(stream[:start]).ljust(start, b"\0")
-        return patches.join(tiling, means, colours, tiling.unshuffle(signals, _SEED)), start + used
+        return tiling.samples(Mixing().join(means, colours, tiling.unshuffle(signals, _SEED), _SEED)), start + used
 
     def learn(self, lesson: Lesson) -> Learned:
-        return learner_named(self.name).learn(lesson, unmixed), {}
+        return learner_named(self.name).learn(lesson, Mixing()), {}
 
     def _parts(self, job: Job) -> tuple[SignalCoder, Tiling]:
         if job.base is not None:

@@ -8,12 +8,16 @@ from numpy.typing import ArrayLike
 from blindpress.codec.model import Model
 from blindpress.codec.patchwise import learner_named
 from blindpress.codec.patchwise.coder import Array, checked_side
-from blindpress.codec.patchwise.patches import Tiling
+from blindpress.codec.patchwise.patches import Mixing, Tiling
 from blindpress.errors import UsageError
+from blindpress.format.container import split
 from blindpress.format.header import SCHEMES
 from blindpress.format.shape import Shape
+from blindpress.format.wire import Buffer, view_of
+from blindpress.owner.keys import Key
 from blindpress.owner.schemes import scheme_named
-from blindpress.owner.schemes.scrambled import Scrambled
+from blindpress.owner.schemes.scrambled import Scrambled, unseal
+from blindpress.owner.sealing import seal_of
 from blindpress.provider.arrays import scrambled_vectors
 from blindpress.sparse.arrays import as_numbers, as_rows, one_of
 
@@ -32,7 +36,7 @@ def scramble(image: ArrayLike, scheme: str, secret: bytes, *, patch: int = 8, va
     """
     found, pixels = scrambled_scheme(scheme), _real(as_numbers(image, "image"), "image")
     tiling, transform = _tiling(pixels.shape, patch), found.variant(variant)
-    signals = transform.mix(tiling.cut(pixels.reshape(tiling.shape.dimensions)), secret)
+    signals = _mix(transform.mixing, tiling.cut(pixels.reshape(tiling.shape.dimensions)), secret)
     signals = tiling.shuffle(signals, secret) if found.published_shuffled else signals
     return signals.reshape(-1, patch * patch) @ transform.turn(secret, patch).T
 
@@ -49,7 +53,7 @@ def unscramble(
         )
     turned = (rows @ transform.turn(secret, tiling.side)).reshape(tiling.grid)
     patches = tiling.unshuffle(turned, secret) if found.published_shuffled else turned.reshape(*tiling.thumbnail, -1)
-    return tiling.paste(transform.mix(patches, secret)).reshape(shape)
+    return tiling.paste(_mix(transform.mixing, patches, secret)).reshape(shape)
 
 
 def model_from(scheme: str, *tables: ArrayLike, variant: str | None = None) -> Model:
@@ -69,6 +73,18 @@ def model_from(scheme: str, *tables: ArrayLike, variant: str | None = None) -> M
 def plain_vectors(model: Model) -> Array:
     """A model's atoms (of unit norm) or its codebooks (stacked, in 8-bit levels), as they were before Q turned them."""
     return scrambled_vectors(model) @ scrambled_scheme(model.scheme).keyed(model)[0]
+
+
+def patch_order(blob: Buffer, key: Key, model: Model) -> Array:
+    """For each patch of a scrambled file and each frame, its number in the picture, counted along the rows."""
+    index, layers = split(view_of(blob))
+    tiling = Tiling.of(index.header.shape, len(scrambled_scheme(index.header.scheme).keyed(model)[0]))
+    return tiling.order(unseal(index, layers[0], seal_of(index.header, key)).seed.key(b"order"))
+
+
+def _mix(mixing: Mixing, patches: Array, secret: bytes) -> Array:
+    """A variant has one part or the other, so this is its own inverse."""
+    return mixing.within(mixing.across(patches, secret), secret)
 
 
 def _real(values: Array, name: str) -> Array:

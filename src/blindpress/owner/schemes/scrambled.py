@@ -4,7 +4,8 @@ import hmac
 import math
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher
@@ -14,8 +15,7 @@ from blindpress.codec.lesson import Lesson
 from blindpress.codec.model import Model
 from blindpress.codec.patchwise import learner_named, patches, thumbnail
 from blindpress.codec.patchwise.coder import STEPS, Array, rounded
-from blindpress.codec.patchwise.patches import Tiling
-from blindpress.codec.patchwise.sampling import Mix, unmixed
+from blindpress.codec.patchwise.patches import Mixing, Tiling
 from blindpress.codec.patchwise.weave import unweave
 from blindpress.codec.stage import shape_of
 from blindpress.errors import DamagedError, ModelError, UsageError
@@ -40,19 +40,14 @@ class Variant:
 
     # From the model's secret and a patch's side, the matrix Q that turns every patch, atom and codeword.
     turn: Callable[[bytes, int], Array] = lambda _, side: np.eye(side * side)
-    mix: Mix = unmixed  # comes first, is fresh for each file, and is its own inverse
+    mixing: Mixing = field(default_factory=Mixing)  # comes first, and is fresh for each file
 
 
-@dataclass(frozen=True)
-class _Secrets:
-    """The sealed part of a file."""
-
-    seed: bytes
-    colours: bytes
-    preamble: Preamble
+class Seed(bytes):
+    """A file's own secret. All but the sealed part rests on it, so new readers need only that part sealed again."""
 
     def key(self, purpose: bytes) -> bytes:
-        return derive(self.seed, b"scrambled/" + purpose)
+        return derive(bytes(self), b"scrambled/" + purpose)
 
     def masked(self, purpose: bytes, data: Buffer) -> bytes:
         """Encrypted, or decrypted. A stream cipher, since the provider cuts the thumbnail where it likes."""
@@ -60,6 +55,12 @@ class _Secrets:
 
     def mac(self, data: Buffer) -> bytes:
         return hmac.digest(self.key(b"mac"), data, "sha256")[:MAC_BYTES]
+
+
+class SealedPart(NamedTuple):
+    seed: Seed
+    colours: bytes
+    preamble: Preamble
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,45 +74,45 @@ class Scrambled:
 
     def protect(self, source: Source, model: Model, seal: Seal, threads: int) -> tuple[list[int], list[bytes]]:
         samples, peak = source.picture.samples, source.picture.peak
-        tiling, turn, mix = self._transform(model, shape_of(samples))
-        means, colours, detail = patches.split(tiling, samples)
+        tiling, turn, mixing = self._transform(model, shape_of(samples))
+        seed = Seed(secrets.token_bytes(_SEED_BYTES))
+        means, colours, detail = mixing.split(tiling.cut(samples), seed.key(b"mixing"))
+        detail = tiling.shuffle(detail, seed.key(b"order"))
+        signals = patches.in_steps(_times(detail, turn.T))
         ending, kept = Ending.SAMPLES, rounded(means * _MEAN_STEPS, np.int32).astype("<i4").tobytes()
         if source.keep_bytes and source.original is not None:
             ending, kept = original.pack(source.original)
-        own = _Secrets(secrets.token_bytes(_SEED_BYTES), colours, replace(source.preamble, ending=ending))
-        detail = tiling.shuffle(mix(detail, own.key(b"mix")), own.key(b"order"))
-        signals = patches.in_steps(_times(detail, turn.T))
         small = thumbnail.encode(tiling, means, peak, threads)
-        small = small._replace(stream=own.masked(b"thumbnail", small.stream))
+        small = small._replace(stream=seed.masked(b"thumbnail", small.stream))
         embedded = model.derived(_embedded) if source.embed_model else b""
-        content = Ciphertext(tiling, peak, small, signals, embedded, own.masked(b"ending", kept)).to_bytes()
-        sealed = seal.seal(own.seed + own.colours + own.preamble.to_bytes(), 0, 0)
-        return [WHOLE], ciphertext.join_layers(sealed, [content + own.mac(content)], [WHOLE])
+        content = Ciphertext(tiling, peak, small, signals, embedded, seed.masked(b"ending", kept)).to_bytes()
+        sealed = seal.seal(seed + colours + replace(source.preamble, ending=ending).to_bytes(), 0, 0)
+        return [WHOLE], ciphertext.join_layers(sealed, [content + seed.mac(content)], [WHOLE])
 
     def recover(
         self, index: Index, layers: Sequence[Buffer], seal: Seal, model: Callable[[], Model], threads: int
     ) -> Content:
-        own, contents = _open(index, layers, seal)
+        (seed, colours, preamble), contents = _open(index, layers, seal)
         if index.whole:
             text = Ciphertext.parse(index, contents[0])
-            kept = own.masked(b"ending", text.ending)
-            if own.preamble.ending != Ending.SAMPLES:
-                return Content(own.preamble, original=original.unpack(own.preamble, [kept]))
-        tiling, turn, mix = self._transform(found := model(), index.header.shape)
+            kept = seed.masked(b"ending", text.ending)
+            if preamble.ending != Ending.SAMPLES:
+                return Content(preamble, original=original.unpack(preamble, [kept]))
+        tiling, turn, mixing = self._transform(found := model(), index.header.shape)
         if index.whole:
             if text.tiling != tiling or len(kept) != 4 * text.signals[..., 0].size:
                 raise DamagedError("the scrambled file is malformed")
             means, signals = np.frombuffer(kept, "<i4").reshape(tiling.thumbnail) / _MEAN_STEPS, text.signals / STEPS
         else:
             small, stream, _ = unweave(contents)
-            means, coder = thumbnail.decode(tiling, own.masked(b"thumbnail", small), threads), coder_of(found)
+            means, coder = thumbnail.decode(tiling, seed.masked(b"thumbnail", small), threads), coder_of(found)
             signals = coder.rebuild(coder.read(stream, tiling.grid, found), tiling.grid, found)
-        signals = tiling.unshuffle(_times(signals, turn), own.key(b"order"))
-        detail = mix(signals, own.key(b"mix"))
-        return Content(own.preamble, patches.join(tiling, means, own.colours, detail, whole=index.whole))
+        signals = tiling.unshuffle(_times(signals, turn), seed.key(b"order"))
+        picture = mixing.join(means, colours, signals, seed.key(b"mixing"))
+        return Content(preamble, tiling.samples(picture, whole=index.whole))
 
     def preamble(self, index: Index, first_layer: Buffer, seal: Seal) -> Preamble:
-        return _unseal(index, first_layer, seal).preamble
+        return unseal(index, first_layer, seal).preamble
 
     def reseal(self, index: Index, layers: Sequence[Buffer], old: Seal, new: Seal) -> list[Buffer]:
         _, contents = _open(index, layers, old)
@@ -120,8 +121,8 @@ class Scrambled:
 
     def learn(self, lesson: Lesson) -> Model:
         """The seed decides the plain atoms or codewords. The secret is always new."""
-        mix = self.variant(lesson.variant).mix
-        return self.with_secret(learner_named(self.stage).learn(lesson, mix), lesson.variant)
+        mixing = self.variant(lesson.variant).mixing
+        return self.with_secret(learner_named(self.stage).learn(lesson, mixing), lesson.variant)
 
     def with_secret(self, arrays: Mapping[str, Array], variant: str | None) -> Model:
         """A model of the stage's plain `arrays`, which it holds turned."""
@@ -135,18 +136,18 @@ class Scrambled:
             raise UsageError(f"{self.name} has no variant {name!r}", f"choose from {', '.join(self.variants)}")
         return self.variants[name or next(iter(self.variants))]
 
-    def keyed(self, model: Model) -> tuple[Array, Mix]:
-        """The model's matrix Q, and its variant's mix."""
+    def keyed(self, model: Model) -> tuple[Array, Mixing]:
+        """The model's matrix Q, and its variant's mixing."""
         if "secret" not in model.arrays:
             raise ModelError("this is a provider's model, which holds no secret", "give the one that train wrote")
         if model.scheme != self.name or (name := str(model.settings.get("variant"))) not in self.variants:
             raise ModelError(f"the model is not one for {self.name}", "use a model that blindpress train wrote")
         secret, length = model.array("secret", np.uint8, _SECRET_BYTES), coder_of(model).signal_length(model)
-        return self.variants[name].turn(secret.tobytes(), math.isqrt(length)), self.variants[name].mix
+        return self.variants[name].turn(secret.tobytes(), math.isqrt(length)), self.variants[name].mixing
 
-    def _transform(self, model: Model, shape: Shape) -> tuple[Tiling, Array, Mix]:
-        turn, mix = model.derived(self.keyed)
-        return Tiling.of(shape, len(turn)), turn, mix
+    def _transform(self, model: Model, shape: Shape) -> tuple[Tiling, Array, Mixing]:
+        turn, mixing = model.derived(self.keyed)
+        return Tiling.of(shape, len(turn)), turn, mixing
 
 
 def provider_model(model: Model) -> Model:
@@ -166,15 +167,15 @@ def _times(signals: Array, matrix: Array) -> Array:
     return (signals.reshape(-1, len(matrix)) @ matrix).reshape(signals.shape)
 
 
-def _unseal(index: Index, first_layer: Buffer, seal: Seal) -> _Secrets:
+def unseal(index: Index, first_layer: Buffer, seal: Seal) -> SealedPart:
     reader = Reader(seal.open(ciphertext.sealed_part(first_layer), 0, 0))
     seed, colours = reader.take(_SEED_BYTES), reader.take(patches.colour_bytes(index.header.shape.channels))
-    return _Secrets(bytes(seed), bytes(colours), Preamble.read(reader))
+    return SealedPart(Seed(seed), bytes(colours), Preamble.read(reader))
 
 
-def _open(index: Index, layers: Sequence[Buffer], seal: Seal) -> tuple[_Secrets, list[memoryview]]:
+def _open(index: Index, layers: Sequence[Buffer], seal: Seal) -> tuple[SealedPart, list[memoryview]]:
     """Only a whole file can be authenticated: the provider wrote the layers of a coded one."""
-    own, contents = _unseal(index, layers[0], seal), ciphertext.split_layers(index, layers)
-    if index.whole and not hmac.compare_digest(own.mac(contents[-1][:-MAC_BYTES]), contents[-1][-MAC_BYTES:]):
+    own, contents = unseal(index, layers[0], seal), ciphertext.split_layers(index, layers)
+    if index.whole and not hmac.compare_digest(own.seed.mac(contents[-1][:-MAC_BYTES]), contents[-1][-MAC_BYTES:]):
         raise DamagedError("the ciphertext was changed")
     return own, contents
