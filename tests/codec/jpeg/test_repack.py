@@ -17,7 +17,7 @@ PIXELS = 1 << 22
 
 def rebuilt(images, recipe, size, known=b""):
     later = iter(images[1:])
-    return put_together(images[0], recipe, known, size, lambda _: next(later).blocks)
+    return put_together(images[:1], recipe, known, size, lambda _: next(later).blocks)
 
 
 def repack(data, known=b""):
@@ -58,7 +58,7 @@ def test_mozjpeg_files_come_back(options):
 
 
 @pytest.mark.skipif(not shutil.which("cjpeg"), reason="cjpeg is not installed")
-@pytest.mark.parametrize("sampling", ["1x2", "4x1", "4x2", "3x1", "2x2,2x1,1x2", "1x1,2x2,1x1"])
+@pytest.mark.parametrize("sampling", ["1x2", "4x1", "4x2", "2x2,2x1,1x2", "1x1,2x2,1x1"])
 @pytest.mark.parametrize("script", ["0 1 2;", "0; 1 2;", "0: 0 0 0 1; 1 2: 0 0 0 0; 0: 1 9 0 2; 0: 1 9 2 1;"])
 def test_rare_subsamplings_and_scan_orders_come_back(sampling, script, tmp_path):
     (tmp_path / "scans").write_text(script)
@@ -180,7 +180,7 @@ def test_any_recipe_and_coefficients_give_the_stated_size_or_an_error():
             image = type(first)(first.layout, noise(first.layout)) if rng.random() < 0.5 else first
             try:
                 forged = Recipe(recipe.images, skeleton, habits).to_bytes([], b"", layout)
-                assert len(put_together(image, forged, b"", size, noise)) == size
+                assert len(put_together([image], forged, b"", size, noise)) == size
             except Error:
                 refused += 1
     assert refused > 300

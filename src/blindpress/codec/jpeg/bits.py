@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
-from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
 
 from blindpress.codec.rangecoder import inlined
@@ -12,8 +11,6 @@ from blindpress.codec.rangecoder import inlined
 Words = NDArray[np.uint32]
 
 wide = cast(Callable[[Any], int], np.int64)
-leading_zeros = cast(Callable[[int], int], numbers.leading_zeros)
-trailing_zeros = cast(Callable[[int], int], numbers.trailing_zeros)
 
 
 @inlined

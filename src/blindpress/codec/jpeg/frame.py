@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from blindpress.errors import ImageError
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Reader, varint
 
+Number = TypeVar("Number", bound=np.generic)
 Blocks = NDArray[np.int16]  # (blocks, 64): the components in turn, each row by row; coefficients in zigzag order
 
 # Where each coefficient in zigzag order lies in the block, as 8 * vertical frequency + horizontal frequency.
@@ -20,7 +21,7 @@ ZIGZAG = np.array(sorted(range(64), key=lambda n: (n // 8 + n % 8, n // 8 if (n 
 
 def require(condition: object, cause: str) -> None:
     if not condition:
-        raise ImageError(f"the JPEG can't be repacked: {cause}")
+        raise ImageError(cause)
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,7 @@ class Frame:
 
     def __post_init__(self) -> None:
         require(self.height and self.width and len(self.sampling) in (1, 3, 4), "its size or channels are unusual")
-        for factors in self.sampling:
-            whole = all(1 <= n <= 4 and most % n == 0 for n, most in zip(factors, self.unit, strict=True))
-            require(whole, "its subsampling is unusual")
+        require({n for factors in self.sampling for n in factors} <= {1, 2, 4}, "its subsampling is unusual")
 
     @property
     def pixels(self) -> int:
@@ -65,6 +64,10 @@ class Frame:
     def starts(self) -> list[int]:
         """Each component's first block, and last of all the number of blocks."""
         return [0, *accumulate(rows * columns for rows, columns in self.grids)]
+
+    def split(self, blocks: NDArray[Number]) -> list[NDArray[Number]]:
+        """A view of each component of (blocks, 64), as (rows, columns, 64)."""
+        return [blocks[self.starts[n] : self.starts[n + 1]].reshape(*grid, 64) for n, grid in enumerate(self.grids)]
 
     def order(self, components: tuple[int, ...]) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
         """The blocks that a scan of `components` visits, as (units, slots), and each slot's place in `components`."""

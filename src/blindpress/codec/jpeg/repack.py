@@ -13,6 +13,7 @@ from blindpress.codec.jpeg.recipe import MOST_BYTES, MOST_IMAGES, Recipe
 from blindpress.codec.jpeg.scan_reader import read_scan
 from blindpress.codec.jpeg.scan_writer import write_scan
 from blindpress.errors import ImageError
+from blindpress.format.wire import Buffer
 
 _NEXT_IMAGE = START + b"\xff"
 
@@ -46,20 +47,24 @@ def take_apart(data: bytes, pixels: int, known: bytes) -> tuple[list[Image], byt
     return _checked(data, found[:1], known)
 
 
-def put_together(first: Image, stored: bytes, known: bytes, size: int, appended: Callable[[Layout], Blocks]) -> bytes:
-    """The file, of `size` bytes. `appended` gives the coefficients of each further image."""
-    recipe = Recipe.from_bytes(stored, known, first.layout.to_bytes(), size)
+def put_together(
+    shown: list[Image], stored: Buffer, known: bytes, size: int, appended: Callable[[Layout], Blocks]
+) -> bytes:
+    """The file, of `size` bytes. `appended` gives the coefficients of each image after those `shown`."""
+    recipe = Recipe.from_bytes(stored, known, shown[0].layout.to_bytes(), size)
+    require(len(shown) <= recipe.images, "it has too few images")
     require(len(recipe.skeleton) + sum(habits.size for habits in recipe.habits) == size, "its size is wrong")
     pieces, habits, done, start = [], recipe.habits[::-1], 0, 0
     for number in range(recipe.images):
         walk = Walk(recipe.skeleton, start)
         scans = [(walk.position, scan) for scan in walk.scans()]
-        layout, main = walk.layout(), first.layout.frame
+        layout = walk.layout()
         require(len(scans) <= len(habits), "it has too many scans")
-        require(layout.frame.pixels <= main.pixels if number else layout == first.layout, "an image's size is wrong")
-        blocks = appended(layout) if number else first.blocks
+        require(layout.frame.pixels <= shown[0].layout.frame.pixels, "an image is larger than the first")
+        image = shown[number] if number < len(shown) else Image(layout, appended(layout))
+        require(image.layout == layout, "its markers don't match its coefficients")
         for position, scan in scans:
-            pieces += [recipe.skeleton[done:position], write_scan(scan, habits.pop(), blocks)]
+            pieces += [recipe.skeleton[done:position], write_scan(scan, habits.pop(), image.blocks)]
             done = position
         start = recipe.skeleton.find(_NEXT_IMAGE, walk.position)
     require(not habits, "it has too few scans")
@@ -89,6 +94,6 @@ def _checked(data: bytes, found: list[_Found], known: bytes) -> tuple[list[Image
     recipe = Recipe(len(images), skeleton, [habits for _, habits in scans])
     stored = recipe.to_bytes(walk.notes, known, images[0].layout.to_bytes())
     later = iter(images[1:])
-    again = put_together(images[0], stored, known, len(data), lambda _: next(later).blocks)
+    again = put_together(images[:1], stored, known, len(data), lambda _: next(later).blocks)
     require(again == data, "it doesn't come back exactly")
     return images, stored

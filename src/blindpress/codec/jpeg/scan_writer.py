@@ -4,10 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.jpeg import huffman
-from blindpress.codec.jpeg.bits import Words, leading_zeros, put, trailing_zeros, wide
+from blindpress.codec.jpeg.bits import Words, put, wide
 from blindpress.codec.jpeg.frame import Blocks, require
 from blindpress.codec.jpeg.habits import Habits
 from blindpress.codec.jpeg.markers import Scan
+from blindpress.codec.lanes import bit_length, lowest_one
 from blindpress.codec.rangecoder import inlined
 from blindpress.compiled import kernel, kernel_with
 
@@ -71,14 +72,14 @@ def _put_code(words: Words, position: int, entry: int, bits: int, count: int) ->
 @inlined
 def _size(value: int) -> int:
     """The bits in a magnitude, but no more than a symbol can say."""
-    return min(64 - leading_zeros(abs(value)), 15)
+    return min(bit_length(abs(value)), 15)
 
 
 @inlined
 def _put_corrections(words: Words, position: int, blocks: Blocks, block: int, which: int, shift: int) -> int:
     """Append one bit of each coefficient in the mask `which`."""
     while which:
-        position = put(words, position, abs(wide(blocks[block, trailing_zeros(which)])) >> shift, 1)
+        position = put(words, position, abs(wide(blocks[block, lowest_one(which)])) >> shift, 1)
         which &= which - 1
     return position
 
@@ -121,7 +122,7 @@ def _write(
                 # `waiting` holds the known coefficients that were passed, whose bits follow the next code.
                 new, ahead, waiting, zeros, k = fresh[n], fresh[n] | known[n], 0, 0, max(first, 1)
                 while new:
-                    at = trailing_zeros(ahead)
+                    at = lowest_one(ahead)
                     ahead &= ahead - 1
                     zeros, k = zeros + at - k, at + 1
                     while zeros > 15:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from blindpress.errors import ImageError
 from blindpress.format import ladder
 from blindpress.format.container import Index
 from blindpress.format.marks import WHOLE, marks_for
@@ -27,14 +28,15 @@ class _Layered:
     ending: Ending
     stream: bytes
     errors: list[float]
+    head: bytes = b""  # what the first layer holds besides its share of the stream
 
 
 def protect(source: Source, model: Model, seal: Seal, threads: int) -> tuple[list[int], list[bytes]]:
-    coded = _code(source, model, threads)
+    coded = _repack_jpeg(source, threads) or _code(source, model, threads)
     marks = [*marks_for(coded.errors, source.picture.peak), WHOLE]
     edges = [0, *ladder.cuts(source.picture.samples[..., 0].size)[: len(coded.errors)], len(coded.stream)]
     contents: list[Buffer] = [memoryview(coded.stream)[start:end] for start, end in pairwise(edges)]
-    contents[0] = replace(source.preamble, ending=coded.ending).to_bytes() + contents[0]
+    contents[0] = replace(source.preamble, ending=coded.ending).to_bytes() + coded.head + contents[0]
     return marks, [seal.seal(content, layer, marks[layer]) for layer, content in enumerate(contents)]
 
 
@@ -42,7 +44,9 @@ def recover(index: Index, layers: Sequence[Buffer], seal: Seal, model: Callable[
     first, *later = _open(index, layers, seal)
     reader = Reader(first)
     found = Preamble.read(reader)
-    contents = [reader.rest(), *later]
+    contents: list[Buffer] = [reader.rest(), *later]
+    if found.ending == Ending.JPEG:
+        return _recover_jpeg(index, found, b"".join(contents), threads)
     if index.whole and found.ending != Ending.SAMPLES:
         return Content(found, original=original.unpack(found, contents[-1:]))
     from blindpress.codec import chain  # The source's bytes need no coder.
@@ -61,6 +65,32 @@ def reseal(index: Index, layers: Sequence[Buffer], old: Seal, new: Seal) -> list
 
 def _open(index: Index, layers: Sequence[Buffer], seal: Seal) -> list[bytes]:
     return [seal.open(sealed, layer, index.marks[layer]) for layer, sealed in enumerate(layers)]
+
+
+def _repack_jpeg(source: Source, threads: int) -> _Layered | None:
+    """A JPEG's own coefficients, if its bytes come back from them."""
+    from blindpress.owner import images
+
+    if source.original is None or images.source_format(source.picture.metadata) != "jpeg":
+        return None
+    from blindpress.codec.jpeg import stream
+
+    known = images.plain_metadata(source.picture.metadata)
+    try:
+        layouts, coded = stream.encode(source.original, source.picture.samples, known, threads)
+    except ImageError:
+        return None
+    return _Layered(Ending.JPEG, coded.stream, coded.errors, layouts)
+
+
+def _recover_jpeg(index: Index, found: Preamble, coded: bytes, threads: int) -> Content:
+    from blindpress.codec.jpeg import stream
+    from blindpress.owner import images
+
+    if not index.whole:
+        return Content(found, stream.decode(coded, index.header.shape, threads))
+    known = images.plain_metadata(found.metadata)
+    return Content(found, original=[stream.rebuild(coded, index.header.shape, known, found.size or 0, threads)])
 
 
 def _code(source: Source, model: Model, threads: int) -> _Layered:

@@ -1,0 +1,50 @@
+"""A reversible and nearly orthonormal pyramid over the blocks' means, in place."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress.codec.jpeg.bits import wide
+from blindpress.codec.rangecoder import inlined
+from blindpress.compiled import kernel_with
+
+LEVELS = 4
+
+
+@inlined
+def _turn(means: NDArray[np.int32], span: int) -> None:
+    """A Hadamard transform of each whole square of four, by lifting. It is its own inverse."""
+    rows, columns = means.shape
+    for y in range(0, rows - 2 * span + 1, 2 * span):
+        for x in range(0, columns - 2 * span + 1, 2 * span):
+            c, d = wide(means[y + span, x]), wide(means[y + span, x + span])
+            a, b = means[y, x] + d, means[y, x + span] - c
+            half = a - b >> 1
+            means[y + span, x], means[y + span, x + span] = half - d, half - c
+            means[y, x], means[y, x + span] = a - (half - c), b + (half - d)
+
+
+@inlined
+def _tilt(means: NDArray[np.int32], span: int, sign: int) -> None:
+    """Add to a square's differences what the sums on either side of it foretell, times `sign`."""
+    side = 2 * span
+    bottom, right = means.shape[0] // side * side - side, means.shape[1] // side * side - side
+    for y in range(0, bottom + 1, side):
+        for x in range(0, right + 1, side):
+            down = wide(means[max(y - side, 0), x]) - means[min(y + side, bottom), x]
+            across = wide(means[y, max(x - side, 0)]) - means[y, min(x + side, right)]
+            means[y, x + span] += sign * (down + 4 >> 3)
+            means[y + span, x] += sign * (across + 4 >> 3)
+
+
+@kernel_with(_nrt=False)
+def merge(means: NDArray[np.int32]) -> None:
+    for level in range(LEVELS):
+        _turn(means, 1 << level)
+        _tilt(means, 1 << level, -1)
+
+
+@kernel_with(_nrt=False)
+def separate(means: NDArray[np.int32]) -> None:
+    for level in range(LEVELS - 1, -1, -1):
+        _tilt(means, 1 << level, 1)
+        _turn(means, 1 << level)

@@ -1,0 +1,115 @@
+"""From estimates of a JPEG's coefficients to a picture, by the steps that libjpeg takes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress.codec import blocks, lanes
+from blindpress.codec.jpeg.transform import Transform
+from blindpress.codec.rangecoder import inlined
+from blindpress.compiled import kernel_with
+
+Floats = NDArray[np.float32]
+Plane = NDArray[np.int16]  # one component's samples, in steps of 1 / _FINE
+Pixels = NDArray[np.uint8]
+
+_FINE = 16
+_DCT = np.stack([blocks.matrix_of(1).T, blocks.matrix_of(1)]).astype(np.float32).ravel()
+
+
+class Canvas:
+    """Draws one tile, as often as it is asked."""
+
+    def __init__(self, transform: Transform) -> None:
+        self.transform, self.frame = transform, transform.layout.frame
+        planes = [np.empty((8 * rows, 8 * columns), np.int16) for rows, columns in self.frame.grids]
+        self.planes = (*planes, *planes[:1] * (4 - len(planes)))  # One type for any number, so one compilation.
+        self.scales = (_FINE * transform.steps / 2.0**transform.field.lowest).astype(np.float32)
+        self.lines = np.zeros((len(planes) + 1, self.frame.width + 8), np.float32)
+        self.stretches = np.array(self.frame.stretches)
+        self.work = np.empty(64, np.float32), np.empty(64, np.int16)
+
+    def draw(self, estimates: NDArray[np.int32]) -> Pixels:
+        for n, cells in enumerate(self.frame.split(estimates)):
+            step = _FINE * self.transform.steps[n, 0] / 8
+            _draw_blocks(
+                cells, self.transform.means(estimates, n), step, self.scales[n], _DCT, *self.work, self.planes[n]
+            )
+        pixels = np.empty((self.frame.height, self.frame.width, len(self.scales)), np.uint8)
+        _paint(self.planes, self.stretches, self.transform.layout.has_luma, self.lines, pixels)
+        return pixels
+
+
+@kernel_with(_nrt=False)
+def _draw_blocks(
+    cells: NDArray[np.int32],
+    means: NDArray[np.int32],
+    step: float,
+    scale: Floats,
+    dct: Floats,
+    work: Floats,
+    done: Plane,
+    plane: Plane,
+) -> None:
+    rows, columns = means.shape
+    for y in range(rows):
+        for x in range(columns):
+            given = lanes.convert(lanes.load(cells, 64 * (y * columns + x), 64), np.float32) * lanes.load(scale, 0, 64)
+            lanes.store(work, 0, lanes.where(-2, given, 0))
+            lanes.store(work, 0, lanes.add_product(lanes.full(np.float32(0), 64), dct, 0, work, 0, 8, 8, 8))
+            level = lanes.full(np.float32(means[y, x] * step + 128 * _FINE + 0.5), 64)
+            samples = lanes.add_product(level, work, 0, dct, 64, 8, 8, 8)
+            lanes.store(done, 0, lanes.convert(lanes.minimum(lanes.maximum(samples, 0), 255 * _FINE), np.int16))
+            for row in range(8):
+                lanes.store(plane, 8 * ((8 * y + row) * columns + x), lanes.load(done, 8 * row, 8))
+
+
+@inlined
+def _stretch(
+    plane: Plane, down: int, across: int, y: int, height: int, width: int, between: Floats, line: Floats
+) -> None:
+    """Row `y` of a component at full size. To double is to weigh the nearer sample 3 to 1; other factors repeat."""
+    smooth, count = down <= 2 and across <= 2 and (across == 1 or width > 4), -(-width // across)
+    near = plane[y // down]
+    far = plane[min(max(y - 1 + 2 * (y & 1), 0), height - 1) >> 1] if smooth and down == 2 else near
+    target = line if across == 1 else between[1:]
+    for x in range(count):
+        target[x] = (np.float32(3) * np.float32(near[x]) + np.float32(far[x])) * np.float32(0.25 / _FINE)
+    if across == 2 and smooth:
+        between[0], between[count + 1] = between[1], between[count]
+        for x in range(count):
+            line[2 * x] = np.float32(0.75) * between[x + 1] + np.float32(0.25) * between[x]
+            line[2 * x + 1] = np.float32(0.75) * between[x + 1] + np.float32(0.25) * between[x + 2]
+    elif across > 1:
+        for x in range(width):
+            line[x] = target[x // across]
+
+
+@inlined
+def _byte(value: np.float32) -> np.int32:
+    return np.int32(min(max(value, np.float32(0)), np.float32(255)) + np.float32(0.5))
+
+
+@kernel_with(_nrt=False, fastmath={"nnan", "nsz", "contract"})
+def _paint(
+    planes: tuple[Plane, ...], stretches: NDArray[np.int64], has_luma: bool, lines: Floats, pixels: Pixels
+) -> None:
+    height, width, channels = pixels.shape
+    for y in range(height):
+        for n in range(channels):
+            _stretch(planes[n], stretches[n, 0], stretches[n, 1], y, height, width, lines[channels], lines[n])
+        if has_luma:
+            first, second, third = lines[0], lines[1], lines[2]
+            for x in range(width):
+                luma, blue, red = first[x], second[x] - np.float32(128), third[x] - np.float32(128)
+                first[x] = luma + np.float32(1.402) * red
+                second[x] = luma - np.float32(0.344136) * blue - np.float32(0.714136) * red
+                third[x] = luma + np.float32(1.772) * blue
+        row = pixels[y]
+        if channels == 3:  # A constant stride vectorises.
+            for x in range(width):
+                row[x, 0], row[x, 1], row[x, 2] = _byte(lines[0, x]), _byte(lines[1, x]), _byte(lines[2, x])
+        else:
+            for n in range(channels):
+                inverted = 255 * (channels == 4 and (n == 3 or not has_luma))  # as a JPEG stores inks
+                for x in range(width):
+                    row[x, n] = _byte(lines[n, x]) ^ inverted

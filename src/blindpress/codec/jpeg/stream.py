@@ -1,0 +1,161 @@
+"""A JPEG file as one stream that can be cut: its coefficients' bit planes, and then its recipe."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress.codec import bitplanes, tiles
+from blindpress.codec import rangecoder as rc
+from blindpress.codec.builtin import builtin_model
+from blindpress.codec.contexts import Contexts
+from blindpress.codec.jpeg import repack
+from blindpress.codec.jpeg.frame import Blocks, Layout, require
+from blindpress.codec.jpeg.quality import Curve
+from blindpress.codec.jpeg.recipe import MOST_IMAGES
+from blindpress.codec.jpeg.render import Canvas
+from blindpress.codec.jpeg.repack import Image
+from blindpress.codec.jpeg.transform import Transform
+from blindpress.codec.model import Model
+from blindpress.codec.stage import Coded, Samples, shape_of
+from blindpress.errors import DamagedError, ImageError
+from blindpress.format import ladder
+from blindpress.format.shape import Shape
+from blindpress.format.wire import Buffer, Reader, counted
+from blindpress.parallel import in_threads
+
+_MOST_MISMATCH = 16  # a mean squared error between our picture of all the coefficients and libjpeg's
+
+
+def encode(data: bytes, samples: Samples, known: bytes, threads: int) -> tuple[bytes, Coded]:
+    """The layouts, which go before the ladder starts, and the stream. Raises ImageError if `data` can't be repacked.
+
+    `samples` is what libjpeg decodes, and `known` what a reader will have besides the stream.
+    """
+    shape = shape_of(samples)
+    images, recipe = repack.take_apart(data, shape.height * shape.width, known)
+    shown, appended = images[: shape.frames], images[shape.frames :]
+    require(
+        [_shape_of(image.layout) for image in shown] == [replace(shape, frames=1)] * shape.frames, "its frames differ"
+    )
+    cuts = ladder.cuts(shape.pixels)[:-1]
+    stream, errors = _encode_shown(shown, samples, cuts, threads)
+    stream = b"".join([stream, counted(recipe), *(_encode_appended(image, threads) for image in appended)])
+    errors = [errors[min(n, len(errors) - 1)] for n, cut in enumerate(cuts) if cut < len(stream)]
+    return b"".join(image.layout.to_bytes() for image in shown), Coded(stream, errors)
+
+
+def decode(stream: Buffer, shape: Shape, threads: int) -> Samples:
+    """The picture, from the layouts and any part of the stream."""
+    reader = Reader(stream)
+    layouts, picture = _read_layouts(reader, shape), np.empty(shape.dimensions, np.uint8)
+
+    def draw(tile: tiles.Tile, transform: Transform, estimates: NDArray[np.int32]) -> None:
+        picture[tile] = Canvas(transform).draw(estimates)
+
+    _decode_tiles(reader, layouts, draw, threads)
+    return picture
+
+
+def rebuild(stream: Buffer, shape: Shape, known: bytes, size: int, threads: int) -> bytes:
+    """The file, of `size` bytes, from the layouts and all of the stream."""
+    reader = Reader(stream)
+    shown = _decode_images(reader, _read_layouts(reader, shape), threads)
+    with _blaming_the_file():
+        data = repack.put_together(
+            shown, reader.counted(), known, size, lambda layout: _decode_images(reader, [layout], threads)[0].blocks
+        )
+        require(not reader.remaining, "bytes are left over")
+    return data
+
+
+def contexts_of(model: Model) -> Contexts:
+    return Contexts.of(model, "jpeg")
+
+
+def _contexts() -> Contexts:
+    """Whatever model the file names: another's contexts have not seen a JPEG's coefficients."""
+    return builtin_model(1).derived(contexts_of)
+
+
+@contextmanager
+def _blaming_the_file() -> Iterator[None]:
+    """An encoder stores only what it has rebuilt."""
+    try:
+        yield
+    except ImageError as error:
+        raise DamagedError(f"the stored JPEG is malformed: {error}") from None
+
+
+def _shape_of(layout: Layout, frames: int = 1) -> Shape:
+    return Shape(frames, layout.frame.height, layout.frame.width, len(layout.steps), 8)
+
+
+def _read_layouts(reader: Reader, shape: Shape) -> list[Layout]:
+    with _blaming_the_file():
+        require(shape.dtype == "uint8" and shape.frames <= MOST_IMAGES, "no JPEG has its shape")
+        return [Layout.read(reader, shape) for _ in range(shape.frames)]
+
+
+def _encode_shown(
+    images: list[Image], samples: Samples, cuts: Sequence[int], threads: int
+) -> tuple[bytes, list[float]]:
+    """The frames' stream, and the worst frame's mean squared error at each cut inside it and at its end."""
+
+    def code(tile: tiles.Tile) -> tuple[tiles.Strand, Curve]:
+        transform = Transform(images[tile[0]].layout, *tile[1:])
+        strand, outcome = _encode_tile(transform, images[tile[0]].blocks, journal=True)
+        # A lone tile is measured at the very cuts.
+        likely = np.array(cuts) * (samples[tile].size / samples.size)
+        return strand, Curve.measure(
+            Canvas(transform), samples[tile], outcome, np.minimum(likely, 1 << 40).astype(np.int64)
+        )
+
+    strands, curves = zip(*in_threads(code, tiles.tiles_of(shape_of(samples)), threads), strict=True)
+    stream, shares = tiles.weave(strands, cuts)
+    shares = np.vstack([shares, [len(strand.stream) for strand in strands]])
+    errors = np.array([curve.bounds(lengths) for curve, lengths in zip(curves, shares.T, strict=True)])
+    worst = errors.reshape(len(images), -1, len(shares)).sum(1).max(0) / samples[0].size
+    require(worst[-1] <= _MOST_MISMATCH, "libjpeg makes another picture of it")
+    return stream, worst.tolist()
+
+
+def _encode_appended(image: Image, threads: int) -> bytes:
+    def code(tile: tiles.Tile) -> tiles.Strand:
+        return _encode_tile(Transform(image.layout, *tile[1:]), image.blocks, journal=False)[0]
+
+    return tiles.weave(in_threads(code, tiles.tiles_of(_shape_of(image.layout)), threads), [])[0]
+
+
+def _encode_tile(transform: Transform, blocks: Blocks, *, journal: bool) -> tuple[tiles.Strand, bitplanes.Outcome]:
+    values, bits = transform.values(blocks)
+    coder, field = rc.encoder(values.size // 2 + bits + 1024), transform.field
+    outcome = bitplanes.encode(coder, field, _contexts(), values, field.kinds, bitplanes.Goal(), bits * journal)
+    require(not rc.exhausted(coder), "its coefficients are like no picture's")
+    return tiles.Strand(rc.finish(coder), outcome.ends), outcome
+
+
+def _decode_images(reader: Reader, layouts: list[Layout], threads: int) -> list[Image]:
+    images = [Image(layout, np.zeros((layout.frame.starts[-1], 64), np.int16)) for layout in layouts]
+    _decode_tiles(
+        reader, layouts, lambda tile, transform, values: transform.restore(values, images[tile[0]].blocks), threads
+    )
+    return images
+
+
+def _decode_tiles(
+    reader: Reader, layouts: list[Layout], use: Callable[[tiles.Tile, Transform, NDArray[np.int32]], None], threads: int
+) -> None:
+    """`use` the estimates of each tile of these frames, and pass over their bytes."""
+    places = tiles.tiles_of(_shape_of(layouts[0], len(layouts)))
+    streams, used = tiles.unweave(reader.data[reader.position :], len(places))
+
+    def decode_tile(n: int) -> int:
+        transform, coder = Transform(layouts[places[n][0]], *places[n][1:]), rc.decoder(streams[n])
+        use(places[n], transform, bitplanes.decode(coder, transform.field, _contexts()).estimates)
+        return rc.position(coder)
+
+    positions = in_threads(decode_tile, range(len(places)), threads)
+    reader.take(min(positions[0], reader.remaining) if used is None else used)

@@ -1,0 +1,97 @@
+"""A tile of a JPEG's coefficients as a field for `bitplanes`, with each shifted up by what its unit is worth."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress.codec.blocks import EIGHT_BY_EIGHT, SETTLED
+from blindpress.codec.field import PLANES, Field
+from blindpress.codec.jpeg import means
+from blindpress.codec.jpeg.bits import wide
+from blindpress.codec.jpeg.frame import ZIGZAG, Blocks, Frame, Layout, require
+from blindpress.codec.lanes import bit_length
+from blindpress.compiled import kernel_with
+
+_COLOUR_GAINS = (48, 52, 40, 16)  # 16 times the squared error that a unit of Y, Cb, Cr or K makes in a pixel
+_SMOOTHING_GAINS = (64, 62, 57, 49, 40, 31, 23, 18)  # 64 times the energy that doubling keeps of each frequency
+_PLACES = np.argsort(ZIGZAG)
+
+
+class Transform:
+    """Of the pixels in these `rows` and `columns` of an image. They start at a multiple of 32."""
+
+    def __init__(self, whole: Layout, rows: slice, columns: slice) -> None:
+        frame = Frame(rows.stop - rows.start, columns.stop - columns.start, whole.frame.sampling)
+        self.layout = replace(whole, frame=frame)
+        self.steps = np.array(whole.steps)[:, _PLACES]
+        self._whole, self._corner = whole.frame, (rows.start, columns.start)
+        gains = np.array([_gains(whole, n) for n in range(len(self.steps))]) * np.maximum(self.steps, 1) ** 2
+        # Half the logarithm, rounded. The gains' scale leaves at least three bits below a unit for the estimates.
+        lowest = np.array([[(gain.bit_length() >> 1) - 4 for gain in row] for row in gains.tolist()], np.int32)
+        kinds = np.full(np.max(frame.grids, 0), SETTLED + EIGHT_BY_EIGHT, np.uint8)
+        self.field = Field(frame.grids, kinds, lowest, gains / 4.0 ** (lowest + 8))
+
+    def values(self, blocks: Blocks) -> tuple[NDArray[np.int32], int]:
+        """From the whole image's `blocks`; and the bits in their magnitudes: each changes an estimate once."""
+        values, bits = np.empty((self.layout.frame.starts[-1], 64), np.int32), 0
+        for n, cells in enumerate(self.layout.frame.split(values)):
+            part = self._part(blocks, n)
+            merged = part[..., 0].astype(np.int32)
+            means.merge(merged)
+            largest, more = _gather(part, merged, self.field.lowest[n], cells)
+            require(largest < 1 << PLANES, "a coefficient is out of range")
+            bits += more
+        return values, bits
+
+    def restore(self, values: NDArray[np.int32], blocks: Blocks) -> None:
+        """Undo `values`."""
+        for n, cells in enumerate(self.layout.frame.split(values)):
+            _scatter(cells, self.means(values, n), self.field.lowest[n], self._part(blocks, n))
+
+    def means(self, estimates: NDArray[np.int32], component: int) -> NDArray[np.int32]:
+        """The quantised DC of each block, as nearly as `estimates` give it."""
+        lowest = int(self.field.lowest[component, 0])
+        merged = self.layout.frame.split(estimates)[component][..., 0] + (1 << lowest - 1) >> lowest
+        means.separate(merged)
+        return merged
+
+    def _part(self, blocks: Blocks, component: int) -> Blocks:
+        (top, left), (down, across) = self._corner, self._whole.stretches[component]
+        rows, columns = self.layout.frame.grids[component]
+        return self._whole.split(blocks)[component][top // (8 * down) :, left // (8 * across) :][:rows, :columns]
+
+
+def _gains(layout: Layout, component: int) -> NDArray[np.int64]:
+    """65536 times the squared error in the picture that an error of 1 in each slot makes."""
+    stretches = layout.frame.stretches[component]
+    sides = [n * np.array(_SMOOTHING_GAINS if n == 2 and max(stretches) == 2 else [64] * 8) for n in stretches]
+    return np.outer(*sides).ravel() * (_COLOUR_GAINS[component] if layout.has_luma else 16)
+
+
+@kernel_with(_nrt=False)
+def _gather(
+    part: Blocks, merged: NDArray[np.int32], lowest: NDArray[np.int32], cells: NDArray[np.int32]
+) -> tuple[int, int]:
+    """Returns the magnitudes or-ed together, and the sum of their lengths before the shift."""
+    largest = bits = 0
+    for y in range(cells.shape[0]):
+        for x in range(cells.shape[1]):
+            for slot in range(64):
+                cells[y, x, slot] = part[y, x, np.uint64(_PLACES[slot])]
+            cells[y, x, 0] = merged[y, x]
+            for slot in range(64):
+                value = wide(cells[y, x, slot])
+                cells[y, x, slot] = value << lowest[slot]
+                largest |= abs(value) << lowest[slot]
+                bits += bit_length(abs(value))
+    return largest, bits
+
+
+@kernel_with(_nrt=False)
+def _scatter(cells: NDArray[np.int32], separated: NDArray[np.int32], lowest: NDArray[np.int32], part: Blocks) -> None:
+    for y in range(cells.shape[0]):
+        for x in range(cells.shape[1]):
+            for slot in range(1, 64):
+                part[y, x, np.uint64(_PLACES[slot])] = cells[y, x, slot] >> lowest[slot]
+            part[y, x, 0] = separated[y, x]

@@ -1,0 +1,39 @@
+"""Trains the built-in model's contexts for JPEG: `python -m training.jpeg FOLDER`, on its PNG photographs."""
+
+import sys
+
+import numpy as np
+import pyvips
+
+from blindpress.codec import context_training
+from blindpress.codec.contexts import Contexts
+from blindpress.codec.jpeg.repack import take_apart
+from blindpress.codec.jpeg.transform import Transform
+from training.builtin import photographs, save
+
+
+def example_of(pixels: np.ndarray, random: np.random.Generator) -> context_training.Example:
+    """The photograph as some encoder might save it: most often with the standard's tables and plain rounding."""
+    tuned = random.random() < 0.3
+    data = pyvips.Image.new_from_array(pixels).jpegsave_buffer(
+        Q=int(random.integers(70, 98)),
+        subsample_mode="on" if random.random() < 0.6 else "off",
+        quant_table=3 * tuned,
+        trellis_quant=tuned and random.random() < 0.5,
+    )
+    height, width, _ = pixels.shape
+    (image,), _ = take_apart(data, height * width, b"")
+    transform = Transform(image.layout, slice(0, height), slice(0, width))
+    values, _ = transform.values(image.blocks)
+    return context_training.Example(transform.field, values, transform.field.kinds, 2 * len(data))
+
+
+def learn(pictures: list[np.ndarray]) -> Contexts:
+    random = np.random.default_rng(0)
+    examples = [example_of(pixels, random) for pixels in pictures * 2]
+    contexts = context_training.learn_influence(context_training.untrained(), examples, steps=400)
+    return context_training.learn_weights(contexts, examples, rates=(100, 15))
+
+
+if __name__ == "__main__":
+    save(learn([samples[0] for samples in photographs(sys.argv[1])]).arrays("jpeg"))
