@@ -122,6 +122,15 @@ def test_a_source_keeps_its_bytes_and_grows_by_half_at_most(tmp_path, key, name)
     assert info(blob)["layers"] > 3
 
 
+def test_bulky_metadata_is_not_kept_twice_at_the_cost_of_that_bound(tmp_path, key):
+    profile = random.Random(0).randbytes(30_000)
+    Image.fromarray(PICTURE).save(path := tmp_path / "a.webp", icc_profile=profile)
+    blob = encrypt(path, key)
+    assert len(blob) <= 1.5 * path.stat().st_size + 1000
+    assert decrypt_file(blob, key, format="webp") == path.read_bytes()
+    assert Image.open(io.BytesIO(decrypt_file(blob, key, format="tiff"))).info["icc_profile"] == profile
+
+
 @pytest.mark.parametrize(
     "call",
     [

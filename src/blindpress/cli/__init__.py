@@ -29,7 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     app = App(
         name="blindpress",
         help="Encrypt images so that a storage provider with no key can still shrink them.",
-        default_parameter=Parameter(negative=()),
+        default_parameter=Parameter(negative=(), show_default=False),
         suppress_keyboard_interrupt=False,
         result_action="return_value",
     )

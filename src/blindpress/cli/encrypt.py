@@ -59,9 +59,9 @@ def run(
     if model and not key:
         raise UsageError("a trained model is sealed, and opens only with a key", "give -k too")
     shelf = keyring.load_shelf(key, model) if key else None
-    readers = Readers.of(shelf and shelf.key, keyring.load_recipients(recipients))
-    settings = Settings(readers, shelf and shelf.given, mark, keep_bytes, not no_embed_model)
-    protect = [*filter(None, (key, model))]
+    readers = Readers.of(shelf.key if shelf else None, keyring.load_recipients(recipients))
+    settings = Settings(readers, shelf.given if shelf else None, mark, keep_bytes, not no_embed_model)
+    protect = [str(path) for path in (key, model) if path]
     plan = batch.plan(inputs, output, rename=names.stored_name, exclude=exclude, protect=protect)
     if hide_names:
         encrypting.hide_names(plan, readers.owner, threads)

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -71,13 +72,17 @@ def samples_of(content: Content) -> tuple[Samples, bytes]:
 def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer], str | None]:
     """A file in pieces, and its format unless that is the source's. What was stored whole is never converted."""
     index, content = opened.index, opened.content
-    source_format = images.source_format(content.preamble.metadata) if index.header.shape.pixels else format
-    if content.original is not None and format in (None, source_format):
-        return content.original, None
+    if content.original is not None:
+        if format is None or not index.header.shape.pixels:
+            return content.original, None
+        data = b"".join(content.original)
+        if images.format_of(data) == format:
+            return [data], None
+        content = replace(content, original=[data])
     samples, metadata = samples_of(content)
     psnr, size = psnr_of(index.marks[-1]), sum(index.lengths)
     data, written = images.write(samples, metadata, whole=index.whole, format=format, psnr=psnr, coded_bytes=size)
-    return [data], None if written == source_format else written
+    return [data], None if written == images.source_format(metadata) else written
 
 
 def known_format(name: str) -> str:

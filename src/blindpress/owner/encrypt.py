@@ -89,7 +89,7 @@ def encrypt_file(
 def read_image_file(file: BinaryIO) -> bytes:
     """All of a file, unless its start or its size shows that the coder can't carry it."""
     file.seek(0)
-    if not images.could_be_image(file.read(4096)):
+    if not images.format_of(file.read(4096)):
         raise ImageError("it is not an image in a format that can be shrunk")
     if file.seek(0, os.SEEK_END) > LARGEST_IMAGE_FILE:
         raise ImageError(f"it is larger than {LARGEST_IMAGE_FILE >> 30} GiB")

@@ -89,7 +89,7 @@ LOSSLESS = {
 
 @pytest.mark.parametrize("name", FILES)
 def test_a_format_is_known_by_its_content(name):
-    assert images.could_be_image(FILES[name][:4096])
+    assert images.format_of(FILES[name][:4096])
     assert images.source_format(images.read(FILES[name]).metadata) == name
     assert images.format_named(images.extension(name).upper()) == name
     assert psnr(RGB, pixels_of(FILES[name])) > 27
@@ -99,7 +99,7 @@ def test_a_format_is_known_by_its_content(name):
     "start", [b"", b"BMW service log, 2019", b"P1 priorities\n", b"\0\0\0\x18ftypmp42", b"RIFF1234AVI "]
 )
 def test_other_files_are_not_taken_for_images(start):
-    assert not images.could_be_image(start)
+    assert not images.format_of(start)
     with pytest.raises(ImageError) as caught:
         images.read(start)
     assert caught.type is ImageError

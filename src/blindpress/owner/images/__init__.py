@@ -18,10 +18,10 @@ from blindpress.owner.images.picture import Picture, assemble, take_apart
 
 __all__ = [
     "Picture",
-    "could_be_image",
     "extension",
     "for_screen",
     "format_named",
+    "format_of",
     "from_array",
     "plain_metadata",
     "read",
@@ -47,9 +47,10 @@ def from_array(array: ArrayLike) -> Picture:
         raise ImageError(f"this is not an array of samples ({error})") from error
 
 
-def could_be_image(start: bytes) -> bool:
-    """Whether a file that starts so is worth loading. 4 kB are enough."""
-    return formats.recognise(start) is not None
+def format_of(start: bytes) -> str | None:
+    """The format of a file that starts so, if it is worth loading. 4 kB are enough."""
+    found = formats.recognise(start[:4096])
+    return found.name if found else None
 
 
 def read(data: bytes) -> Picture:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -36,7 +37,10 @@ def protect(source: Source, model: Model, seal: Seal, threads: int) -> tuple[lis
     marks = [*marks_for(coded.errors, source.picture.peak), WHOLE]
     edges = [0, *ladder.cuts(source.picture.samples[..., 0].size)[: len(coded.errors)], len(coded.stream)]
     contents: list[Buffer] = [memoryview(coded.stream)[start:end] for start, end in pairwise(edges)]
-    contents[0] = replace(source.preamble, ending=coded.ending).to_bytes() + coded.head + contents[0]
+    found = replace(source.preamble, ending=coded.ending)
+    if not coded.errors and coded.ending in (Ending.BYTES, Ending.DEFLATED):
+        found = replace(found, metadata=b"")  # The source's bytes hold it, and can never be dropped.
+    contents[0] = found.to_bytes() + coded.head + contents[0]
     return marks, [seal.seal(content, layer, marks[layer]) for layer, content in enumerate(contents)]
 
 
@@ -105,8 +109,18 @@ def _code(source: Source, model: Model, threads: int) -> _Layered:
             return exact  # Layers and the source's bytes would be smaller only if deflate halved a compressed file.
     assert source.original is not None
     ending, packed = original.pack(source.original)
+    cuts = _cuts_before(packed, source)
     if source.keep_bytes:
-        coded = chain.encode(samples, model, peak, limit=len(packed) // 2, threads=threads)
-    cuts = [cut for cut in ladder.cuts(samples[..., 0].size)[: len(coded.errors)] if cut <= len(packed) // 2]
+        if not cuts:
+            return _Layered(ending, packed, [])
+        coded = chain.encode(samples, model, peak, limit=cuts[-1], threads=threads)
+    cuts = cuts[: len(coded.errors)]
     kept = _Layered(ending, coded.stream[: max(cuts, default=0)] + packed, coded.errors[: len(cuts)])
     return kept if source.keep_bytes or len(kept.stream) < len(exact.stream) else exact
+
+
+def _cuts_before(packed: bytes, source: Source) -> tuple[int, ...]:
+    """The layers that come before the source's bytes add at most half as many again, with their tags and metadata."""
+    pixels = source.picture.samples[..., 0].size
+    room = len(packed) // 2 - len(source.picture.metadata)
+    return ladder.cuts(pixels)[: bisect_right(ladder.cuts(pixels, overhead=0), room)]
