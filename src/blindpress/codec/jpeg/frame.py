@@ -66,8 +66,8 @@ class Frame:
         return [0, *accumulate(rows * columns for rows, columns in self.grids)]
 
     def split(self, blocks: NDArray[Number]) -> list[NDArray[Number]]:
-        """A view of each component of (blocks, 64), as (rows, columns, 64)."""
-        return [blocks[self.starts[n] : self.starts[n + 1]].reshape(*grid, 64) for n, grid in enumerate(self.grids)]
+        """A view of each component of (blocks, n), as (rows, columns, n)."""
+        return [blocks[self.starts[n] : self.starts[n + 1]].reshape(*grid, -1) for n, grid in enumerate(self.grids)]
 
     def order(self, components: tuple[int, ...]) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
         """The blocks that a scan of `components` visits, as (units, slots), and each slot's place in `components`."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec.bitplanes import Outcome
 from blindpress.codec.jpeg.render import Canvas, Pixels
+from blindpress.codec.jpeg.transform import Transform
 from blindpress.codec.lanes import flat
 from blindpress.codec.stage import Samples
 from blindpress.compiled import kernel_with
@@ -27,16 +28,16 @@ class Curve:
     guide: NDArray[np.float32]  # the same in the coefficients, at every length
 
     @classmethod
-    def measure(cls, canvas: Canvas, pixels: Samples, outcome: Outcome, wanted: NDArray[np.int64]) -> Self:
+    def measure(cls, transform: Transform, pixels: Samples, outcome: Outcome, wanted: NDArray[np.int64]) -> Self:
         """`outcome` has a full journal, and its estimates are used up."""
         end = len(outcome.errors) - 1
         lengths = np.unique(np.clip([0, *wanted, end], 0, end))
-        estimates, source = outcome.estimates, np.ascontiguousarray(pixels)
-        estimates.fill(0)
+        outcome.estimates.fill(0)
+        canvas, source = Canvas(transform, outcome.estimates), np.ascontiguousarray(pixels)
         measured, done = [], 0
         for length in lengths:
-            done = _replay(outcome.journal, done, length, estimates)
-            measured.append(_squared_error(canvas.draw(estimates), source))
+            done = _replay(outcome.journal, done, length, canvas.estimates, canvas.stale)
+            measured.append(_squared_error(canvas.draw(), source))
         return cls(lengths, np.array(measured, float), outcome.errors)
 
     def bounds(self, lengths: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -49,10 +50,13 @@ class Curve:
 
 
 @kernel_with(_nrt=False)
-def _replay(journal: NDArray[np.int32], entry: int, length: int, estimates: NDArray[np.int32]) -> int:
+def _replay(
+    journal: NDArray[np.int32], entry: int, length: int, estimates: NDArray[np.int32], stale: NDArray[np.uint8]
+) -> int:
     """Make the changes, from `entry` on, that this many bytes hold. Returns the next entry."""
     while entry < len(journal) and journal[entry, 0] <= length:
         flat(estimates)[journal[entry, 1]] = journal[entry, 2]
+        flat(stale)[journal[entry, 1] >> 6] = 1
         entry += 1
     return entry
 

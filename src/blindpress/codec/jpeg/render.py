@@ -17,47 +17,56 @@ _DCT = np.stack([blocks.matrix_of(1).T, blocks.matrix_of(1)]).astype(np.float32)
 
 
 class Canvas:
-    """Draws one tile, as often as it is asked."""
+    """Draws one tile from `estimates`. Whoever changes a cell of them marks it `stale`, and may then draw again."""
 
-    def __init__(self, transform: Transform) -> None:
-        self.transform, self.frame = transform, transform.layout.frame
-        planes = [np.empty((8 * rows, 8 * columns), np.int16) for rows, columns in self.frame.grids]
-        self.planes = (*planes, *planes[:1] * (4 - len(planes)))  # One type for any number, so one compilation.
-        self.scales = (_FINE * transform.steps / 2.0**transform.field.lowest).astype(np.float32)
-        self.lines = np.zeros((len(planes) + 1, self.frame.width + 8), np.float32)
-        self.stretches = np.array(self.frame.stretches)
-        self.work = np.empty(64, np.float32), np.empty(64, np.int16)
+    def __init__(self, transform: Transform, estimates: NDArray[np.int32]) -> None:
+        frame, channels = transform.layout.frame, len(transform.steps)
+        self.estimates, self.stale = estimates, np.ones((len(estimates), 1), np.uint8)
+        self._transform, self._stretches = transform, np.array(frame.stretches)
+        planes = [np.empty((8 * rows, 8 * columns), np.int16) for rows, columns in frame.grids]
+        scales = (_FINE * transform.steps / 2.0**transform.field.lowest).astype(np.float32)
+        scales[:, 0] = _FINE * transform.steps[:, 0] / 8
+        drawn = [np.zeros(grid, np.int32) for grid in frame.grids]
+        self._components = list(
+            zip(frame.split(estimates), frame.split(self.stale), drawn, scales, planes, strict=True)
+        )
+        self._planes = (*planes, *planes[:1] * (4 - channels))  # One type for any number, so one compilation.
+        self._work = np.empty(64, np.float32), np.empty(64, np.int16)
+        self._lines = np.zeros((channels + 1, frame.width + 8), np.float32)
+        self._pixels = np.empty((frame.height, frame.width, channels), np.uint8)
 
-    def draw(self, estimates: NDArray[np.int32]) -> Pixels:
-        for n, cells in enumerate(self.frame.split(estimates)):
-            step = _FINE * self.transform.steps[n, 0] / 8
-            _draw_blocks(
-                cells, self.transform.means(estimates, n), step, self.scales[n], _DCT, *self.work, self.planes[n]
-            )
-        pixels = np.empty((self.frame.height, self.frame.width, len(self.scales)), np.uint8)
-        _paint(self.planes, self.stretches, self.transform.layout.has_luma, self.lines, pixels)
-        return pixels
+    def draw(self) -> Pixels:
+        """The same array each time."""
+        for n, component in enumerate(self._components):
+            if component[1].any():
+                _draw_blocks(*component, self._transform.means(component[0], n), *self._work)
+        _paint(self._planes, self._stretches, self._transform.layout.has_luma, self._lines, self._pixels)
+        return self._pixels
 
 
 @kernel_with(_nrt=False)
 def _draw_blocks(
     cells: NDArray[np.int32],
-    means: NDArray[np.int32],
-    step: float,
+    stale: NDArray[np.uint8],
+    drawn: NDArray[np.int32],
     scale: Floats,
-    dct: Floats,
+    plane: Plane,
+    means: NDArray[np.int32],
     work: Floats,
     done: Plane,
-    plane: Plane,
 ) -> None:
+    """The blocks that are stale, or whose means are not those last `drawn`. The means stand for the first slots."""
     rows, columns = means.shape
     for y in range(rows):
         for x in range(columns):
+            if not stale[y, x, 0] and drawn[y, x] == means[y, x]:
+                continue
+            stale[y, x, 0], drawn[y, x] = 0, means[y, x]
             given = lanes.convert(lanes.load(cells, 64 * (y * columns + x), 64), np.float32) * lanes.load(scale, 0, 64)
             lanes.store(work, 0, lanes.where(-2, given, 0))
-            lanes.store(work, 0, lanes.add_product(lanes.full(np.float32(0), 64), dct, 0, work, 0, 8, 8, 8))
-            level = lanes.full(np.float32(means[y, x] * step + 128 * _FINE + 0.5), 64)
-            samples = lanes.add_product(level, work, 0, dct, 64, 8, 8, 8)
+            lanes.store(work, 0, lanes.add_product(lanes.full(np.float32(0), 64), _DCT, 0, work, 0, 8, 8, 8))
+            level = lanes.full(np.float32(means[y, x] * scale[0] + 128 * _FINE + 0.5), 64)
+            samples = lanes.add_product(level, work, 0, _DCT, 64, 8, 8, 8)
             lanes.store(done, 0, lanes.convert(lanes.minimum(lanes.maximum(samples, 0), 255 * _FINE), np.int16))
             for row in range(8):
                 lanes.store(plane, 8 * ((8 * y + row) * columns + x), lanes.load(done, 8 * row, 8))

@@ -53,7 +53,7 @@ def decode(stream: Buffer, shape: Shape, threads: int) -> Samples:
     layouts, picture = _read_layouts(reader, shape), np.empty(shape.dimensions, np.uint8)
 
     def draw(tile: tiles.Tile, transform: Transform, estimates: NDArray[np.int32]) -> None:
-        picture[tile] = Canvas(transform).draw(estimates)
+        picture[tile] = Canvas(transform, estimates).draw()
 
     _decode_tiles(reader, layouts, draw, threads)
     return picture
@@ -109,9 +109,7 @@ def _encode_shown(
         strand, outcome = _encode_tile(transform, images[tile[0]].blocks, journal=True)
         # A lone tile is measured at the very cuts.
         likely = np.array(cuts) * (samples[tile].size / samples.size)
-        return strand, Curve.measure(
-            Canvas(transform), samples[tile], outcome, np.minimum(likely, 1 << 40).astype(np.int64)
-        )
+        return strand, Curve.measure(transform, samples[tile], outcome, np.minimum(likely, 1 << 40).astype(np.int64))
 
     strands, curves = zip(*in_threads(code, tiles.tiles_of(shape_of(samples)), threads), strict=True)
     stream, shares = tiles.weave(strands, cuts)

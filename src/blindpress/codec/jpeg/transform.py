@@ -47,12 +47,12 @@ class Transform:
     def restore(self, values: NDArray[np.int32], blocks: Blocks) -> None:
         """Undo `values`."""
         for n, cells in enumerate(self.layout.frame.split(values)):
-            _scatter(cells, self.means(values, n), self.field.lowest[n], self._part(blocks, n))
+            _scatter(cells, self.means(cells, n), self.field.lowest[n], self._part(blocks, n))
 
-    def means(self, estimates: NDArray[np.int32], component: int) -> NDArray[np.int32]:
-        """The quantised DC of each block, as nearly as `estimates` give it."""
+    def means(self, cells: NDArray[np.int32], component: int) -> NDArray[np.int32]:
+        """The quantised DC of each block, as nearly as a component's estimates give it."""
         lowest = int(self.field.lowest[component, 0])
-        merged = self.layout.frame.split(estimates)[component][..., 0] + (1 << lowest - 1) >> lowest
+        merged = cells[..., 0] + (1 << lowest - 1) >> lowest
         means.separate(merged)
         return merged
 
