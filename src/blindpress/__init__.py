@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from blindpress.owner.schemes.research import scramble as scramble
     from blindpress.owner.schemes.research import unscramble as unscramble
     from blindpress.owner.schemes.scrambled import provider_model as provider_model
+    from blindpress.owner.training.train import train as train
     from blindpress.provider.arrays import embedded_model as embedded_model
     from blindpress.provider.arrays import read_codes as read_codes
     from blindpress.provider.arrays import read_signals as read_signals
@@ -48,6 +49,7 @@ _HOMES = {
     "save_model": "owner.models",
     "scramble": "owner.schemes.research",
     "scrambled_vectors": "provider.arrays",
+    "train": "owner.training.train",
     "unscramble": "owner.schemes.research",
 }
 

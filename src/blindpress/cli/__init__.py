@@ -16,6 +16,7 @@ COMMANDS = {
     "compress": "Shrink encrypted files, with no key.",
     "decrypt": "Decrypt whatever is left of them.",
     "info": "Show what anyone can read from encrypted files.",
+    "train": "Learn a model from your own images.",
     "verify": "Check encrypted files with the key, and write nothing.",
     "rekey": "Seal files again for other keys.",
     "serve": "Serve a folder or bucket over HTTP, with no key.",

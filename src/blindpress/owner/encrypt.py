@@ -81,7 +81,7 @@ def encrypt_file(
         picture = images.read(data)
         preamble = Preamble(metadata=picture.metadata, size=len(data), time=time, name=name)
         source = Source(picture, preamble, data, settings.keep_bytes or not picture.rebuildable, settings.embed_model)
-        return [_protect(source, settings, threads)], None
+        return [protect(source, settings, threads)], None
     except (ImageError, LimitError) as reason:
         return stored.store(file, Preamble(time=time, name=name), settings.readers), reason.with_traceback(None)
 
@@ -127,10 +127,10 @@ def _encrypt_array(array: NDArray[Any], settings: Settings, threads: int) -> byt
         np.save(file := io.BytesIO(), array, allow_pickle=False)
         return b"".join(stored.store(file, Preamble(), settings.readers))
     source = Source(picture, Preamble(metadata=picture.metadata), embed_model=settings.embed_model)
-    return _protect(source, settings, threads)
+    return protect(source, settings, threads)
 
 
-def _protect(source: Source, settings: Settings, threads: int) -> bytes:
+def protect(source: Source, settings: Settings, threads: int) -> bytes:
     model = builtin_model() if settings.model is None else models.checked(settings.model)
     floor = source.picture.floor if settings.floor is None else settings.floor
     header, seal = new_seal(Header(model.scheme, shape_of(source.picture.samples), model.id, floor), settings.readers)

@@ -1,0 +1,112 @@
+"""blindpress train"""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from blindpress import batch
+from blindpress.cli import keyring, messages
+from blindpress.cli.options import Exclude, Inputs, KeyFile, Threads
+from blindpress.errors import Error, ExistsError, MissingError, UsageError
+from blindpress.format.header import SCHEMES
+from blindpress.owner.models import seal_model
+from blindpress.owner.sealing import Readers
+from blindpress.owner.training.corpus import Source, file_source
+from blindpress.owner.training.train import FEWEST_TO_SET_ASIDE, Choices, Trained, train_from
+from blindpress.provider.target import format_size
+
+_WORTH_KEEPING = 0.97  # of the built-in model's bytes
+
+
+def run(
+    *inputs: Inputs,
+    key: KeyFile,
+    output: Annotated[str, Parameter(alias="-o")],
+    scheme: str = SCHEMES[0],
+    stages: str | None = None,
+    patch: int | None = None,
+    atoms: int | None = None,
+    codewords: str | None = None,
+    method: str | None = None,
+    variant: str | None = None,
+    seed: int = 0,
+    recipients: keyring.Recipients = (),
+    exclude: Exclude = (),
+    threads: Threads = None,
+) -> None:
+    """Learn a model from your own images, and print its gain over the built-in one.
+
+    Parameters
+    ----------
+    output
+        The model file. It is sealed with the key, and never overwritten.
+    scheme
+        sealed, unitary, projection or dct-sign.
+    stages
+        For sealed: planes, examples, atoms or codewords, or a chain such as atoms,planes. By default the better of the
+        first two.
+    patch
+        The side of a patch in pixels, for atoms and codewords. By default 8.
+    atoms
+        The size of the dictionary. By default it grows with the images.
+    codewords
+        The most codewords in a layer, or the size of each layer: 256,256,128.
+    method
+        For atoms: rate (the default), online, ksvd or mod. For codewords: rate (the default) or paper.
+    variant
+        For dct-sign: image (the default), shared or each.
+    seed
+        Fixes all but a scrambled scheme's secret.
+    """
+    readers = Readers.of(keyring.load_key(key), keyring.load_recipients(recipients))
+    if (destination := batch.locate(output)).exists():
+        raise ExistsError(f"{destination} already exists", "choose another name: a model is never replaced")
+    choices = Choices(scheme, stages, patch, atoms, _sizes(codewords), method, variant, seed, threads)
+    with messages.progress() as progress:
+        sources = _sources(batch.plan(inputs, exclude=exclude))
+        trained = train_from(sources, choices, _left_out, progress)
+    sealed = seal_model(trained.model, readers)
+    destination.write(sealed, private=True)
+    _print_gain(trained)
+    print(messages.printable(f"model {trained.model.id.hex()} ({format_size(len(sealed))}) written to {destination}"))
+    if scheme != SCHEMES[0]:
+        messages.scrambled(scheme)
+    messages.notice(f"keep a copy of {destination} somewhere safe: files encrypted with it are unreadable without it")
+
+
+def _sizes(codewords: str | None) -> list[int] | None:
+    try:
+        return None if codewords is None else [int(size) for size in codewords.split(",")]
+    except ValueError:
+        raise UsageError(f"{codewords!r} is not a list of sizes", "write it like 256 or 256,256,128") from None
+
+
+def _sources(plan: batch.Plan) -> Iterator[Source]:
+    for outcome in plan.left_out:
+        if isinstance(outcome.error, MissingError):
+            raise outcome.error
+        _left_out(str(outcome.task.source), outcome.error)
+    return (file_source(str(task.source), task.source.open) for task in plan.tasks)
+
+
+def _left_out(name: str, reason: Error | None) -> None:
+    messages.notice(f"left out: {reason}", name)
+
+
+def _print_gain(trained: Trained) -> None:
+    model = trained.model
+    print(f"{model.scheme}: learned from {trained.learned_from:,}, measured on {trained.set_aside} images set aside")
+    for chain, ratio in trained.ratios.items():
+        gain = "not measured"
+        if ratio is not None:
+            change = f"{abs(1 - ratio):.0%} {'smaller' if ratio <= 1 else 'larger'}"
+            gain = f"{ratio:.2f} of the built-in model's bytes ({change})"
+        print(f"  {','.join(chain)}: {gain}{', chosen' if chain == model.stages else ''}")
+    ratio = trained.ratios[model.stages]
+    if not trained.set_aside:
+        messages.notice(f"too few images to measure the gain over the built-in model: that takes {FEWEST_TO_SET_ASIDE}")
+    elif ratio is None:
+        messages.notice("the images are too small or too plain to measure the gain over the built-in model")
+    elif ratio > _WORTH_KEEPING and model.scheme == SCHEMES[0]:
+        messages.notice("the built-in model does about as well or better, and needs no model file")

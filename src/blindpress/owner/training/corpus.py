@@ -1,0 +1,125 @@
+"""The images that a training run uses: a random sample of bounded size, read again whenever one is needed."""
+
+import heapq
+import os
+import random
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress.codec.stage import Samples, shape_of
+from blindpress.errors import Error, ImageError, StoreError
+from blindpress.format.shape import Shape
+from blindpress.owner import images
+from blindpress.owner.encrypt import read_image_file
+
+Image = NDArray[Any] | str | os.PathLike[str]
+
+MOST_IMAGES = 2048
+MOST_SAMPLES = 1 << 29  # in all the images together, unless that leaves fewer than FEWEST_IMAGES
+FEWEST_IMAGES = 8
+_MOST_CANDIDATES = 16 * MOST_IMAGES  # since some files are not images
+
+
+@dataclass(frozen=True)
+class Source:
+    """An image that has not been read yet."""
+
+    name: str
+    read: Callable[[], images.Picture]
+    held: int = 0  # the samples that it keeps in memory
+
+
+@dataclass(frozen=True)
+class Corpus(Sequence[Samples]):
+    sources: Sequence[Source]
+    shapes: Sequence[Shape]
+
+    def __len__(self) -> int:
+        return len(self.sources)
+
+    @overload
+    def __getitem__(self, which: int) -> Samples: ...
+    @overload
+    def __getitem__(self, which: slice) -> "Corpus": ...
+    def __getitem__(self, which: int | slice) -> "Samples | Corpus":
+        if isinstance(which, slice):
+            return Corpus(self.sources[which], self.shapes[which])
+        source = self.sources[which]
+        samples = source.read().samples
+        if shape_of(samples) != self.shapes[which]:
+            raise StoreError(f"{source.name} changed during training", "train again")
+        return samples
+
+    def family(self) -> "Corpus":
+        """The images of the commonest shape."""
+        [(shape, count)] = Counter(self.shapes).most_common(1)
+        return Corpus([s for s, its in zip(self.sources, self.shapes, strict=True) if its == shape], [shape] * count)
+
+
+def file_source(name: str, open_file: Callable[[], BinaryIO]) -> Source:
+    def read() -> images.Picture:
+        try:
+            with open_file() as file:
+                return images.read(read_image_file(file))
+        except OSError as error:
+            raise StoreError(f"can't read {name}: {error.strerror}", "check the path") from None
+
+    return Source(name, read)
+
+
+def sources_of(given: Image | Iterable[Image]) -> Iterator[Source]:
+    """An array of three dimensions is one image if the last is at most 4, and otherwise a stack of grey ones."""
+    is_image = isinstance(given, np.ndarray) and (given.ndim < 3 or (given.ndim == 3 and given.shape[2] <= 4))
+    alone = is_image or isinstance(given, str | os.PathLike) or not isinstance(given, Iterable)
+    for number, image in enumerate([given] if alone else given):  # type: ignore[arg-type]
+        if not isinstance(image, str | os.PathLike):
+            array = np.asarray(image)
+            yield Source(f"image {number}", partial(images.from_array, array), array.size)
+        elif not (root := Path(image)).exists():
+            raise StoreError(f"{root} doesn't exist", "check the path")
+        else:
+            paths = sorted(filter(Path.is_file, root.rglob("*"))) if root.is_dir() else [root]
+            yield from (file_source(str(path), partial(path.open, "rb")) for path in paths)
+
+
+def gather(
+    sources: Iterable[Source], seed: int, skipped: Callable[[str, Error], None], progress: Callable[[float], None]
+) -> Corpus:
+    """Read sources in random order until there are enough. `skipped` is told of each that is no usable image."""
+    candidates = _shuffled_sample(sources, seed)
+    kept, shapes, samples, reason = [], [], 0, "none was given"
+    for number, source in enumerate(candidates):
+        progress(max(number / len(candidates), len(kept) / MOST_IMAGES))
+        try:
+            shapes.append(shape_of(source.read().samples))
+        except (ImageError, StoreError) as error:
+            skipped(source.name, error)
+            reason = f"{source.name}: {error}"
+            continue
+        kept.append(source)
+        samples += shapes[-1].pixels * shapes[-1].channels
+        if len(kept) == MOST_IMAGES or (samples > MOST_SAMPLES and len(kept) >= FEWEST_IMAGES):
+            break
+    if not kept:
+        raise ImageError(f"there is no image to train on ({reason})", "give image files, or arrays of integers")
+    return Corpus(kept, shapes)
+
+
+def _shuffled_sample(sources: Iterable[Source], seed: int) -> list[Source]:
+    """Each source draws a lot, and the highest lots are kept, so a stream of any length takes bounded memory."""
+    lots, held = random.Random(seed), 0
+    heap: list[tuple[float, int, Source]] = []
+    for number, source in enumerate(sources):
+        heapq.heappush(heap, (lots.random(), number, source))
+        held += source.held
+        most = MOST_IMAGES if held else _MOST_CANDIDATES
+        while len(heap) > most or (held > MOST_SAMPLES and len(heap) > FEWEST_IMAGES):
+            held -= heapq.heappop(heap)[2].held
+    return [source for *_, source in sorted(heap, reverse=True)]

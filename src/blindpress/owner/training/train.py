@@ -1,0 +1,151 @@
+"""From images to the model that codes them best."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from blindpress.codec.lesson import Lesson
+from blindpress.codec.model import Model
+from blindpress.codec.stage import Samples
+from blindpress.errors import Error, UsageError
+from blindpress.format.header import SCHEMES
+from blindpress.owner.training import chains, trial
+from blindpress.owner.training.chains import Chain
+from blindpress.owner.training.corpus import Corpus, Image, Source, gather, sources_of
+from blindpress.parallel import thread_count
+from blindpress.sparse.arrays import whole_number
+
+Progress = Callable[[str, float], None]  # takes a step's name, and the share of it that is done
+
+FEWEST_TO_SET_ASIDE = 5  # With fewer images, all are needed for learning.
+_MOST_SET_ASIDE, _TRIAL_PIXELS, _TRIAL_SIDE = 24, 2_000_000, 768
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The arguments of `train`."""
+
+    scheme: str = SCHEMES[0]
+    stages: str | Sequence[str] | None = None
+    patch: int | None = None
+    atoms: int | None = None
+    codewords: int | Sequence[int] | None = None
+    method: str | None = None
+    variant: str | None = None
+    seed: int = 0
+    threads: int | None = None
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    learned_from: int
+    set_aside: int
+    ratios: dict[Chain, float | None]  # of each chain that was tried: its bytes over the built-in model's
+
+
+def train(
+    images: Image | Iterable[Image],
+    scheme: str = "sealed",
+    *,
+    stages: str | Sequence[str] | None = None,
+    patch: int | None = None,
+    atoms: int | None = None,
+    codewords: int | Sequence[int] | None = None,
+    method: str | None = None,
+    variant: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Learn a model from arrays, files or folders; one image is enough. Files are unreadable without their model.
+
+    `stages` names the chain; by default those that suit are tried on images set aside. `patch` (a side, in pixels),
+    `method`, and the number of `atoms` or `codewords` (one number, or one for each layer) apply to the stages of those
+    names, and `variant` to a scrambled scheme. `seed` fixes all but a scrambled scheme's secret. `progress` is called
+    with a step's name and the share of it that is done. What is not a usable image is left out, with a warning.
+    """
+    choices = Choices(scheme, stages, patch, atoms, codewords, method, variant, seed, threads)
+    return train_from(sources_of(images), choices, _warn, progress or (lambda _step, _share: None), compare=False).model
+
+
+def train_from(
+    sources: Iterable[Source],
+    choices: Choices,
+    skipped: Callable[[str, Error], None],
+    progress: Progress,
+    *,
+    compare: bool = True,
+) -> Trained:
+    """Without `compare`, the gain is measured only if there is a choice to make."""
+    candidates = chains.candidates(choices.scheme, choices.stages)
+    lesson = _lesson(choices, candidates[0])
+    corpus = gather(sources, lesson.seed, skipped, partial(progress, "reading the images"))
+    aside, rest = _set_aside(corpus)
+    models = []
+    for chain in candidates:
+        learning = partial(progress, f"learning {','.join(chain)}")
+        models.append(chains.learn(choices.scheme, chain, replace(lesson, images=_for(chain, rest), progress=learning)))
+    ratios: list[float | None] = [None] * len(models)
+    if aside and (compare or len(models) > 1):
+        ratios = _compare(models, aside, rest, lesson.threads, partial(progress, "measuring on the images set aside"))
+    # With nothing to go by, the last: a whole-image stage costs a few bytes at worst.
+    best = min(reversed(range(len(models))), key=lambda n: ratios[n] or float("inf"))
+    return Trained(models[best], len(rest), len(aside), dict(zip(candidates, ratios, strict=True)))
+
+
+def _lesson(choices: Choices, chain: Chain) -> Lesson:
+    """Refuses a choice that the chain would ignore."""
+    sizes = {"atoms": choices.atoms, "codewords": choices.codewords}
+    needs = {"patch": set(sizes), "method": set(sizes)} | {stage: {stage} for stage in sizes}
+    for name, stages in needs.items():
+        if getattr(choices, name) is not None and chain[0] not in stages:
+            hint = f"leave it out, or choose a scheme or stages with {' or '.join(sorted(stages))}"
+            raise UsageError(f"{name} doesn't apply to the stages {','.join(chain)}", hint)
+    if choices.variant is not None and choices.scheme == SCHEMES[0]:
+        raise UsageError(f"{choices.scheme} has no variants", "leave it out, or choose the scheme dct-sign")
+    size = sizes.get(chain[0])
+    return Lesson(
+        images=(),
+        patch=None if choices.patch is None else whole_number(choices.patch, "patch", 1),
+        sizes=None if size is None else tuple(size) if isinstance(size, Iterable) else (size,),
+        method=choices.method,
+        variant=choices.variant,
+        seed=whole_number(choices.seed, "seed", 0),
+        threads=thread_count(choices.threads),
+    )
+
+
+def _set_aside(corpus: Corpus) -> tuple[Corpus, Corpus]:
+    """A tenth of the images at most, and few enough to code in seconds."""
+    pixels = sum(min(shape.pixels, _TRIAL_SIDE**2) for shape in corpus.shapes) // len(corpus)
+    count = min(max(len(corpus) // 10, len(corpus) >= FEWEST_TO_SET_ASIDE), _MOST_SET_ASIDE, _TRIAL_PIXELS // pixels)
+    return corpus[:count], corpus[count:]
+
+
+def _for(chain: Chain, corpus: Corpus) -> Corpus:
+    return corpus.family() if chain[0] == chains.WHOLE_IMAGE else corpus
+
+
+def _compare(
+    models: list[Model], aside: Corpus, rest: Corpus, threads: int, progress: Callable[[float], None]
+) -> list[float | None]:
+    family = rest.family().shapes[0] if any(model.stages[0] == chains.WHOLE_IMAGE for model in models) else None
+    curves = []
+    for number, shape in enumerate(aside.shapes):
+        progress(number / len(aside))
+        picture = aside.sources[number].read()
+        samples = picture.samples if shape == family else _middle(picture.samples)
+        curves.append([trial.curve_of(samples, picture.peak, model, threads) for model in (None, *models)])
+    builtin, *trained = zip(*curves, strict=True)
+    return [trial.size_ratio(its, builtin) for its in trained]
+
+
+def _middle(samples: Samples) -> Samples:
+    top, left = (max(length - _TRIAL_SIDE, 0) // 2 for length in samples.shape[1:3])
+    return samples[None, len(samples) // 2, top : top + _TRIAL_SIDE, left : left + _TRIAL_SIDE].copy()
+
+
+def _warn(name: str, reason: Error) -> None:
+    warnings.warn(f"{name} is left out of training: {reason}", stacklevel=5)

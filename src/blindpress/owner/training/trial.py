@@ -1,0 +1,46 @@
+"""Comparing models on images that none of them has seen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress.codec.model import Model
+from blindpress.codec.stage import Samples
+from blindpress.errors import TargetError
+from blindpress.format.container import Index
+from blindpress.format.marks import NO_FLOOR, WHOLE
+from blindpress.owner.encrypt import Settings, protect
+from blindpress.owner.images import Picture
+from blindpress.owner.keys import Key
+from blindpress.owner.preamble import Preamble
+from blindpress.owner.schemes.scheme import Source
+from blindpress.owner.sealing import Readers
+from blindpress.provider.compress import compress
+
+Curve = NDArray[np.float64]  # (points, 2): a rising mark, and the logarithm of the size of the whole file that has it
+
+TOP_BPP = 1
+
+
+def curve_of(samples: Samples, peak: float, model: Model | None, threads: int) -> Curve:
+    """Each size up to TOP_BPP that a real file can be shrunk to."""
+    source = Source(Picture(samples, b"", peak, True, NO_FLOOR), Preamble())
+    blob = protect(source, Settings(Readers.of(Key.generate(), ()), model), threads)
+    try:
+        index = Index.parse(compress(blob, bpp=TOP_BPP, threads=threads))
+    except TargetError:
+        return np.empty((0, 2))
+    marks, firsts = np.unique([mark for mark in index.marks if mark != WHOLE], return_index=True)
+    return np.column_stack([marks, np.log([index.size_with(first + 1) for first in firsts])])
+
+
+def size_ratio(curves: Sequence[Curve], references: Sequence[Curve]) -> float | None:
+    """The geometric mean of size over the reference's at the same quality; None if no two have one in common."""
+    logarithms = [
+        size - np.interp(mark, *reference.T)
+        for curve, reference in zip(curves, references, strict=True)
+        for mark, size in curve
+        if len(reference) and reference[0, 0] <= mark <= reference[-1, 0]
+    ]
+    return float(np.exp(np.mean(logarithms))) if logarithms else None
