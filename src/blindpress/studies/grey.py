@@ -1,0 +1,25 @@
+"""Grey pictures (height, width) of values from 0 to 255, which is what both papers work on."""
+
+import numpy as np
+
+from blindpress.codec.patchwise.patches import patches_of, picture_of
+from blindpress.sparse.arrays import Array
+
+SIDE = 8
+_LEAST_ERROR = 255**2 / 1e6  # An exact picture counts as 60 dB, so that a mean stays finite.
+
+
+def rows_of(pictures: Array) -> Array:
+    """The patches of one picture or of a stack, in reading order, as rows."""
+    return patches_of(pictures.reshape(-1, *pictures.shape[-2:], 1), SIDE).reshape(-1, SIDE * SIDE)
+
+
+def pictures_of(rows: Array, shape: tuple[int, ...]) -> Array:
+    """Undo `rows_of`."""
+    return picture_of(rows.reshape(-1, shape[-2] // SIDE, shape[-1] // SIDE, 1, SIDE * SIDE)).reshape(shape)
+
+
+def psnr(originals: Array, estimates: Array) -> float:
+    """The mean over the pictures, once the estimates are rounded and clipped to 8 bits."""
+    errors = np.square(np.rint(estimates, dtype=np.float32).clip(0, 255) - originals).mean((-2, -1), np.float64)
+    return float(np.mean(10 * np.log10(255**2 / np.maximum(errors, _LEAST_ERROR))))
