@@ -21,6 +21,8 @@ COMMANDS = {
     "rekey": "Seal files again for other keys.",
     "serve": "Serve a folder or bucket over HTTP, with no key.",
     "view": "Look at what is stored, in a local page.",
+    "audit": "Show what a provider could see of your images under each scheme.",
+    "reproduce": "Reproduce the tables and figures of both papers.",
     "demo": "Take a photograph through two schemes, and draw the results.",
 }
 

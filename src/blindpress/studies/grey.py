@@ -1,6 +1,7 @@
 """Grey pictures (height, width) of values from 0 to 255, which is what both papers work on."""
 
 import numpy as np
+from PIL import Image
 
 from blindpress.codec.patchwise.patches import patches_of, picture_of
 from blindpress.sparse.arrays import Array
@@ -23,3 +24,8 @@ def psnr(originals: Array, estimates: Array) -> float:
     """The mean over the pictures, once the estimates are rounded and clipped to 8 bits."""
     errors = np.square(np.rint(estimates, dtype=np.float32).clip(0, 255) - originals).mean((-2, -1), np.float64)
     return float(np.mean(10 * np.log10(255**2 / np.maximum(errors, _LEAST_ERROR))))
+
+
+def grey_of(picture: Array) -> Array:
+    """The luma of an 8-bit picture, as float64."""
+    return np.asarray(Image.fromarray(picture).convert("L"), np.float64)

@@ -124,7 +124,9 @@ def _claims(numbers: Numbers) -> list[Claim]:
 def table(numbers: Numbers) -> Table:
     rows = {f"plain, by {AVERAGING}": numbers[AVERAGING][PLAIN], **_curves(numbers, LEAST_SQUARES)}
     header = ["Known images", *map(str, numbers["known_images"])]
-    return Table(header, [[name, *cells(row, 1)] for name, row in rows.items()], "Mean PSNR of the rebuilt faces, in dB")
+    return Table(
+        header, [[name, *cells(row, 1)] for name, row in rows.items()], "Mean PSNR of the rebuilt faces, in dB"
+    )
 
 
 def _curves(numbers: Numbers, method: str) -> dict[str, list[float]]:

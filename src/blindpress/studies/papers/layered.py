@@ -6,13 +6,14 @@ from typing import Self
 import numpy as np
 
 from blindpress import sparse
+from blindpress.codec.patchwise.learn_codewords import PAPER_SIZES
 from blindpress.owner.schemes import dct_sign, projection
 from blindpress.owner.schemes.scrambled import Variant
 from blindpress.sparse.arrays import Array
 from blindpress.studies.grey import SIDE, pictures_of, rows_of
 from blindpress.studies.papers.study import Setup
 
-SIZES = (256,) * 5 + (128,) * 5 + (32,) * 5 + (16,) * 5
+SIZES = PAPER_SIZES
 PLAIN, PROJECTION, WHOLE_IMAGE, SHARED = "plain", "projection", "dct-sign", "dct-sign, one B for all blocks"
 VARIANTS = {
     PLAIN: Variant(),

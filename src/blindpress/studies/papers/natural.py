@@ -122,7 +122,9 @@ def _secret_key(seed: bytes, patches: int) -> _Key:
 
 def _mosaic(atoms: Array) -> str:
     side = int(np.sqrt(len(atoms))) * SIDE
-    return photo(pictures_of(128 + 127 * atoms / np.abs(atoms).max(1, keepdims=True), (side, side)).repeat(4, 0).repeat(4, 1))
+    return photo(
+        pictures_of(128 + 127 * atoms / np.abs(atoms).max(1, keepdims=True), (side, side)).repeat(4, 0).repeat(4, 1)
+    )
 
 
 def _support_map(codes: Array) -> str:

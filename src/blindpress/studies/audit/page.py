@@ -1,0 +1,120 @@
+"""The audit's report."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from blindpress.provider.target import format_size
+from blindpress.studies.audit.examining import LONGEST_SIDE, Audit, Result
+from blindpress.studies.audit.measures import ALONE, IMAGE, MEASURES, MODEL
+from blindpress.studies.audit.scores import DEVIATIONS, RECOVERED
+from blindpress.studies.report import Block, Figure, Gallery, Heading, Table, Text, Verdict, render
+
+_VERDICTS = {  # from best to worst
+    "chance": Verdict("at chance", "good"),
+    "leaks": Verdict("leaks", "mixed"),
+    "recovered": Verdict("recovered", "bad"),
+}
+_VARIANTS = {"image": "whole image", "shared": "one B for all blocks", "each": "a B for each block"}
+_GIVEN = (ALONE, MODEL, IMAGE)
+_WARNING = (
+    "This page shows your images, unencrypted. It was written readable by you only: keep it as private as the images."
+)
+_INTRODUCTION = (
+    "Each image was encrypted under throwaway keys, and then examined as a provider could examine it. “As published” "
+    "is a paper's own method; “in files” is what blindpress encrypt writes. A leak that is found here is real. A score "
+    "at chance shows only that these simple estimates failed."
+)
+_SCORES = (
+    "A score is a correlation with the truth, from 0 to 1, or a share of the patches. Its chance level is measured: "
+    "the same estimate is scored against the picture moved far aside, or with its patches placed at random. A score "
+    f"“leaks” if it is past a limit of {DEVIATIONS} standard deviations, and is “recovered” from {RECOVERED} up."
+)
+_LIMITS = (
+    f"Images are measured in 8 bits, on their first frame, and reduced to at most {LONGEST_SIDE} pixels a side. The "
+    "published forms work in grey. The known image is a photograph that ships with blindpress. For sealed, the "
+    "encrypted bytes stand in for patches, and the model is the built-in one, which is public."
+)
+_PLACED = (
+    "The provider holds the patches shuffled. Below, the key was used to put the means and patches in their places, to "
+    "show what each gives away. Neighbours and Jigsaw show the provider's first step towards that order."
+)
+
+
+def page_of(audits: Sequence[Audit]) -> bytes:
+    methods = [[measure.title, measure.given, measure.method] for measure in MEASURES]
+    blocks: list[Block] = [
+        Text(_WARNING, warning=True),
+        Text(_INTRODUCTION),
+        *(block for audit in audits for block in _blocks(audit)),
+        Heading("How it is measured"),
+        Table(["Measure", "The provider has", "Method"], methods),
+        Text(_SCORES),
+        Text(_LIMITS),
+    ]
+    return render("What a provider can see", blocks)
+
+
+def name_of(scheme: str, variant: str | None, used: str) -> str:
+    return f"{scheme} ({_VARIANTS.get(variant, variant)}), {used}" if variant else f"{scheme}, {used}"
+
+
+def number(value: float, unit: str) -> str:
+    return f"{value:.3f}" if unit == "correlation" else f"{value:.{1 if value >= 0.01 else 2}%}"
+
+
+def _worst(results: Sequence[Result]) -> Verdict:
+    return _VERDICTS[max((result.score.verdict for result in results), key=list(_VERDICTS).index)]
+
+
+def _summary(results: Sequence[Result]) -> str:
+    """The verdict, in plain words."""
+    parts = []
+    for given in _GIVEN:
+        found = [result for result in results if result.measure.given == given and result.score.verdict != "chance"]
+        if found:
+            *others, last = (result.measure.gains[result.score.verdict != "recovered"] for result in found)
+            parts.append(f"With {given}, the provider gets {', '.join(others)}{' and ' * bool(others)}{last}.")
+    return " ".join(parts) or "No estimate did better than chance."
+
+
+def _blocks(audit: Audit) -> Iterator[Block]:
+    yield Heading(audit.path)
+    named = [(name_of(form.scheme, form.variant, form.used), form, results) for form, results in audit.results]
+    rows: list[list[str | Verdict]] = [
+        [name, *(_worst([each for each in results if each.measure.given == given]) for given in _GIVEN)]
+        for name, _, results in named
+    ]
+    header = ["Scheme", *(f"With {given}" for given in _GIVEN)]
+    yield Table(header, rows, "The worst result of each kind, measured at {}×{}".format(*audit.size))
+    for name, form, results in named:
+        sealed = form.scheme == audit.public["scheme"]
+        yield Heading(name, 3, _worst(results))
+        yield Text(_summary(results))
+        if form.hides_order and not sealed:
+            yield Text(_PLACED)
+        yield Gallery([Figure(audit.original, "Original"), *map(_figure, results)], 5)
+        if sealed:
+            yield _public(audit.public)
+
+
+def _figure(result: Result) -> Figure:
+    score = result.score
+    value, chance, limit = (number(each, score.unit) for each in (score.value, score.chance, score.chance_limit))
+    note = f"{value} (chance {chance}, limit {limit})"
+    if result.rms_error is not None and score.verdict == "recovered":
+        note += f". Off by {result.rms_error:.2f} grey levels"
+    return Figure(result.picture, result.measure.title, note, _VERDICTS[score.verdict])
+
+
+def _public(facts: dict[str, Any]) -> Table:
+    marks = ", ".join("whole" if mark is None else f"{mark:g}" for mark in facts["layer_psnr"])
+    first, last = (format_size(facts["layer_bytes"][end]) for end in (0, -1))
+    rows = [
+        ["The file's name and times", "Unless you encrypt with --hide-names, the name is the image's"],
+        ["The image's shape", "{width}×{height}; channels: {channels}; frames: {frames}; {samples}".format(**facts)],
+        ["The file's size", f"{format_size(facts['bytes'])}, which hints at the kind of image"],
+        ["Each layer's quality, in dB", f"{marks}. Whoever has a candidate image can code it, and confirm the guess"],
+        ["The first and last layer's size", f"{first} and {last}. The first shows how much metadata there is"],
+        ["Model, floor and key slots", f"{facts['model']}; {facts['floor'] or 'none'}; {', '.join(facts['slots'])}"],
+    ]
+    return Table(["Public", "For this image"], rows, "What sealed does make public")
