@@ -12,7 +12,6 @@ from blindpress.codec.patchwise import patches
 from blindpress.codec.stage import shape_of
 from blindpress.format.container import split
 from blindpress.format.header import SCHEMES
-from blindpress.owner import images
 from blindpress.owner.encrypt import encrypt
 from blindpress.owner.keys import Key
 from blindpress.owner.schemes import research
@@ -69,13 +68,13 @@ def _published(scheme: str, variant: str, secret: bytes, vectors: Array, picture
     signals, plain = research.scramble(grey, scheme, secret, variant=variant)[:, None], rows_of(grey)[:, None]
     places = np.arange(len(plain))
     if research.scrambled_scheme(scheme).published_shuffled:
-        places = _tiling(grey).shuffle(places.repeat(LENGTH), secret)[:, 0, 0, 0]
+        places = _tiling(grey).order(secret)[:, 0]
     return Held(signals, vectors, plain, places)
 
 
 def _in_file(key: Key, model: Model, threads: int | None, picture: Array) -> Held:
     file = encrypt(picture, key, model, threads=threads)
-    detail = patches.split(_tiling(picture), images.from_array(picture).samples)[2]
+    detail = patches.Mixing().split(_tiling(picture).cut(np.atleast_3d(picture)[None]), b"")[2]
     plain = detail.reshape(-1, *detail.shape[-2:])
     signals, vectors = read_signals(file).reshape(plain.shape), scrambled_vectors(embedded_model(file))
     return Held(signals, vectors, plain, research.patch_order(file, key, model)[:, 0])

@@ -53,9 +53,9 @@ def _on_images(papers: Collection[str], setup: Setup) -> dict[str, Study]:
     if stacks:
         train, test = stacks
         coded = {}
-        for done, (name, variant) in enumerate(layered.VARIANTS.items()):
+        for done, name in enumerate(layered.VARIANTS):
             setup.progress(f"Second paper: learning codebooks ({name})", done / len(layered.VARIANTS))
-            coded[name] = layered.Coded.of(variant, train, test, setup)
+            coded[name] = layered.Coded.of(name, train, test, setup)
         studies["faces"] = faces.run(coded, train, test, setup)
         studies["codebooks"] = codebooks.run(coded, train, test, setup)
     return studies

@@ -7,43 +7,40 @@ import numpy as np
 
 from blindpress import sparse
 from blindpress.codec.patchwise.learn_codewords import PAPER_SIZES
-from blindpress.owner.schemes import dct_sign, projection
-from blindpress.owner.schemes.scrambled import Variant
+from blindpress.owner.schemes.research import scramble, unscramble
 from blindpress.sparse.arrays import Array
 from blindpress.studies.grey import SIDE, pictures_of, rows_of
 from blindpress.studies.papers.study import Setup
 
 SIZES = PAPER_SIZES
 PLAIN, PROJECTION, WHOLE_IMAGE, SHARED = "plain", "projection", "dct-sign", "dct-sign, one B for all blocks"
-VARIANTS = {
-    PLAIN: Variant(),
-    PROJECTION: projection.SCHEME.variant(None),
-    WHOLE_IMAGE: dct_sign.SCHEME.variant("image"),
-    SHARED: dct_sign.SCHEME.variant("shared"),
+VARIANTS: dict[str, tuple[str | None, str | None]] = {
+    PLAIN: (None, None),
+    PROJECTION: ("projection", None),
+    WHOLE_IMAGE: ("dct-sign", "image"),
+    SHARED: ("dct-sign", "shared"),
 }
 
 
 @dataclass(frozen=True)
 class Scrambler:
-    """One key for every picture, as in the paper."""
+    """A scheme as published, or none, on stacks of pictures. One key serves for all, as in the paper."""
 
-    variant: Variant
+    scheme: str | None
+    variant: str | None
     key: bytes
 
     def apply(self, pictures: Array) -> Array:
-        return self._mixed(rows_of(pictures), pictures.shape) @ self._turn().T
+        if self.scheme is None:
+            return rows_of(pictures).astype(np.float32)
+        each = (scramble(picture, self.scheme, self.key, variant=self.variant) for picture in pictures)
+        return np.concatenate([signals.astype(np.float32) for signals in each])
 
     def invert(self, signals: Array, shape: tuple[int, ...]) -> Array:
-        return pictures_of(self._mixed(signals @ self._turn(), shape), shape)
-
-    def _turn(self) -> Array:
-        return self.variant.turn(self.key, SIDE).astype(np.float32)
-
-    def _mixed(self, rows: Array, shape: tuple[int, ...]) -> Array:
-        patches = rows.astype(np.float32).reshape(-1, 1, shape[-2] // SIDE, shape[-1] // SIDE, 1, SIDE * SIDE)
-        for picture in patches:
-            picture[:] = self.variant.mix(picture, self.key)
-        return patches.reshape(rows.shape)
+        if self.scheme is None:
+            return pictures_of(signals, shape)
+        parts = np.split(signals, shape[0])
+        return np.stack([unscramble(part, shape[1:], self.scheme, self.key, variant=self.variant) for part in parts])
 
 
 @dataclass(frozen=True)
@@ -56,8 +53,8 @@ class Coded:
     tested: Array
 
     @classmethod
-    def of(cls, variant: Variant, train: Array, test: Array, setup: Setup) -> Self:
-        scrambler = Scrambler(variant, setup.key("B"))
+    def of(cls, name: str, train: Array, test: Array, setup: Setup) -> Self:
+        scrambler = Scrambler(*VARIANTS[name], setup.key("B"))
         signals = scrambler.apply(train)
         quantizer = sparse.train_quantizer(signals, SIZES, setup.seed, threads=setup.threads)
         known, tested = (
