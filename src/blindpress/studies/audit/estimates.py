@@ -27,6 +27,11 @@ def patch_means(signals: Array) -> Array:
     return along if along.sum() >= 0 else -along
 
 
+def patch_contrasts(signals: Array) -> Array:
+    """The RMS of what is left of each patch without its estimated mean."""
+    return np.sqrt((np.square(signals[:, 0]).mean(1) - np.square(patch_means(signals))).clip(0))
+
+
 def spectrum(picture: Array) -> Array:
     """The DCT's magnitudes, as logarithms. Flipping signs keeps them."""
     return np.log1p(np.abs(_dct(picture)))
@@ -41,12 +46,12 @@ def most_alike(signals: Array) -> Array:
 def best_fitting(patches: Array) -> Array:
     """For each plain patch, the one that best continues it to the right."""
     blocks = patches.reshape(*patches.shape[:2], SIDE, SIDE)
+    doubt = 0.8 if patches.mean(-1).std() < 1 else 0  # Without the patches' means, an edge's level counts for little.
 
     def edge(outer: int, inner: int, direction: int) -> Array:
-        # A little past the edge. A patch's mean may be missing, so the edge's own level counts for less.
         slope = blocks[..., outer] - blocks[..., inner]
-        values = blocks[..., outer] + 0.3 * slope
-        features = values - 0.8 * values.mean(-1, keepdims=True), 0.2 * direction * slope
+        values = blocks[..., outer] + 0.3 * slope  # a little past the edge
+        features = values - doubt * values.mean(-1, keepdims=True), 0.2 * direction * slope
         return np.concatenate(features, -1).reshape(len(patches), -1)
 
     return _nearest(edge(-1, -2, 1), edge(0, 1, -1), others=True)

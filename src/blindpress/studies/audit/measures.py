@@ -1,7 +1,7 @@
 """The audit's measures. Each makes an estimate from what a provider has, and then scores it against the truth."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,10 @@ class Case:
         """With the key's help, so that each entry can be compared with its own patch."""
         return self.laid_out(values[self.held.places.argsort()])
 
+    def shown(self, values: Array, score: Score) -> Array:
+        """A failed estimate stays as the provider has it: the key's order would add outlines that it didn't earn."""
+        return self.laid_out(values) if score.verdict == "chance" else self.in_place(values)
+
     def picture(self, signals: Array) -> Array:
         return pictures_of(signals[:, 0], self.grey.shape)
 
@@ -75,9 +79,22 @@ def _thumbnail(case: Case) -> Finding:
 
 
 def _means(case: Case) -> Finding:
-    means = case.in_place(estimates.patch_means(case.held.signals))
-    error = float(np.sqrt(np.square(means - case.means).mean()))
-    return Finding(scores.correlation(means, case.means), _enlarged(stretched(means)), error)
+    means = estimates.patch_means(case.held.signals)
+    error = np.sqrt(np.square(case.in_place(means) - case.means).mean())
+    return replace(_levels(case, means, case.means), rms_error=float(error))
+
+
+def _contrasts(case: Case) -> Finding:
+    """A provider would know whether the scheme leaves the means in."""
+    signals, truth = case.held.signals[:, :1], case.laid_out(rows_of(case.grey).std(1))
+    return _best(
+        _levels(case, estimate(signals), truth) for estimate in (estimates.patch_contrasts, estimates.patch_norms)
+    )
+
+
+def _levels(case: Case, found: Array, truth: Array) -> Finding:
+    score = scores.correlation(case.in_place(found), truth)
+    return Finding(score, _enlarged(stretched(case.shown(found, score))))
 
 
 def _spectrum(case: Case) -> Finding:
@@ -96,7 +113,7 @@ def _patches(case: Case, found: Array) -> Finding:
     """Scored without the means, which would make any estimate of them look like the whole picture."""
     ours, truth = case.in_place(found[:, 0]), case.laid_out(case.held.plain[:, 0])
     score = scores.correlation(*(each - each.mean(-1, keepdims=True) for each in (ours, truth)))
-    picture = pictures_of(ours, case.grey.shape)
+    picture = pictures_of(case.shown(found[:, 0], score), case.grey.shape)
     negative = np.vdot(picture, case.grey - case.grey.mean()) < 0  # A file's colour axes have no fixed sign.
     return Finding(score, stretched(-picture if negative else picture))
 
@@ -107,8 +124,11 @@ def _known_image(case: Case) -> Finding:
     turned = estimates.with_known_patches(signals, *(each[:, 0] for each in pair))
     whole = estimates.with_known_signs(case.picture(signals), *(case.picture(each)[None] for each in pair))
     blocks = estimates.with_known_signs(*(each[:, 0].reshape(1, -1, SIDE, SIDE) for each in (signals, *pair)))
-    found = (_patches(case, each.reshape(signals.shape)) for each in (turned, rows_of(whole), blocks))
-    return max(found, key=lambda finding: finding.score.value)
+    return _best(_patches(case, each.reshape(signals.shape)) for each in (turned, rows_of(whole), blocks))
+
+
+def _best(findings: Iterable[Finding]) -> Finding:
+    return max(findings, key=lambda finding: finding.score.value)
 
 
 def _enlarged(thumbnail: Array) -> Array:
@@ -141,6 +161,14 @@ MEASURES = (
         _means,
     ),
     Measure(
+        "contrasts",
+        ALONE,
+        "Contrast",
+        "The norm of each patch, less its estimated mean if it has one, against its true standard deviation.",
+        ("every patch's contrast", "a hint of each patch's contrast"),
+        _contrasts,
+    ),
+    Measure(
         "spectrum",
         ALONE,
         "Spectrum",
@@ -160,7 +188,7 @@ MEASURES = (
     Measure(
         "model",
         MODEL,
-        "By the model",
+        "Known model",
         "The secret transform is solved from the plain and the scrambled atoms or codewords, and undone.",
         ("every patch", "a trace of the patches"),
         lambda case: _patches(case, case.by_model),
@@ -169,7 +197,8 @@ MEASURES = (
         "jigsaw",
         MODEL,
         "Jigsaw",
-        "The share of those patches for which the best fit along one edge is a true neighbour.",
+        "The share of those patches for which the best fit along one edge is a true neighbour. Where dct-sign "
+        "flips the whole image or each block apart, this needs no model.",
         ("most of the patches' order", "part of the patches' order"),
         lambda case: _guessed(case, estimates.best_fitting(case.by_model)),
         about_order=True,
@@ -177,7 +206,7 @@ MEASURES = (
     Measure(
         "known_image",
         IMAGE,
-        "By a known image",
+        "Known image",
         "The secret transform or signs are solved from another picture and its ciphertext, and undone.",
         ("every patch", "a trace of the patches"),
         _known_image,

@@ -35,8 +35,8 @@ _LIMITS = (
     "encrypted bytes stand in for patches, and the model is the built-in one, which is public."
 )
 _PLACED = (
-    "The provider holds the patches shuffled. Below, the key was used to put the means and patches in their places, to "
-    "show what each gives away. Neighbours and Jigsaw show the provider's first step towards that order."
+    "The provider holds the patches shuffled. Where an estimate beats chance, the key has put them in their places, to "
+    "show what they give away. Neighbours and Jigsaw are the provider's first steps towards that order."
 )
 
 
@@ -62,8 +62,15 @@ def number(value: float, unit: str) -> str:
     return f"{value:.3f}" if unit == "correlation" else f"{value:.{1 if value >= 0.01 else 2}%}"
 
 
-def _worst(results: Sequence[Result]) -> Verdict:
-    return _VERDICTS[max((result.score.verdict for result in results), key=list(_VERDICTS).index)]
+def _worst(results: Sequence[Result]) -> Result:
+    return max(results, key=lambda result: list(_VERDICTS).index(result.score.verdict))
+
+
+def _gain(result: Result) -> Verdict:
+    """What the provider gets."""
+    verdict = result.score.verdict
+    words = "nothing above chance" if verdict == "chance" else result.measure.gains[verdict != "recovered"]
+    return Verdict(words, _VERDICTS[verdict].tone)
 
 
 def _summary(results: Sequence[Result]) -> str:
@@ -72,7 +79,7 @@ def _summary(results: Sequence[Result]) -> str:
     for given in _GIVEN:
         found = [result for result in results if result.measure.given == given and result.score.verdict != "chance"]
         if found:
-            *others, last = (result.measure.gains[result.score.verdict != "recovered"] for result in found)
+            *others, last = (_gain(result).words for result in found)
             parts.append(f"With {given}, the provider gets {', '.join(others)}{' and ' * bool(others)}{last}.")
     return " ".join(parts) or "No estimate did better than chance."
 
@@ -81,14 +88,14 @@ def _blocks(audit: Audit) -> Iterator[Block]:
     yield Heading(audit.path)
     named = [(name_of(form.scheme, form.variant, form.used), form, results) for form, results in audit.results]
     rows: list[list[str | Verdict]] = [
-        [name, *(_worst([each for each in results if each.measure.given == given]) for given in _GIVEN)]
+        [name, *(_gain(_worst([each for each in results if each.measure.given == given])) for given in _GIVEN)]
         for name, _, results in named
     ]
     header = ["Scheme", *(f"With {given}" for given in _GIVEN)]
-    yield Table(header, rows, "The worst result of each kind, measured at {}×{}".format(*audit.size))
+    yield Table(header, rows, "The most that the provider gets, measured at {}×{}".format(*audit.size))
     for name, form, results in named:
         sealed = form.scheme == audit.public["scheme"]
-        yield Heading(name, 3, _worst(results))
+        yield Heading(name, 3, _VERDICTS[_worst(results).score.verdict])
         yield Text(_summary(results))
         if form.hides_order and not sealed:
             yield Text(_PLACED)
@@ -100,9 +107,9 @@ def _blocks(audit: Audit) -> Iterator[Block]:
 def _figure(result: Result) -> Figure:
     score = result.score
     value, chance, limit = (number(each, score.unit) for each in (score.value, score.chance, score.chance_limit))
-    note = f"{value} (chance {chance}, limit {limit})"
+    note = f"Score {value}\nChance {chance}, limit {limit}"
     if result.rms_error is not None and score.verdict == "recovered":
-        note += f". Off by {result.rms_error:.2f} grey levels"
+        note += f"\nOff by {result.rms_error:.2f} grey levels"
     return Figure(result.picture, result.measure.title, note, _VERDICTS[score.verdict])
 
 
@@ -115,6 +122,6 @@ def _public(facts: dict[str, Any]) -> Table:
         ["The file's size", f"{format_size(facts['bytes'])}, which hints at the kind of image"],
         ["Each layer's quality, in dB", f"{marks}. Whoever has a candidate image can code it, and confirm the guess"],
         ["The first and last layer's size", f"{first} and {last}. The first shows how much metadata there is"],
-        ["Model, floor and key slots", f"{facts['model']}; {facts['floor'] or 'none'}; {', '.join(facts['slots'])}"],
+        ["The settings", f"Model {facts['model']}; floor: {facts['floor'] or 'none'}; keys: {len(facts['slots'])}"],
     ]
     return Table(["Public", "For this image"], rows, "What sealed does make public")

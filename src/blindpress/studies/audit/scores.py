@@ -32,10 +32,13 @@ def correlation(estimate: Array, truth: Array) -> Score:
     the smoothness of both, so two smooth pictures get the high chance level that they deserve.
     """
     rows, columns = truth.shape[:2]
-    first, second = (scipy.fft.rfft2(_unit(each).reshape(rows, columns, -1), axes=(0, 1)) for each in (estimate, truth))
+    ours, theirs = (_unit(each).reshape(rows, columns, -1) for each in (estimate, truth))
+    first, second = (scipy.fft.rfft2(each, axes=(0, 1)) for each in (ours, theirs))
     moved = np.abs(scipy.fft.irfft2((first * second.conj()).sum(-1), (rows, columns))).clip(0, 1 - 1e-12)
     null = moved[_far(rows), _far(columns)]
-    limit = np.tanh(DEVIATIONS * np.sqrt(np.square(np.arctanh(null)).mean()))  # Fisher's scale, where it is normal
+    spread = np.sqrt(np.square(np.arctanh(null)).mean())  # on Fisher's scale, where it is near to normal
+    # An estimate that is large in the right places, with random signs, strays further than a moved one.
+    limit = np.tanh(DEVIATIONS * max(spread, np.linalg.norm((ours * theirs).sum(-1))))
     return Score("correlation", float(moved[0, 0]), float(null.mean()), max(float(limit), 1e-6))
 
 
@@ -50,8 +53,8 @@ def neighbours(guesses: Array, places: Array, columns: int) -> Score:
     random = np.random.default_rng(0)
     null = np.array([touching(guesses, random.permutation(places), columns).mean() for _ in range(_SHUFFLES)])
     value = touching(guesses, places, columns).mean()
-    # The square root of a small count is nearer to normal than the count, whose upper tail is long.
-    limit = (np.sqrt(null).mean() + DEVIATIONS * np.sqrt(null).std()) ** 2
+    unskewed = null ** (2 / 3)  # A small count has a long upper tail, which this power takes away.
+    limit = (unskewed.mean() + DEVIATIONS * unskewed.std()) ** 1.5
     return Score("share", float(value), float(null.mean()), float(limit))
 
 

@@ -14,7 +14,7 @@ from blindpress.studies.report import Block, Figure, Gallery, Heading, Line, Tab
 
 EPSILONS = (15, 10, 7, 5, 3)
 SHOWN = 10  # the ε of Figures 13 to 15
-ATOMS = 256
+ATOMS, SPARSITY = 256, 8  # for K-SVD
 PAPER: dict[str, Numbers] = {
     "barbara": {
         "table": 2,
@@ -50,15 +50,16 @@ class _Key:
 
 def run(originals: Mapping[str, Array], setup: Setup) -> Study:
     numbers: Numbers = {}
-    blocks: list[Block] = [Heading("First paper: natural images"), Text(_METHOD)]
+    charts: list[Figure] = []
+    blocks: list[Block] = [Heading("First paper: natural images"), Text(_METHOD), Gallery(charts, 2)]
     for done, (name, image) in enumerate(originals.items()):
         setup.progress("First paper: natural images", done / len(originals))
         ours, figures = measure(image, setup)
         numbers[name] = {"epsilons": EPSILONS, "paper": PAPER[name], "ours": ours}
         curves = [Line(method, found["atoms"], found["psnr"]) for method, found in ours["methods"].items()]
         curves.append(Line("the paper's table", PAPER[name]["atoms"], PAPER[name]["psnr"]))
-        figure_12 = Figure(chart(curves, "Mean atoms per patch", "PSNR (dB)"), "Figure 12", "At each ε of the table.")
-        blocks += [Heading(name.title(), 3), table(name, numbers), Gallery([figure_12], 2), Gallery(figures, 5)]
+        charts.append(Figure(chart(curves, "Mean atoms per patch", "PSNR (dB)"), f"Figure 12: {name.title()}"))
+        blocks += [table(name, numbers), Gallery(figures, 5)]
     return Study(numbers, _claims(numbers), blocks)
 
 
@@ -66,7 +67,9 @@ def measure(image: Array, setup: Setup) -> tuple[Numbers, list[Figure]]:
     patches = rows_of(image).astype(np.float64)
     means = patches.mean(1, keepdims=True)
     detail = patches - means
-    learned = sparse.learn_dictionary(detail, ATOMS, 8, "ksvd", setup.seed, rule="classic", threads=setup.threads)
+    learned = sparse.learn_dictionary(
+        detail, ATOMS, SPARSITY, "ksvd", setup.seed, rule="classic", threads=setup.threads
+    )
     key, wrong = (_secret_key(setup.key(name), len(patches)) for name in ("p", "other"))
     no_key = _Key(np.eye(SIDE**2), np.arange(len(patches)))
     methods = {
@@ -122,9 +125,8 @@ def _secret_key(seed: bytes, patches: int) -> _Key:
 
 def _mosaic(atoms: Array) -> str:
     side = int(np.sqrt(len(atoms))) * SIDE
-    return photo(
-        pictures_of(128 + 127 * atoms / np.abs(atoms).max(1, keepdims=True), (side, side)).repeat(4, 0).repeat(4, 1)
-    )
+    tiles = pictures_of(atoms / np.abs(atoms).max(1, keepdims=True), (side, side))
+    return photo(128 + 127 * tiles.repeat(4, 0).repeat(4, 1))
 
 
 def _support_map(codes: Array) -> str:
@@ -157,7 +159,6 @@ def _claims(numbers: Numbers) -> list[Claim]:
 
     same, total = sum(sum(each["same_support"]) for each in ours), len(EPSILONS) * sum(each["patches"] for each in ours)
     gap = np.abs(gathered(SECURE, "psnr") - gathered(PLAIN, "psnr")).max()
-    share = gathered(SECURE, "atoms") / gathered(DCT, "atoms")
     lost = np.array([_psnr_lost(each["methods"][SECURE], each["methods"][CONTROL]) for each in ours])
     wrong, wrong_q = (np.array([each[name] for each in ours]) for name in ("wrong_key_psnr", "wrong_q_psnr"))
     return [
@@ -168,13 +169,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             f"The same support for {same:,} of {total:,} patches; PSNR differs by at most {gap:.3f} dB",
         ),
         *(_agreement(name, each) for name, each in numbers.items()),
-        Claim(
-            "First, Figure 12",
-            "A learned dictionary needs fewer atoms than the overcomplete DCT",
-            bool(share.max() < 1),
-            f"{share.min():.2f} to {share.max():.2f} times as many. It is learned from the image itself, and its "
-            "own size is not counted",
-        ),
+        *(_against_dct(name, each["ours"]["methods"]) for name, each in numbers.items()),
         Claim(
             "First, Figure 12",
             "With a non-unitary transform, images are coded poorly",
@@ -189,6 +184,16 @@ def _claims(numbers: Numbers) -> list[Claim]:
             "An attacker has better ways than to try a key: see blindpress audit",
         ),
     ]
+
+
+def _against_dct(name: str, methods: Numbers) -> Claim:
+    shares = np.divide(methods[SECURE]["atoms"], methods[DCT]["atoms"])
+    return Claim(
+        "First, Figure 12",
+        f"For {name.title()}, a learned dictionary needs fewer atoms than the overcomplete DCT",
+        bool(shares.max() < 1),
+        f"Fewer at {(shares < 1).sum()} of {len(EPSILONS)} values of ε: {', '.join(cells(shares))} times as many",
+    )
 
 
 def _psnr_lost(reference: Numbers, other: Numbers) -> Array:
@@ -210,7 +215,7 @@ def _agreement(name: str, numbers: Numbers) -> Claim:
 
 _SUPPORT_NOTE = "A column for each atom; patches from top to bottom."
 _METHOD = (
-    f"K-SVD learns {ATOMS} atoms from the {SIDE}×{SIDE} patches of the image itself. The paper leaves some choices open: "
-    "here ε is the RMS error per pixel, a patch may take no atom, and its mean is kept aside and permuted with it, so "
-    "that a wrong key puts the means in the wrong places."
+    f"The paper leaves some choices open. Here K-SVD learns {ATOMS} atoms from the patches of the image itself, at "
+    f"{SPARSITY} atoms a patch, and the dictionary's own size is not counted. ε is the RMS error per pixel, and a "
+    "patch may take no atom. Its mean is kept aside and permuted with it, so a wrong key misplaces the means."
 )

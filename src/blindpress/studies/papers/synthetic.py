@@ -102,7 +102,8 @@ def _claims(numbers: Numbers) -> list[Claim]:
             "First, Figures 6-7",
             "With a non-unitary transform, OMP does poorly",
             bool(control > plain and control_l2 > plain_l2),
-            f"Mean support distance {control:.3f} against {plain:.3f}; l2 error {control_l2:.3f} against {plain_l2:.3f}",
+            f"Mean support distance {control:.3f} against {plain:.3f}; "
+            f"l2 error {control_l2:.3f} against {plain_l2:.3f}",
         ),
         Claim(
             "First, Table 1",
@@ -131,9 +132,9 @@ def _blocks(numbers: Numbers) -> list[Block]:
         return chart([Line(name, CARDINALITIES, found[measure]) for name, found in methods.items()], "Atoms", label)
 
     residuals = [Line(name, range(len(found["residual"])), found["residual"]) for name, found in methods.items()]
-    samples = {"true code": numbers["sample"]} | {name: found["sample"] for name, found in methods.items()}
+    samples = {name: found["sample"] for name, found in methods.items()} | {"true code": numbers["sample"]}
     figures = [
-        Figure(chart(residuals, "Iteration", "Mean residual norm"), "Figure 5", f"Signals of {SHOWN} atoms."),
+        Figure(chart(residuals, "Iteration", "Mean residual norm"), "Figure 5", f"For {SHOWN} atoms, as OMP sees it."),
         Figure(by_cardinality("l2_error", "Mean relative l2 error"), "Figure 6", "The error of the code."),
         Figure(by_cardinality("support_distance", "Mean support distance"), "Figure 7", "Equation 29."),
         Figure(bars(samples, "Atom", "Coefficient"), "Figure 8", f"The first trial with {SHOWN} atoms."),

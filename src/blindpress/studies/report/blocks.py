@@ -19,7 +19,7 @@ class Verdict:
 @dataclass(frozen=True)
 class Heading:
     text: str
-    level: Literal[2, 3, 4] = 2  # Those of level 2 are listed at the top of the page.
+    level: Literal[2, 3] = 2  # Those of level 2 are listed at the top of the page.
     verdict: Verdict | None = None
 
 
