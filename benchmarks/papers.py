@@ -1,4 +1,4 @@
-"""The papers' results. Runs `blindpress reproduce`, or with a path as argument, reads the results.json that it wrote."""
+"""Both papers: runs `blindpress reproduce` or, given the path of a results.json that it wrote, reads that."""
 
 import json
 import os
