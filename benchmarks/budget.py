@@ -12,9 +12,10 @@ import numpy as np
 from PIL import Image
 
 import blindpress
+from benchmarks import DATA
 from benchmarks.tables import publish
 
-KODAK = Path(__file__).resolve().parents[2] / "shared" / "data" / "kodak"
+KODAK = DATA / "kodak"
 FILES, DISTINCT = 10_000, 1_000
 
 
@@ -23,12 +24,8 @@ def collection(folder):
     key, draw = blindpress.Key.generate(), random.Random(0)
     photographs = [np.asarray(Image.open(path)) for path in sorted(KODAK.glob("*.png"))]
     for number in range(DISTINCT):
-        height, width, top, left = (
-            draw.randint(64, 160),
-            draw.randint(64, 160),
-            draw.randrange(350),
-            draw.randrange(350),
-        )
+        height, width = draw.randint(64, 160), draw.randint(64, 160)
+        top, left = draw.randrange(350), draw.randrange(350)
         blob = blindpress.encrypt(draw.choice(photographs)[top : top + height, left : left + width], key, threads=1)
         for copy in range(FILES // DISTINCT):
             path = folder / str(copy) / f"{number}.png.bp"
@@ -84,8 +81,12 @@ def speed(work):
     publish("budget-speed", ["Whole command", "Measured", "Target, at most"], rows)
 
 
-if __name__ == "__main__":
+def main(*parts):
     with tempfile.TemporaryDirectory() as scratch:
         collection(Path(scratch, "in"))
-        for part in sys.argv[1:] or ["size", "speed"]:
+        for part in parts or ["size", "speed"]:
             {"size": size, "speed": speed}[part](Path(scratch))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -8,7 +8,7 @@ from pathlib import Path
 import blindpress
 from benchmarks.budget import KODAK
 from benchmarks.tables import publish
-from blindpress import cli
+from blindpress import cli, sparse
 from tests.archives import contents, fill
 from tests.servers import cluster
 
@@ -23,7 +23,7 @@ def seconds(source, out, *options):
 
 def main(copies=2):
     key, paths = blindpress.Key.generate(), sorted(KODAK.glob("*.png"))
-    model = blindpress.train(sorted((KODAK.parent / "train").glob("*_a.png"))[:2], scheme="unitary")
+    model = blindpress.model_from("unitary", sparse.overcomplete_dct((8, 8), 256))
     blobs = [blindpress.encrypt(path, key, model=model) for path in paths] * int(copies)
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)

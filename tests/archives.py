@@ -1,7 +1,9 @@
-"""Containers whose layers are random bytes. A provider can't tell them from sealed ones, and they cost nothing."""
+"""Most of these files have random layers: a provider can't tell them from sealed ones, and they cost nothing."""
 
 import random
 
+import blindpress
+from blindpress import sparse
 from blindpress.format import ladder
 from blindpress.format.container import join
 from blindpress.format.header import Header
@@ -41,3 +43,12 @@ def fill(folder, files):
 def contents(folder):
     """Every file below `folder`, hidden ones too."""
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def scrambled(count, **options):
+    """Real files that a provider has yet to code, by name."""
+    from pictures import photograph  # Benchmarks import this module without tests/ on their path.
+
+    key, model = blindpress.Key.generate(), blindpress.model_from("unitary", sparse.overcomplete_dct((8, 8), 256))
+    images = {f"{number}.bp": photograph(top=30 * number, left=50 * number) for number in range(count)}
+    return {name: blindpress.encrypt(image, key, model=model, **options) for name, image in images.items()}

@@ -3,7 +3,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from archives import collection, contents, fill
+from archives import collection, contents, fill, scrambled
 from servers import cluster
 
 from blindpress import batch
@@ -26,6 +26,7 @@ def archive(client, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("target", ["--bpp 1", "--total 50kB"])
 def test_a_cluster_writes_the_same_bytes_and_errors_as_a_local_run(client, target, capsys):
+    fill(Path("in"), scrambled(2))
     assert main(f"compress in -o here {target}".split()) == 1
     said = capsys.readouterr().err
     assert main(f"compress in -o there {target} --scheduler {client.scheduler.address}".split()) == 1

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from archives import collection, container, contents, fill, stored_whole
+from archives import collection, container, contents, fill, scrambled, stored_whole
 
 import blindpress
 from blindpress.cli import main
@@ -125,8 +125,20 @@ def test_a_dry_run_writes_nothing_and_tells_what_the_run_does(capsys, target):
     assert {name: len(data) for name, data in contents(IN).items()} == planned
     freed = sum(map(len, files.values())) - sum(planned.values())
     assert float(said.split()[2]) == pytest.approx(freed / 1000, abs=0.1)
-    assert f"worst {min(quality(IN).values()):g} dB" in said
+    assert said.split("quality: ")[1].removeprefix("worst ").startswith(f"{min(quality(IN).values()):g} dB")
     assert "12 files would stop being whole" in said
+
+
+def test_a_total_codes_scrambled_files_and_keeps_to_its_plan(capsys):
+    fill(
+        IN, scrambled(3) | {"floor.bp": scrambled(1, floor=36)["0.bp"], "sealed.bp": container(layers=30, last=30_000)}
+    )
+    assert compress("in --total 16kB --dry-run --json") == 0
+    planned = {row["path"].removeprefix("in/"): row["psnr"] for row in json.loads(capsys.readouterr().out)}
+    assert compress("in --total 16kB --in-place") == 0
+    assert quality(IN) == planned
+    assert planned["floor.bp"] >= 36
+    assert 0.97 * 16_000 <= sum(map(len, contents(IN).values())) <= 16_000
 
 
 def test_a_total_that_cannot_be_met_changes_nothing(capsys):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
-from archives import collection, container, contents, fill, stored_whole
+from archives import collection, container, contents, fill, scrambled, stored_whole
 from servers import TOKEN
 
 import blindpress
@@ -79,6 +79,16 @@ def test_shrinking_a_stored_file_respects_its_floor(client, store):
     assert "floor of 26 dB" in refused.json()["error"]
     assert client.patch("/files/a?psnr=27").json()["psnr"] == 27
     assert contents(store) == {"a": blindpress.compress(BLOB, psnr=27)}
+
+
+def test_a_scrambled_file_is_coded_for_a_preview_and_for_a_shrink(client, store):
+    fill(store, files := scrambled(1) | {"floor.bp": scrambled(1, floor=40)["0.bp"]})
+    assert client.get("/files/0.bp?bpp=1").content == blindpress.compress(files["0.bp"], bpp=1)
+    assert blindpress.info(client.get("/files/floor.bp?bpp=1").content)["bpp"] <= 1
+    assert client.patch("/files/floor.bp?bpp=1").status_code == 422
+    assert contents(store) == files
+    assert client.patch("/files/0.bp?psnr=30").json()["coded"]
+    assert contents(store)["0.bp"] == blindpress.compress(files["0.bp"], psnr=30)
 
 
 @pytest.mark.parametrize("query", ["bpp=x", "bpp=nan", "bpp=-1", "bytes=", "psnr=1e999", "bpp=1&psnr=30", "size=5"])
