@@ -26,7 +26,9 @@ _UNIT_WEIGHT = 1024  # gives back the example of most contrast
 _STEP_FRACTION = 16
 _MODEL_BYTES = 16 << 20
 _MOST_PLACES = 1 << 20
-_SHORTLIST = 24
+_SEARCHED, _SHORTLIST = 2048, 24  # A first search reads this many places, and keeps this many examples.
+_TYPICAL_STEP = 1 / 30  # of the peak: how finely the next stage will code what is left
+_FAINT = 32  # Variances below this many times the median count alike, since so faint a detail is seldom coded.
 
 
 @dataclass(frozen=True)
@@ -68,9 +70,9 @@ def learn(lesson: Lesson) -> Learned:
         total += coefficients
         energy += np.square(coefficients, dtype=float)
         lesson.progress(n / count / 2)
-    places = np.sort(np.argsort(-energy, kind="stable")[: min(first.size // 3 + 1, _MOST_PLACES)])
+    places = np.argsort(-energy, kind="stable")[: min(first.size // 3 + 1, _MOST_PLACES)]
     mean, variance = total[places] / count, np.maximum(energy[places] / count - (total[places] / count) ** 2, 0)
-    spread = np.sqrt(variance + 2 * np.median(energy[places] / count) + 1)
+    spread = np.sqrt(variance + _FAINT * np.median(energy[places] / count) + 1)
     values = np.empty((min(count + 1, MOST_EXAMPLES, _MODEL_BYTES // len(places)), len(places)), np.int8)
     largest = 0.0
     for n in range(len(values)):
@@ -92,32 +94,40 @@ def _load(model: Model) -> _Examples:
     shape, places = _family_shape(model), model.array("examples.places", np.int32, None)
     steps = model.array("examples.steps", np.int64, len(places))
     values = model.array("examples.values", np.int8, None, len(places))[:MOST_EXAMPLES]
-    rising = np.diff(places.astype(np.int64), prepend=-1, append=shape.pixels * shape.channels).min() > 0
-    if not rising or not 0 < steps.min() <= steps.max() < 1 << 40:
+    apart = np.diff(np.sort(places).astype(np.int64), prepend=-1, append=shape.pixels * shape.channels).min() > 0
+    if not apart or not 0 < steps.min() <= steps.max() < 1 << 40:
         raise ModelError("the model's examples are malformed", "use a model that blindpress train wrote")
-    return _Examples(places, steps, values, np.sqrt(np.einsum("nm,nm->n", values, values, dtype=np.float32) + 1))
+    searched = values[:, :_SEARCHED]
+    return _Examples(places, steps, values, np.sqrt(np.einsum("nm,nm->n", searched, searched, dtype=np.float32) + 1))
 
 
 def _choose_terms(examples: _Examples, samples: Samples, peak: float) -> list[tuple[int, int]]:
-    """Indices and weights: OLS among the examples most alike, for as long as a term saves more bits than it takes."""
-    steps = (examples.steps / 2**_STEP_FRACTION).astype(np.float32)
+    """Indices and weights: of the examples most alike, as many as save more bits than they take."""
+    steps = examples.steps.astype(np.float32) / 2**_STEP_FRACTION
     signal = lifting.analyse(samples).ravel()[examples.places].astype(np.float32) / steps
-    likeness = np.abs(_correlate(examples.values, signal)) / examples.norms
+    likeness = np.abs(_correlate(examples.values, signal[:_SEARCHED])) / examples.norms
     shortlist = np.argsort(-likeness)[:_SHORTLIST]
     atoms = examples.values[shortlist].astype(np.float32)
-    path = sparse.omp_path(signal[None], atoms, min(MOST_TERMS, len(atoms)), rule="ols", threads=1)
-    order = path.atoms[0, : path.counts[0]]
+    order, weights = _fits(atoms, signal)
     if not len(order):
         return [(0, 0)]
-    weights = sparse.path_coefficients(
-        path.dictionary,
-        np.tile(order, (len(order), 1)),
-        np.tril(path.z[:, : len(order)] * np.ones((len(order), 1), np.float32)),
-    )
-    weights = np.clip(np.rint(np.vstack([0 * weights[0], weights])), -2047, 2047)
-    left = (signal - weights @ atoms[order]) * (steps / np.float32(peak * 2**lifting.FRACTION / 30))
-    count = np.argmin(np.log2(1 + left * left).sum(1) / 2 + 8 * _TERM_BYTES * np.maximum(np.arange(len(weights)), 1))
-    return list(zip(shortlist[order].tolist(), weights[count].astype(int).tolist(), strict=True))[: max(count, 1)]
+    weights = np.clip(np.rint(weights), -2047, 2047).astype(np.float32)
+    left = (signal - weights @ atoms[order]) * (steps / np.float32(_TYPICAL_STEP * peak * 2**lifting.FRACTION))
+    bits = np.log2(1 + left * left).sum(1) / 2 + 8 * _TERM_BYTES * np.arange(len(weights))
+    count = int(np.argmin(bits)) + 1
+    return list(zip(shortlist[order[:count]].tolist(), weights[count - 1, :count].astype(int).tolist(), strict=True))
+
+
+def _fits(atoms: NDArray[np.float32], signal: NDArray[np.float32]) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+    """The order in which OLS takes the atoms, and in each row the weights of one more of them."""
+    # In a basis of the atoms' span the problem is the same, and hundreds of times smaller.
+    energies, axes = np.linalg.eigh((atoms @ atoms.T).astype(float))
+    lengths = np.sqrt(np.maximum(energies, 1e-6 * energies[-1] + 1))
+    within = (atoms @ signal) @ axes / lengths
+    path = sparse.omp_path(within[None], axes * lengths, min(MOST_TERMS, len(atoms)), rule="ols", threads=1)
+    order = path.atoms[0]
+    starts = np.where(np.tri(len(order), dtype=bool), order, -1)
+    return order, sparse.path_coefficients(path.dictionary, starts, path.z.repeat(len(order), 0))
 
 
 def _predict(job: Job, terms: list[tuple[int, int]]) -> Samples:
