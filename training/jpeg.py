@@ -11,6 +11,9 @@ from blindpress.codec.jpeg.repack import take_apart
 from blindpress.codec.jpeg.transform import Transform
 from training.builtin import photographs, save
 
+# Faster than for samples: a band's odds also depend on its step, which differs from file to file.
+_RATES = np.array((180, 180, 180, 80, 80, 30), np.int32)
+
 
 def example_of(pixels: np.ndarray, random: np.random.Generator) -> context_training.Example:
     """The photograph as some encoder might save it: most often with the standard's tables and plain rounding."""
@@ -32,7 +35,7 @@ def learn(pictures: list[np.ndarray]) -> Contexts:
     random = np.random.default_rng(0)
     examples = [example_of(pixels, random) for pixels in pictures * 2]
     contexts = context_training.learn_influence(context_training.untrained(), examples, steps=400)
-    return context_training.learn_weights(contexts, examples, rates=(100, 15))
+    return context_training.learn_weights(contexts, examples, rates=(100, 15))._replace(rates=_RATES)
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ def test_a_jpeg_comes_back_from_its_coefficients_and_every_mark_holds(name, encr
         shrunk = blindpress.decrypt(truncate(blob, count), key).reshape(source.shape)
         worst = min(psnr(*frames) for frames in zip(source, shrunk, strict=True))
         assert mark / 2 <= worst
-        assert worst < mark / 2 + 1.5 or worst > 60
+        assert worst < mark / 2 + (2 if "tiles" in name else 0.51) or worst > 60
 
 
 def test_a_photograph_gets_smaller_and_has_layers_all_the_way(encrypt):

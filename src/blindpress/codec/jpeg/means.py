@@ -1,4 +1,4 @@
-"""A reversible and nearly orthonormal pyramid over the blocks' means, in place."""
+"""The blocks' means: a reversible and nearly orthonormal pyramid over them, and the slopes that they suggest."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,3 +48,22 @@ def separate(means: NDArray[np.int32]) -> None:
     for level in range(LEVELS - 1, -1, -1):
         _tilt(means, 1 << level, 1)
         _turn(means, 1 << level)
+
+
+@inlined
+def _fall(before: int, here: int, after: int) -> int:
+    """Over three means; but less beside an edge, where one of the two steps is small, and none at a peak."""
+    first, second = before - here, here - after
+    return max(min(first + second, 4 * first, 4 * second), 0) + min(max(first + second, 4 * first, 4 * second), 0)
+
+
+@kernel_with(_nrt=False)
+def foretell(means: NDArray[np.int32], across: int, down: int, foretold: NDArray[np.int32]) -> None:
+    """Fill (rows, columns, 3) with slots 0, 1 and 8. `across` and `down` turn a fall into a slope, in 65536ths."""
+    rows, columns = means.shape
+    for y in range(rows):
+        above, row, below = means[max(y - 1, 0)], means[y], means[min(y + 1, rows - 1)]
+        for x in range(columns):
+            foretold[y, x, 0] = here = wide(row[x])
+            foretold[y, x, 1] = _fall(row[max(x - 1, 0)], here, row[min(x + 1, columns - 1)]) * across + 32768 >> 16
+            foretold[y, x, 2] = _fall(above[x], here, below[x]) * down + 32768 >> 16

@@ -25,10 +25,10 @@ class Canvas:
         self._transform, self._stretches = transform, np.array(frame.stretches)
         planes = [np.empty((8 * rows, 8 * columns), np.int16) for rows, columns in frame.grids]
         scales = (_FINE * transform.steps / 2.0**transform.field.lowest).astype(np.float32)
-        scales[:, 0] = _FINE * transform.steps[:, 0] / 8
-        drawn = [np.zeros(grid, np.int32) for grid in frame.grids]
+        steps = (_FINE * transform.steps).astype(np.float32)
+        drawn = [np.zeros((*grid, 3), np.int32) for grid in frame.grids]
         self._components = list(
-            zip(frame.split(estimates), frame.split(self.stale), drawn, scales, planes, strict=True)
+            zip(frame.split(estimates), frame.split(self.stale), drawn, scales, steps, planes, strict=True)
         )
         self._planes = (*planes, *planes[:1] * (4 - channels))  # One type for any number, so one compilation.
         self._work = np.empty(64, np.float32), np.empty(64, np.int16)
@@ -39,7 +39,7 @@ class Canvas:
         """The same array each time."""
         for n, component in enumerate(self._components):
             if component[1].any():
-                _draw_blocks(*component, self._transform.means(component[0], n), *self._work)
+                _draw_blocks(*component, self._transform.foretold(component[0], n), *self._work)
         _paint(self._planes, self._stretches, self._transform.layout.has_luma, self._lines, self._pixels)
         return self._pixels
 
@@ -50,22 +50,27 @@ def _draw_blocks(
     stale: NDArray[np.uint8],
     drawn: NDArray[np.int32],
     scale: Floats,
+    steps: Floats,
     plane: Plane,
-    means: NDArray[np.int32],
+    foretold: NDArray[np.int32],
     work: Floats,
     done: Plane,
 ) -> None:
-    """The blocks that are stale, or whose means are not those last `drawn`. The means stand for the first slots."""
-    rows, columns = means.shape
+    """The blocks that are stale, or for which something else is `foretold` than was last `drawn`."""
+    rows, columns = cells.shape[:2]
     for y in range(rows):
         for x in range(columns):
-            if not stale[y, x, 0] and drawn[y, x] == means[y, x]:
+            mean, across, down = foretold[y, x, 0], foretold[y, x, 1], foretold[y, x, 2]
+            if not stale[y, x, 0] | (drawn[y, x, 0] ^ mean) | (drawn[y, x, 1] ^ across) | (drawn[y, x, 2] ^ down):
                 continue
-            stale[y, x, 0], drawn[y, x] = 0, means[y, x]
-            given = lanes.convert(lanes.load(cells, 64 * (y * columns + x), 64), np.float32) * lanes.load(scale, 0, 64)
-            lanes.store(work, 0, lanes.where(-2, given, 0))
+            stale[y, x, 0], drawn[y, x, 0], drawn[y, x, 1], drawn[y, x, 2] = 0, mean, across, down
+            first = 64 * (y * columns + x)
+            given = lanes.convert(lanes.load(cells, first, 64), np.float32) * lanes.load(scale, 0, 64)
+            given = lanes.where(~(1 << 1), given, lanes.flat(cells)[first + 1] * scale[1] + across * steps[1])
+            given = lanes.where(~(1 << 8), given, lanes.flat(cells)[first + 8] * scale[8] + down * steps[8])
+            lanes.store(work, 0, lanes.where(~1, given, 0))
             lanes.store(work, 0, lanes.add_product(lanes.full(np.float32(0), 64), _DCT, 0, work, 0, 8, 8, 8))
-            level = lanes.full(np.float32(means[y, x] * scale[0] + 128 * _FINE + 0.5), 64)
+            level = lanes.full(np.float32(mean * steps[0] / 8 + 128 * _FINE + 0.5), 64)
             samples = lanes.add_product(level, work, 0, _DCT, 64, 8, 8, 8)
             lanes.store(done, 0, lanes.convert(lanes.minimum(lanes.maximum(samples, 0), 255 * _FINE), np.int16))
             for row in range(8):

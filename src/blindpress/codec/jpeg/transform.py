@@ -15,6 +15,7 @@ from blindpress.compiled import kernel_with
 
 _COLOUR_GAINS = (48, 52, 40, 16)  # 16 times the squared error that a unit of Y, Cb, Cr or K makes in a pixel
 _SMOOTHING_GAINS = (64, 62, 57, 49, 40, 31, 23, 18)  # 64 times the energy that doubling keeps of each frequency
+_SLOPE = 9216  # in 65536ths: a ramp's first AC coefficient, over the fall in DC between the blocks on either side
 _PLACES = np.argsort(ZIGZAG)
 
 
@@ -24,9 +25,9 @@ class Transform:
     def __init__(self, whole: Layout, rows: slice, columns: slice) -> None:
         frame = Frame(rows.stop - rows.start, columns.stop - columns.start, whole.frame.sampling)
         self.layout = replace(whole, frame=frame)
-        self.steps = np.array(whole.steps)[:, _PLACES]
+        self.steps = np.maximum(whole.steps, 1)[:, _PLACES]
         self._whole, self._corner = whole.frame, (rows.start, columns.start)
-        gains = np.array([_gains(whole, n) for n in range(len(self.steps))]) * np.maximum(self.steps, 1) ** 2
+        gains = np.array([_gains(whole, n) for n in range(len(self.steps))]) * self.steps**2
         # Half the logarithm, rounded. The gains' scale leaves at least three bits below a unit for the estimates.
         lowest = np.array([[(gain.bit_length() >> 1) - 4 for gain in row] for row in gains.tolist()], np.int32)
         kinds = np.full(np.max(frame.grids, 0), SETTLED + EIGHT_BY_EIGHT, np.uint8)
@@ -37,9 +38,11 @@ class Transform:
         values, bits = np.empty((self.layout.frame.starts[-1], 64), np.int32), 0
         for n, cells in enumerate(self.layout.frame.split(values)):
             part = self._part(blocks, n)
-            merged = part[..., 0].astype(np.int32)
-            means.merge(merged)
-            largest, more = _gather(part, merged, self.field.lowest[n], cells)
+            firsts = part[..., 0].astype(np.int32)
+            offsets = self._foretell(firsts, n)
+            means.merge(firsts)
+            offsets[..., 0] -= firsts
+            largest, more = _gather(part, offsets, self.field.lowest[n], cells)
             require(largest < 1 << PLANES, "a coefficient is out of range")
             bits += more
         return values, bits
@@ -47,14 +50,19 @@ class Transform:
     def restore(self, values: NDArray[np.int32], blocks: Blocks) -> None:
         """Undo `values`."""
         for n, cells in enumerate(self.layout.frame.split(values)):
-            _scatter(cells, self.means(cells, n), self.field.lowest[n], self._part(blocks, n))
+            _scatter(cells, self.foretold(cells, n), self.field.lowest[n], self._part(blocks, n))
 
-    def means(self, cells: NDArray[np.int32], component: int) -> NDArray[np.int32]:
-        """The quantised DC of each block, as nearly as a component's estimates give it."""
+    def foretold(self, cells: NDArray[np.int32], component: int) -> NDArray[np.int32]:
+        """(rows, columns, 3) in steps, from a component's estimates: each block's mean, and what slots 1 and 8 add to."""
         lowest = int(self.field.lowest[component, 0])
         merged = cells[..., 0] + (1 << lowest - 1) >> lowest
         means.separate(merged)
-        return merged
+        return self._foretell(merged, component)
+
+    def _foretell(self, firsts: NDArray[np.int32], component: int) -> NDArray[np.int32]:
+        steps, foretold = self.steps[component], np.empty((*firsts.shape, 3), np.int32)
+        means.foretell(firsts, _SLOPE * steps[0] // steps[1], _SLOPE * steps[0] // steps[8], foretold)
+        return foretold
 
     def _part(self, blocks: Blocks, component: int) -> Blocks:
         (top, left), (down, across) = self._corner, self._whole.stretches[component]
@@ -71,7 +79,7 @@ def _gains(layout: Layout, component: int) -> NDArray[np.int64]:
 
 @kernel_with(_nrt=False)
 def _gather(
-    part: Blocks, merged: NDArray[np.int32], lowest: NDArray[np.int32], cells: NDArray[np.int32]
+    part: Blocks, offsets: NDArray[np.int32], lowest: NDArray[np.int32], cells: NDArray[np.int32]
 ) -> tuple[int, int]:
     """Returns the magnitudes or-ed together, and the sum of their lengths before the shift."""
     largest = bits = 0
@@ -79,7 +87,8 @@ def _gather(
         for x in range(cells.shape[1]):
             for slot in range(64):
                 cells[y, x, slot] = part[y, x, np.uint64(_PLACES[slot])]
-            cells[y, x, 0] = merged[y, x]
+            for n, slot in enumerate((0, 1, 8)):
+                cells[y, x, slot] -= offsets[y, x, n]
             for slot in range(64):
                 value = wide(cells[y, x, slot])
                 cells[y, x, slot] = value << lowest[slot]
@@ -89,9 +98,11 @@ def _gather(
 
 
 @kernel_with(_nrt=False)
-def _scatter(cells: NDArray[np.int32], separated: NDArray[np.int32], lowest: NDArray[np.int32], part: Blocks) -> None:
+def _scatter(cells: NDArray[np.int32], foretold: NDArray[np.int32], lowest: NDArray[np.int32], part: Blocks) -> None:
     for y in range(cells.shape[0]):
         for x in range(cells.shape[1]):
             for slot in range(1, 64):
                 part[y, x, np.uint64(_PLACES[slot])] = cells[y, x, slot] >> lowest[slot]
-            part[y, x, 0] = separated[y, x]
+            part[y, x, 0] = foretold[y, x, 0]
+            part[y, x, 1] += foretold[y, x, 1]
+            part[y, x, 2] += foretold[y, x, 2]
