@@ -1,5 +1,6 @@
 """Image files that tests build with other libraries than the ones that read them, and readers to check results."""
 
+import base64
 import io
 import struct
 import zlib
@@ -15,6 +16,18 @@ from blindpress.owner import images
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><dc:title>Harbour</dc:title></x:xmpmeta>'
 CT_IMAGE = "1.2.840.10008.5.1.4.1.1.2"
+# By heif-enc, since no Python package here writes one.
+HEIC = base64.b64decode(
+    "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAa1tZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAAAAAAAAAAAA5waXRtAAAA"
+    "AAACAAAAEGlkYXQAAAAAACAAEAAAADhpbG9jAQAAAERAAAIAAQAAAAAAAAHRAAEAAAAAAAAA+AACAAEAAAAAAAAAAQAAAAAAAAAIAAAAOGlpbmYA"
+    "AAAAAAIAAAAVaW5mZQIAAAEAAQAAaHZjMQAAAAAVaW5mZQIAAAAAAgAAZ3JpZAAAAADYaXBycAAAALZpcGNvAAAAdmh2Y0MBA3AAAAAAAAAAAAAe"
+    "8AD8/fj4AAAPAyAAAQAYQAEMAf//A3AAAAMAkAAAAwAAAwAeugJAIQABACpCAQEDcAAAAwCQAAADAAADAB6gIIEFluqumubgQEDAgAAAAwCAAAAD"
+    "AIQiAAEABkQBwXPBiQAAABRpc3BlAAAAAAAAAEAAAABAAAAAFGlzcGUAAAAAAAAAIAAAABAAAAAQcGl4aQAAAAADCAgIAAAAGmlwbWEAAAAAAAAA"
+    "AgABAoECAAICA4QAAAAaaXJlZgAAAAAAAAAOZGltZwACAAEAAQAAAQBtZGF0AAAA9CgBrwYyHMS4cIm9P6b/TIW42+/vE4///sAd7L7lrxvIz308"
+    "7/ZpQfUzVrfTGPwevq/u/+1TJqMI9G3EAAhU/s0oAiNrcsgRry9HQ16Y1HdYuksRMiH1iuuARYKN/okxp9L6FnLwFjPm/Qswi/qYObTNypJ5zzCQ"
+    "lqqRjHonJYp20bpYBUBu9B9sZwECh2nJ9XVCl+3rjEn7F/ousUP9Ba8ba5BENlXKdQvBFNCoiKJPVI4BwMa8hWM2kPqqKpXJE9o08zJ+wDO1f4sO"
+    "A/YxU/o4/5gtVk+hGllFKxxVc6zM/ZMC5XJ6hSykPrgDhKyKflNYaUA="
+)
 
 
 def noise(*shape, dtype=np.uint8, seed=0):

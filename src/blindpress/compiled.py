@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import cgutils, event
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -46,3 +46,10 @@ def kernel_with(**options: Any) -> Callable[[F], F]:
 def kernel(function: F) -> F:
     """Compile with exact arithmetic. Indices are not checked, so a kernel must bound whatever a file gave it."""
     return kernel_with()(function)
+
+
+def check_span(context: Any, builder: Any, size: Any, start: Any, count: int) -> None:
+    """For an intrinsic that touches `count` of an array's `size` elements: under NUMBA_BOUNDSCHECK, emit the check."""
+    if context.enable_boundscheck:
+        for index in (start, builder.add(start, start.type(count - 1))):
+            cgutils.do_boundscheck(context, builder, index, size)

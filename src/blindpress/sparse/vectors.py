@@ -5,7 +5,8 @@ name their vectors. A vector is several machine registers wide, which gives the 
 The operations are portable LLVM: only the width depends on the target.
 
 A complex vector holds its parts side by side. `add_scaled` and `squared` do complex arithmetic; all else treats the
-parts as so many real numbers. Offsets count elements from the start of a C-contiguous array, and are not checked.
+parts as so many real numbers. Offsets count elements from the start of a C-contiguous array. Only
+NUMBA_BOUNDSCHECK checks them.
 """
 
 import math
@@ -20,7 +21,7 @@ from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from blindpress.compiled import kernel, kernel_with
+from blindpress.compiled import check_span, kernel, kernel_with
 from blindpress.sparse.arrays import Array
 
 # A kernel that allocates nothing needs no reference counts, which cost more than a step of a small pursuit.
@@ -122,8 +123,9 @@ def _call(builder: Any, name: str, result: Any, *values: Any, flags: tuple[str, 
 
 
 def _address(context: Any, builder: Any, array: Any, value: Any, offset: Any) -> Any:
-    element = builder.gep(context.make_array(array)(context, builder, value).data, [offset])
-    return builder.bitcast(element, Vector(array.dtype).floats().as_pointer())
+    fields = context.make_array(array)(context, builder, value)
+    check_span(context, builder, fields.nitems, offset, VECTOR_BYTES * 8 // array.dtype.bitwidth)
+    return builder.bitcast(builder.gep(fields.data, [offset]), Vector(array.dtype).floats().as_pointer())
 
 
 @_operation

@@ -1,0 +1,46 @@
+"""python -m fuzz TARGET... [--seconds N | --cases N] [--seed S] [--replay FOLDER]"""
+
+import argparse
+import hashlib
+import importlib
+import math
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from fuzz import ROOT, TARGETS, WORK
+from fuzz.running import fuzz, limit_memory
+
+
+def check_bounds() -> None:
+    """Numba's cache knows neither of this setting nor of a change to a callee, so the sources name the folder."""
+    sources = [path for part in ("codec/**/*", "sparse/*", "compiled") for path in ROOT.glob(f"src/*/{part}.py")]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
+    cache = WORK / "kernels" / digest.hexdigest()[:16]
+    if not cache.exists():
+        shutil.rmtree(cache.parent, ignore_errors=True)
+    os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(cache), OPENBLAS_NUM_THREADS="1")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m fuzz")
+    parser.add_argument("targets", nargs="+", choices=TARGETS)
+    parser.add_argument("--seconds", type=float, default=600, help="of processor time for each, besides compiling")
+    parser.add_argument("--cases", type=int, default=math.inf, help="the most for each")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--replay", type=Path, help="run one saved input, and let its error through")
+    arguments = parser.parse_args()
+    check_bounds()
+    limit_memory()
+    faults = 0
+    for name in arguments.targets:
+        target = importlib.import_module(f"fuzz.{name}")
+        if arguments.replay:
+            target.check({path.name: path.read_bytes() for path in arguments.replay.iterdir()})
+        else:
+            faults += fuzz(target, arguments.seed, arguments.seconds, arguments.cases)
+    return int(faults > 0)
+
+
+sys.exit(main())

@@ -1,0 +1,82 @@
+"""Image files, and the metadata that is sealed beside their samples."""
+
+import struct
+import zlib
+from random import Random
+
+import imagecodecs
+import numpy as np
+from PIL import Image
+
+from blindpress.owner import images
+from fuzz import Parts
+from fuzz.mutating import choices_for, mutated
+from tests.image_files import HEIC, SRGB, XMP, camera_tags, chunk, dicom, noise, png, saved, tiff
+from tests.pictures import photograph
+
+RGB, GREY, DEEP = photograph(9, 11), photograph(9, 11, grey=True), noise(9, 11, 3, dtype=np.uint16)
+RGBA = np.dstack([RGB, np.where(GREY > GREY.mean(), 255, 0).astype(np.uint8)])
+PALETTE = Image.fromarray(RGB).quantize(5)
+TAGS = {"exif": camera_tags(6).tobytes(), "icc_profile": SRGB[:200], "xmp": XMP}
+SOURCES = [
+    png(RGBA, chunk(b"eXIf", camera_tags(5).tobytes()[6:]) + chunk(b"iCCP", b"p\0\0" + zlib.compress(SRGB))),
+    png(DEEP, chunk(b"cICP", b"\x09\x10\0\1") + chunk(b"tRNS", bytes(6)), chunk(b"tEXt", b"Title\0Harbour")),
+    saved(PALETTE, "PNG", transparency=1),
+    saved(GREY > 99, "PNG"),
+    saved(RGB, "JPEG", dpi=(300, 300), **TAGS),
+    saved(Image.fromarray(RGB).convert("CMYK"), "JPEG", progressive=True),
+    saved(RGB, "MPO", save_all=True, append_images=[Image.fromarray(RGB[::-1])]),
+    saved(RGBA, "TIFF", **TAGS),
+    saved(PALETTE, "TIFF", compression="packbits"),
+    saved(GREY > 99, "TIFF", compression="group4"),
+    tiff(DEEP, DEEP[:4, :5, 0], compression="lzw", predictor=True),
+    tiff(RGB, byteorder=">", bigtiff=True, tile=(16, 16), compression="zlib"),
+    tiff(RGB, compression="jpeg"),
+    tiff(RGB.transpose(2, 0, 1), planarconfig="separate", photometric="rgb"),
+    saved(RGBA, "WEBP", **TAGS),
+    saved(RGB, "WEBP", lossless=True),
+    saved(RGBA, "BMP"),
+    saved(PALETTE, "BMP"),
+    saved(PALETTE, "GIF", transparency=1),
+    b"P2 2 2 1000\n1 2 3 4\n",
+    saved(RGB, "PPM"),
+    saved(GREY > 99, "PPM"),
+    saved(RGBA, "AVIF", **TAGS),
+    HEIC,
+    bytes(imagecodecs.jpeg2k_encode(DEEP)),
+    bytes(imagecodecs.jpeg2k_encode(GREY, codecformat="j2k")),
+    bytes(imagecodecs.jpegxl_encode(RGBA, effort=1, usecontainer=True)),
+    dicom(noise(2, 5, 6, dtype=np.int16), PixelPaddingValue=7),
+    dicom(RGB, "RGB"),
+    dicom(GREY, "MONOCHROME1", syntax="1.2.840.10008.1.2.4.80", streams=[bytes(imagecodecs.jpegls_encode(GREY))]),
+]
+PICTURES = {source: images.read(source) for source in SOURCES}
+
+
+def case(rng: Random) -> Parts:
+    source = rng.choice(SOURCES)
+    if rng.random() < 0.35:
+        metadata = PICTURES[source].metadata
+        plain = bytes([metadata[0] & 0x7F]) + images.plain_metadata(metadata)
+        return {"image": source, "metadata": mutated(rng.choice([plain, plain, plain, metadata]), rng)}
+    changed = mutated(source, rng)
+    return {"image": _with_crcs(changed) if changed.startswith(b"\x89PNG") else changed}
+
+
+def check(parts: Parts) -> None:
+    rng, picture = choices_for(parts), PICTURES.get(parts["image"]) or images.read(parts["image"])
+    samples, metadata, whole = picture.samples, parts.get("metadata", picture.metadata), rng.random() < 0.4
+    images.to_array(samples, metadata, whole=whole)
+    if samples.size < 1 << 20:  # Encoders would spend the time on pictures that are only large.
+        images.for_screen(samples, metadata, whole=whole, side=8)
+        format = rng.choice([None, None, None, None, "png", "jpeg", "tiff", "webp", "pnm"])
+        images.write(samples, metadata, whole=whole, format=format, psnr=30, coded_bytes=99)
+
+
+def _with_crcs(data: bytes) -> bytes:
+    out, position = data[:8], 8
+    while position + 12 <= len(data):
+        length, name = struct.unpack_from(">I4s", data, position)
+        out += chunk(name, data[position + 8 : position + 8 + length])
+        position += length + 12
+    return out

@@ -1,0 +1,121 @@
+"""Runs a target's cases in a child process, so that a crash or a hang is caught too."""
+
+import itertools
+import multiprocessing
+import re
+import resource
+import signal
+import time
+import traceback
+import warnings
+from collections import Counter
+from multiprocessing.connection import Connection
+from random import Random
+from types import ModuleType
+
+from blindpress import Error
+from fuzz import WORK
+
+MEMORY_BYTES = 2 * 10**9
+HANG_SECONDS = 60  # of processor time, for one case; a sleeping one gets until SLEEP_SECONDS
+SLEEP_SECONDS = 3600
+ACCEPTED, FAULT = "accepted", "FAULT: "
+
+
+def limit_memory() -> None:
+    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+
+
+def fuzz(target: ModuleType, seed: int, seconds: float, cases: float) -> int:
+    """Prints how the cases ended, saves the first input for each kind of fault, and returns the number of faults."""
+    name, outcomes, spent, slowest = target.__name__.rpartition(".")[2], Counter[str](), 0.0, 0.0
+    while spent < seconds and outcomes.total() < cases:
+        with _Child(target, seed, outcomes.total()) as child:
+            while child.alive and spent < seconds and (number := outcomes.total()) < cases:
+                outcome, cost = child.next()
+                if outcome.startswith(FAULT) and outcome not in outcomes:
+                    folder = WORK / "found" / f"{name}-{seed}-{number}"
+                    folder.mkdir(parents=True, exist_ok=True)
+                    for part, data in target.case(Random(f"{seed} {number}")).items():
+                        (folder / part).write_bytes(data)
+                    print(f"{outcome}\n  python -m fuzz {name} --replay {folder}", flush=True)
+                outcomes[outcome] += 1
+                spent, slowest = spent + cost, max(slowest, cost)
+    faults = sum(count for outcome, count in outcomes.items() if outcome.startswith(FAULT))
+    print(
+        f"{name}: {outcomes.total():,} cases in {spent:.0f} s, the slowest {slowest:.1f} s;",
+        f"{outcomes[ACCEPTED]:,} accepted; {faults:,} faults",
+    )
+    for rank, (outcome, count) in enumerate(outcomes.most_common()):
+        if rank < 12 or outcome.startswith(FAULT):
+            print(f"{count:>10,}  {outcome}", flush=True)
+    return faults
+
+
+class _Child:
+    """Runs the cases from `first` on."""
+
+    def __init__(self, target: ModuleType, seed: int, first: int) -> None:
+        self._results, sender = multiprocessing.Pipe(duplex=False)
+        self._process = multiprocessing.get_context("fork").Process(target=_work, args=(target, seed, first, sender))
+        self._process.start()
+        sender.close()
+        self.alive = True
+
+    def __enter__(self) -> "_Child":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.join()
+
+    def next(self) -> tuple[str, float]:
+        try:
+            return self._results.recv()
+        except EOFError:
+            self._process.join()
+            self.alive, status = False, self._process.exitcode
+            if status in (-signal.SIGPROF, -signal.SIGALRM):
+                return FAULT + "a hang", HANG_SECONDS
+            return FAULT + f"a crash, with status {status}", 1.0
+
+
+def _work(target: ModuleType, seed: int, first: int, results: Connection) -> None:
+    from numba.core import event
+
+    warnings.simplefilter("ignore")
+    clock = _Clock()
+    event.Listener.register(_Clock)
+    event.register("numba:compiler_lock", clock)
+    for number in itertools.count(first):
+        signal.alarm(SLEEP_SECONDS)
+        clock.start()
+        parts = target.case(Random(f"{seed} {number}"))
+        try:
+            target.check(parts)
+            outcome = ACCEPTED
+        except Error as error:
+            outcome = f"{type(error).__name__}: {re.sub(r'[0-9][0-9a-f,.]*', 'N', ascii(str(error))[1:-1])[:70]}"
+        except BaseException as error:  # A panic in a library's Rust is not an Exception.
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            outcome = FAULT + f"{type(error).__name__} at {place.filename}:{place.lineno}"
+        results.send((outcome, clock.spent))
+
+
+class _Clock:
+    """A case's processor time, without Numba's compiling. Past HANG_SECONDS, a signal ends the process."""
+
+    def start(self) -> None:
+        self._depth, self._compiling, self._began = 0, 0.0, time.process_time()
+        signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+
+    @property
+    def spent(self) -> float:
+        return time.process_time() - self._began - self._compiling
+
+    def notify(self, happened) -> None:
+        outer = self._depth == (0 if happened.is_start else 1)
+        self._depth += 1 if happened.is_start else -1
+        if outer:
+            self._compiling += time.process_time() * (-1 if happened.is_start else 1)
+            signal.setitimer(signal.ITIMER_PROF, 0 if happened.is_start else HANG_SECONDS)
