@@ -20,11 +20,21 @@ def read(data: bytes) -> Document:
 
 def headers(data: bytes) -> list[Any]:
     """The file's images, not yet decoded; the primary one first."""
-    names = {name for name, _ in boxes.walk(data)}
-    if b"moov" in names:
+    if any(name == b"moov" for name, _ in boxes.walk(data)):
         raise animated()
+    _check_items(data)
     images = pi_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     return sorted(images, key=lambda image: not image.info["primary"])
+
+
+def _check_items(data: bytes) -> None:
+    """pi-heif 1.4 crashes the process on an item whose type or content type is not UTF-8."""
+    (meta,) = (content for name, content in boxes.walk(data) if name == b"meta")
+    (items,) = (content for name, content in boxes.walk(meta[4:]) if name == b"iinf")
+    start = 8 if items[0] else 6
+    entries = [bytes(entry[10 if entry[0] > 2 else 8 :]) for _, entry in boxes.walk(items[start:])]
+    if len(entries) < int.from_bytes(items[4:start]) or not all(e[:4].isascii() and e.decode() for e in entries):
+        raise ValueError("its list of items is malformed")
 
 
 def fields_of(image: Any) -> dict[str, Any]:
