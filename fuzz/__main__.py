@@ -1,4 +1,4 @@
-"""python -m fuzz TARGET... [--seconds N | --cases N] [--seed S] [--replay FOLDER]"""
+"""python -m fuzz [TARGET...] [--seconds N | --cases N] [--seed S] [--replay FOLDER]"""
 
 import argparse
 import hashlib
@@ -25,7 +25,7 @@ def check_bounds() -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m fuzz")
-    parser.add_argument("targets", nargs="+", choices=TARGETS)
+    parser.add_argument("targets", nargs="*", default=TARGETS, help=f"of {', '.join(TARGETS)}; by default all")
     parser.add_argument("--seconds", type=float, default=600, help="of processor time for each, besides compiling")
     parser.add_argument("--cases", type=int, default=math.inf, help="the most for each")
     parser.add_argument("--seed", type=int, default=0)

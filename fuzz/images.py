@@ -15,7 +15,7 @@ from tests.image_files import HEIC, SRGB, XMP, camera_tags, chunk, dicom, noise,
 from tests.pictures import photograph
 
 RGB, GREY, DEEP = photograph(9, 11), photograph(9, 11, grey=True), noise(9, 11, 3, dtype=np.uint16)
-RGBA = np.dstack([RGB, np.where(GREY > GREY.mean(), 255, 0).astype(np.uint8)])
+RGBA = np.dstack([RGB, np.where(GREY.mean() < GREY, 255, 0).astype(np.uint8)])
 PALETTE = Image.fromarray(RGB).quantize(5)
 TAGS = {"exif": camera_tags(6).tobytes(), "icc_profile": SRGB[:200], "xmp": XMP}
 SOURCES = [

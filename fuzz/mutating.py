@@ -7,7 +7,31 @@ from random import Random
 from blindpress.format.wire import varint
 from fuzz import Parts
 
-EDGES = [0, 1, 2, 3, 4, 7, 8, 15, 16, 17, 63, 64, 65, 127, 128, 254, 255, 256, 32767, 32768, 65535, 2**31 - 1, 2**32 - 1]
+EDGES = [
+    0,
+    1,
+    2,
+    3,
+    4,
+    7,
+    8,
+    15,
+    16,
+    17,
+    63,
+    64,
+    65,
+    127,
+    128,
+    254,
+    255,
+    256,
+    32767,
+    32768,
+    65535,
+    2**31 - 1,
+    2**32 - 1,
+]
 
 
 def mutated(data: bytes, rng: Random, places: Sequence[int] = ()) -> bytes:

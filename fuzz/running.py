@@ -19,6 +19,7 @@ from fuzz import WORK
 MEMORY_BYTES = 2 * 10**9
 HANG_SECONDS = 60  # of processor time, for one case; a sleeping one gets until SLEEP_SECONDS
 SLEEP_SECONDS = 3600
+SAVED = 3  # inputs, for each kind of fault
 ACCEPTED, FAULT = "accepted", "FAULT: "
 
 
@@ -27,13 +28,13 @@ def limit_memory() -> None:
 
 
 def fuzz(target: ModuleType, seed: int, seconds: float, cases: float) -> int:
-    """Prints how the cases ended, saves the first input for each kind of fault, and returns the number of faults."""
+    """Prints how the cases ended, saves inputs that show a fault, and returns the number of faults."""
     name, outcomes, spent, slowest = target.__name__.rpartition(".")[2], Counter[str](), 0.0, 0.0
     while spent < seconds and outcomes.total() < cases:
         with _Child(target, seed, outcomes.total()) as child:
             while child.alive and spent < seconds and (number := outcomes.total()) < cases:
                 outcome, cost = child.next()
-                if outcome.startswith(FAULT) and outcome not in outcomes:
+                if outcome.startswith(FAULT) and outcomes[outcome] < SAVED:
                     folder = WORK / "found" / f"{name}-{seed}-{number}"
                     folder.mkdir(parents=True, exist_ok=True)
                     for part, data in target.case(Random(f"{seed} {number}")).items():

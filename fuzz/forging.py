@@ -1,0 +1,129 @@
+"""Makes changed files that pass every check of a seal or a CRC, so that the change reaches a decoder."""
+
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+from random import Random
+
+import numpy as np
+
+import blindpress
+from blindpress.codec.model import Model
+from blindpress.format import ladder
+from blindpress.format.container import Index, join, split
+from blindpress.format.header import DEPTHS, Header
+from blindpress.format.marks import WHOLE
+from blindpress.format.shape import Shape
+from blindpress.owner.sealing import seal_of
+from fuzz import Parts
+from fuzz.mutating import choices_for, mutated
+from tests.vector_sets import SETS, Vector, vectors_in
+
+KEY = blindpress.Key.load(SETS[-1] / "owner.key")
+SEEDS = [each for each in vectors_in(SETS[-1]) if each.key == "owner.key" and not each.error and not each.options]
+model_of = cache(lambda name: blindpress.load_model(SETS[-1] / name, KEY))
+
+
+def header_of(seed: Vector) -> Header:
+    return Index.parse(seed.blob).header
+
+
+@cache
+def opened(blob: bytes) -> tuple[Index, list[bytes]]:
+    """The content of each layer of a `sealed` file."""
+    index, layers = split(blob)
+    seal = seal_of(index.header, KEY)
+    return index, [seal.open(layer, n, index.marks[n]) for n, layer in enumerate(layers)]
+
+
+def sealed(header: Header, start: bytes, stream: bytes, count: int, whole: bool) -> bytes:
+    """A `sealed` file of at most `count` layers. The first has `start` besides its share of the `stream`."""
+    marks, contents = layered(header.shape, stream, count, whole, ladder.TAG_BYTES)
+    contents[0] = start + contents[0]
+    seal = seal_of(header, KEY)
+    return join(header, marks, [seal.seal(content, n, marks[n]) for n, content in enumerate(contents)])
+
+
+def layered(shape: Shape, stream: bytes, count: int, whole: bool, overhead: int) -> tuple[list[int], list[bytes]]:
+    cuts = [cut for cut in ladder.cuts(shape.pixels, overhead)[: count - 1] if cut < len(stream)]
+    marks = [60] * len(cuts) + [WHOLE if whole else 60]
+    return marks, [stream[start:end] for start, end in pairwise([0, *cuts, len(stream)])]
+
+
+def changed_stream(stream: bytes, rng: Random) -> bytes:
+    if rng.random() < 0.9:
+        return mutated(stream, rng)
+    rest = rng.choice([rng.randbytes(3000), bytes(3000), b"\xff" * 3000, rng.randbytes(2) * 1500])
+    return stream[: rng.choice([0, 3, 9, 70, 150])] + rest
+
+
+def changed_shape(shape: Shape, rng: Random) -> Shape:
+    """Mostly small, since time grows with the size that is declared; now and then too large for the memory."""
+    side = rng.choice([1, 2, 7, 8, 9, 31, 32, 33, rng.randint(1, 100), rng.randint(1, 100), 769, 1537])
+    changes = [
+        {"frames": rng.choice([1, 2, 3, 5])},
+        {"channels": rng.choice([1, 2, 3, 4, 5, 16])},
+        {"height": side},
+        {"width": side},
+        {"height": shape.width, "width": shape.height},
+        dict(zip(("bits", "signed"), rng.choice(DEPTHS[1:]), strict=True)),
+    ]
+    if rng.random() < 0.001:
+        return replace(shape, frames=1, height=22_000, width=22_000, channels=4)
+    for change in rng.sample(changes, rng.choice([1, 1, 2, 3])):
+        shape = replace(shape, **change)
+    return shape if shape.pixels < 100_000 else replace(shape, height=9)
+
+
+def changed_model(model: Model, rng: Random) -> Model:
+    arrays, stages, settings = dict(model.arrays), list(model.stages), dict(model.settings)
+    for name in rng.choices([name for name in arrays if not name.startswith("jpeg.")], k=rng.choice([1, 1, 2, 4])):
+        arrays[name] = changed_array(arrays[name], rng)
+    if rng.random() < 0.1:
+        stages.insert(rng.randrange(len(stages)), rng.choice([stages.pop(0), "planes", "atoms", "examples", ""]))
+    if settings and rng.random() < 0.1:
+        settings[rng.choice([*settings])] = rng.choice([None, 1, [], {}, "each", "shared", "image"])
+    return Model(model.scheme, tuple(stages), arrays, settings)
+
+
+def changed_array(array: np.ndarray, rng: Random) -> np.ndarray:
+    if array.dtype.kind == "f":
+        extremes = [0, -1, 1e-30, 3e38, -3e38, np.inf, -np.inf, np.nan]
+    else:
+        extremes = [0, 1, 2, np.iinfo(array.dtype).min, np.iinfo(array.dtype).max, np.int8(-1).astype(array.dtype)]
+    out = array.copy()
+    match rng.randrange(8) if array.size else None:
+        case 0:
+            out.fill(rng.choice(extremes))
+        case 1 | 2:
+            out.flat[[rng.randrange(out.size) for _ in range(rng.choice([1, 1, 30]))]] = rng.choice(extremes)
+        case 3:
+            out[rng.randrange(len(out))] = rng.choice(extremes)
+        case 4:
+            noise = np.random.default_rng(rng.getrandbits(32)).bytes(array.nbytes)
+            out = np.frombuffer(noise, array.dtype).reshape(array.shape)
+        case 5 | 6:
+            data = mutated(array.tobytes(), rng).ljust(array.nbytes, b"\0")
+            out = np.frombuffer(data, array.dtype, array.size).reshape(array.shape)
+        case 7:
+            shape, axis = list(array.shape), rng.randrange(array.ndim)
+            shape[axis] = rng.choice([0, 1, 4, 9, shape[axis] - 1, shape[axis] + 1, 2 * shape[axis]])
+            out = np.resize(array, shape)
+    return out
+
+
+def with_model(seed: Vector, header: Header, rng: Random, chance: float) -> tuple[Header, Parts]:
+    """The seed's model, perhaps changed, and a header that names it."""
+    if not seed.model:
+        return header, {}
+    model = changed_model(model_of(seed.model), rng) if rng.random() < chance else model_of(seed.model)
+    return replace(header, model_id=model.id), {"model": model.to_bytes()}
+
+
+def decrypt(parts: Parts) -> np.ndarray | bytes:
+    """In one of the ways that a user might."""
+    rng, model = choices_for(parts), Model.from_bytes(parts["model"]) if "model" in parts else None
+    if rng.random() < 0.1:
+        return blindpress.decrypt_file(parts["file"], KEY, model, threads=1)
+    options = rng.choice([{"salvage": True}, {"max_bytes": 400}, *[{}] * 18])
+    return blindpress.decrypt(parts["file"], KEY, model, threads=rng.choice([1] * 9 + [2]), **options)

@@ -1,0 +1,46 @@
+"""A stored JPEG: its layouts and coefficients, and the recipe that writes its bytes again."""
+
+import zlib
+from dataclasses import replace
+from functools import cache
+from random import Random
+
+import blindpress
+from blindpress.codec.jpeg import recipe, repack
+from blindpress.format.wire import Reader, counted
+from blindpress.owner import images
+from blindpress.owner.preamble import Ending, Preamble
+from fuzz import Parts, forging
+from fuzz.mutating import mutated
+from fuzz.sealed import forged, seeds_with
+
+SEEDS = seeds_with(Ending.JPEG)
+WHOLE = [seed for seed in SEEDS if seed.bytes]
+
+
+def case(rng: Random) -> Parts:
+    if rng.random() < 0.6:
+        return forged(rng.choice(SEEDS), rng)
+    blob = rng.choice(WHOLE).blob
+    preamble, before, plain, after = _around_recipe(blob)
+    changed = mutated(plain, rng, [at for at, byte in enumerate(plain) if byte == 0xFF])
+    size = max(preamble.size + rng.choice([0, len(changed) - len(plain), rng.randint(-3, 3)]), 0)
+    stream = before + counted(zlib.compress(changed, wbits=-15)) + after
+    return {
+        "file": forging.sealed(forging.opened(blob)[0].header, replace(preamble, size=size).to_bytes(), stream, 1, True)
+    }
+
+
+check = forging.decrypt
+
+
+@cache
+def _around_recipe(blob: bytes) -> tuple[Preamble, bytes, bytes, bytes]:
+    """The recipe inflated, since a change to it as stored would seldom get past Deflate."""
+    index, contents = forging.opened(blob)
+    preamble = Preamble.read(reader := Reader(b"".join(contents)))
+    source, known = blindpress.decrypt_file(blob, forging.KEY), images.plain_metadata(preamble.metadata)
+    found, stored = repack.take_apart(source, index.header.shape.pixels, known)
+    before, after = bytes(reader.rest()).split(counted(stored))
+    plain = zlib.decompressobj(-15, found[0].layout.to_bytes() + recipe.USUAL).decompress(stored)
+    return preamble, before, plain, after

@@ -1,0 +1,148 @@
+"""The long checks, through the real commands: `pytest -m long -s tests/trust`."""
+
+import filecmp
+import os
+import random
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from archives import contents, fill
+from image_files import noise, png
+from jpegs import by_pillow
+from pictures import photograph
+from vector_sets import SETS, vectors_in
+
+import blindpress
+
+pytestmark = pytest.mark.long
+
+ROOT = Path(__file__).resolve().parents[2]
+BLINDPRESS = [sys.executable, "-m", "blindpress"]
+KILLS = 50
+NOBODY = 65534
+RUNS = {"encrypt": "encrypt in -k key -o out", "decrypt": "decrypt store -k key -o out"}
+
+
+def run(line, **options):
+    subprocess.run([*BLINDPRESS, *shlex.split(line)], check=True, capture_output=True, **options)
+
+
+@pytest.fixture
+def sources(command):
+    """A folder `in`, and its encrypted copy `store`."""
+    files = {}
+    for n in range(12):
+        pixels = photograph(300, 400, top=9 * n, left=n)
+        files |= {f"{n % 3}/{n}.jpg": by_pillow(pixels), f"{n % 4}/{n}.png": png(pixels), f"{n}.xmp": b"note" * n}
+    files |= {f"videos/{n}.mp4": noise(12_000_000, seed=n).tobytes() for n in range(4)}
+    fill(Path("in"), files)
+    run("encrypt in -k key -o store")
+    run("decrypt store -k key -o plain")
+    return contents(Path("plain"))
+
+
+def finished(folder, key):
+    """What the files under final names hold. A damaged one raises."""
+    found = {name: data for name, data in contents(Path(folder)).items() if not name.endswith(".bp-partial")}
+    return {
+        name.removesuffix(".bp"): blindpress.decrypt_file(data, key) if name.endswith(".bp") else data
+        for name, data in found.items()
+    }
+
+
+@pytest.mark.parametrize("line", RUNS.values(), ids=RUNS)
+def test_a_kill_leaves_no_damaged_file_and_a_rerun_finishes(command, sources, key, line):
+    """Only kills that come while files are being written are counted."""
+
+    def start():
+        shutil.rmtree("out", ignore_errors=True)
+        process = subprocess.Popen([*BLINDPRESS, *line.split()], stderr=subprocess.DEVNULL)
+        while not Path("out").exists() and process.poll() is None:
+            time.sleep(0.002)
+        return process, time.monotonic()
+
+    process, began = start()
+    assert process.wait() == 0
+    duration, rng, kills, partials = time.monotonic() - began, random.Random(0), 0, 0
+    while kills < KILLS:
+        process, _ = start()
+        time.sleep(rng.uniform(0, duration))
+        process.kill()
+        if process.wait() == -signal.SIGKILL and (found := finished("out", key)) != sources:
+            assert found.items() < sources.items()
+            kills, partials = kills + 1, partials + any(Path("out").rglob("*.bp-partial"))
+            assert command(line).status == 0
+            assert finished("out", key) == sources and not any(Path("out").rglob("*.bp-partial"))
+    print(f"\n{line}: {kills} kills, of which {partials} came in the middle of a write")
+
+
+@pytest.mark.parametrize("line", RUNS.values(), ids=RUNS)
+@pytest.mark.parametrize("size", ["200k", "20m"])
+def test_a_full_disk_leaves_no_damaged_file_and_a_rerun_finishes(sources, key, line, size):
+    Path("out").mkdir()
+    attempt = shlex.join([*BLINDPRESS, *line.split()])
+    script = f"mount -t tmpfs -o size={size} none out; {attempt} && exit 1; cp -r out full; "
+    script += f"mount -o remount,size=99m out; {attempt}; cp -r out rerun"
+    done = subprocess.run(["unshare", "--map-root-user", "--mount", "sh", "-ec", script], capture_output=True)
+    assert done.returncode == 0 and b"the disk is full" in done.stderr, done.stderr
+    assert finished("full", key).items() < sources.items() and not any(Path("full").rglob("*.bp-partial"))
+    assert finished("rerun", key) == sources
+
+
+def test_a_3_gb_file_takes_at_most_300_mb(command):
+    # A child's peak counts the memory of the process that forked it, so a small one stands between.
+    measure = "import os, sys; _, s, use = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)"
+    measure += "; print(use.ru_maxrss); sys.exit(bool(s))"
+    lines = ["encrypt video -k key -o a.bp", "compress a.bp -o b.bp --bytes 4GB", "decrypt b.bp -k key -o back"]
+    try:
+        with Path("video").open("wb") as file:
+            file.writelines(os.urandom(10**6) for _ in range(3000))
+        for line in [*lines, "verify b.bp -k key"]:
+            peak = 1024 * int(subprocess.check_output([sys.executable, "-c", measure, *BLINDPRESS, *line.split()]))
+            print(f"\n{line}: {peak / 1e6:.0f} MB")
+            assert peak <= 300e6
+        assert filecmp.cmp("video", "back", shallow=False)
+    finally:
+        for name in ("video", "a.bp", "b.bp", "back"):
+            Path(name).unlink(missing_ok=True)
+
+
+def test_the_package_works_read_only_with_no_home():
+    with tempfile.TemporaryDirectory() as top:
+        package, work = Path(top, "site/blindpress"), fill(Path(top, "work"), {"a.jpg": by_pillow(photograph())})
+        shutil.copytree(Path(blindpress.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+        subprocess.run(["chmod", "-R", "a+rX,a-w", top], check=True)
+        work.chmod(0o777)
+        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.getuid() == 0 else {}
+        options = {"cwd": work, "env": {"HOME": str(package), "PYTHONPATH": str(package.parent)}, **user}
+        for line in ("keygen -o key", "encrypt a.jpg -k key -o a.bp", "decrypt a.bp -k key -o b.jpg"):
+            run(line, **options)
+        assert (work / "b.jpg").read_bytes() == (work / "a.jpg").read_bytes()
+        assert not any(package.rglob("__pycache__"))
+
+
+def test_files_decode_the_same_on_a_generic_processor_and_with_other_threads(tmp_path):
+    """The other machine has no SIMD beyond the oldest, in Numba, NumPy and OpenBLAS alike."""
+    from numpy._core._multiarray_umath import __cpu_dispatch__
+
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    generic |= {"NPY_DISABLE_CPU_FEATURES": " ".join(__cpu_dispatch__), "OPENBLAS_CORETYPE": "Prescott"}
+
+    def python(environment, *arguments):
+        subprocess.run([sys.executable, *map(str, arguments)], cwd=ROOT, env=os.environ | environment, check=True)
+
+    python(generic, "-m", "tests.vectors.write", tmp_path / "generic", 5)
+    python({}, "-m", "tests.vectors.write", tmp_path / "native", 1)
+    for vector in (written := vectors_in(tmp_path / "generic")):
+        vector.check(threads=1)
+        vector.check(threads=2)
+    program = "import sys, pathlib, tests.vector_sets as v; [each.check(3) for each in v.vectors_in("
+    python(generic, "-c", program + "*map(pathlib.Path, sys.argv[1:]))]", tmp_path / "native", *SETS)
+    print(f"\n{len(written)} vectors each way")
