@@ -36,6 +36,7 @@ class Shrink:
     )
     overwrite: bool = False
     dry_run: bool = False
+    model: bytes | None = None  # the provider's, for scrambled files that embed none
 
     def __call__(self, task: Task, threads: int) -> Outcome:
         with task.source.open() as source:
@@ -68,7 +69,7 @@ class Shrink:
         blob = file.read()
         miss: Error | None = None
         try:
-            shrunk = shrink(blob, target, threads=threads)
+            shrunk = shrink(blob, target, self.model, threads)
         except Error as error:
             shrunk = (error.nearest if isinstance(error, TargetError) else None) or blob
             miss = type(error)(str(error), error.hint)
@@ -105,7 +106,7 @@ def _holds(place: Place, pieces: Iterable[bytes]) -> bool:
         return same_bytes(pieces, file)
 
 
-def weigh(task: Task, threads: int) -> Outcome:
+def weigh(task: Task, threads: int, model: bytes | None = None) -> Outcome:
     """The value is the file's `Choices`, and whether it is an image. Only an uncoded file is read past its index."""
     try:
         index = index_at(task.source, task.size)
@@ -116,7 +117,7 @@ def weigh(task: Task, threads: int) -> Outcome:
     choices = Choices.of(index)
     if index.needs_coding and index.header.floor != WHOLE:
         try:
-            coded = shrink(task.source.read(), Target(max_bytes=index.size - 1), threads=threads)
+            coded = shrink(task.source.read(), Target(max_bytes=index.size - 1), model, threads)
             choices = Choices.of(Index.parse(coded)).before_coding(index.size, index.header.floor)
         except TargetError:  # Coding can't reach the floor, or can't make it smaller.
             pass

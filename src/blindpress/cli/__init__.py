@@ -19,6 +19,7 @@ COMMANDS = {
     "train": "Learn a model from your own images.",
     "verify": "Check encrypted files with the key, and write nothing.",
     "rekey": "Seal files again for other keys.",
+    "share": "Write the provider's part of a scrambled model.",
     "serve": "Serve a folder or bucket over HTTP, with no key.",
     "view": "Look at what is stored, in a local page.",
     "audit": "Show what a provider could see of your images under each scheme.",

@@ -13,7 +13,7 @@ from blindpress import batch
 from blindpress.batch import Outcome, Plan
 from blindpress.batch.shrinking import Change, Shrink, fit_total, weigh
 from blindpress.cli import messages
-from blindpress.cli.options import Exclude, Force, Inputs, Json, Scheduler, Threads
+from blindpress.cli.options import Exclude, Force, Inputs, Json, Scheduler, SharedModel, Threads
 from blindpress.cli.report import files, narrate, report, with_progress
 from blindpress.errors import TargetError, UsageError
 from blindpress.format.marks import WHOLE, describe, psnr_of
@@ -29,6 +29,7 @@ def run(
     atoms: int | None = None,
     epsilon: float | None = None,
     total: str | None = None,
+    model: SharedModel = None,
     in_place: bool = False,
     dry_run: bool = False,
     force: Force = False,
@@ -68,7 +69,7 @@ def run(
     target, budget = (Target(*each), 0) if total is None else (None, parse_size(total))
 
     plan = batch.plan(inputs, output, exclude=exclude)
-    work = Shrink(target, plan.several, overwrite=force, dry_run=dry_run)
+    work = Shrink(target, plan.several, overwrite=force, dry_run=dry_run, model=model.read_bytes() if model else None)
     on_files = partial(batch.run, threads=threads, scheduler=scheduler)
     outcomes = on_files(work, plan) if target else _to_total(budget, work, plan, on_files)
     tally = _Tally()
@@ -81,7 +82,7 @@ def run(
 
 def _to_total(total: int, work: Shrink, plan: Plan, on_files: Callable[..., Iterator[Outcome]]) -> Iterator[Outcome]:
     """Plan from the files' indexes, before anything is written."""
-    weighed = list(with_progress(on_files(weigh, plan), plan))
+    weighed = list(with_progress(on_files(partial(weigh, model=work.model), plan), plan))
     failed = [outcome for outcome in weighed if outcome.value is None]
     try:
         planned = fit_total(weighed, total)

@@ -9,6 +9,7 @@ from cyclopts import Parameter, validators
 from blindpress import extras
 from blindpress.batch.served import TOKEN_VARIABLE
 from blindpress.cli import listening, messages
+from blindpress.cli.options import SharedModel
 from blindpress.errors import UsageError
 from blindpress.provider.target import parse_size
 
@@ -21,6 +22,7 @@ def run(
     host: str = "127.0.0.1",
     max_upload: str = "1GiB",
     jobs: Annotated[int, Parameter(alias="--threads", validator=validators.Number(gte=1))] = 1,
+    model: SharedModel = None,
 ) -> None:
     """Serve encrypted files over HTTP, with no key. Clients must send the token that is in BLINDPRESS_TOKEN.
 
@@ -40,7 +42,9 @@ def run(
 
     if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
         raise UsageError("the service needs a token", f"export {TOKEN_VARIABLE}=$(openssl rand -hex 32)")
-    app = create_app(store, token, max_upload=parse_size(max_upload), jobs=jobs)
+    app = create_app(
+        store, token, max_upload=parse_size(max_upload), jobs=jobs, model=model.read_bytes() if model else None
+    )
     listener = listening.listen(host, port)
     address, port = listener.getsockname()[:2]
     if not ipaddress.ip_address(address).is_loopback:

@@ -22,18 +22,18 @@ def embedded_model(blob: Buffer) -> Model:
     return text.model_for(index, None)
 
 
-def read_codes(blob: Buffer, model: Model) -> Codes:
+def read_codes(blob: Buffer, model: Model | bytes) -> Codes:
     """The atoms or codewords of a coded file. The `model` may be the provider's or the owner's."""
     index, layers = split(view_of(blob))
     if not index.header.scrambled or index.whole:
         raise UsageError("only a scrambled file that was coded has codes", "run compress on a scrambled file first")
-    coder = coder_of(check_model(index, model))
+    coder = coder_of(model := check_model(index, model))
     grid = Tiling.of(index.header.shape, coder.signal_length(model)).grid
     return coder.read(unweave(split_layers(index, layers))[1], grid, model)
 
 
 def scrambled_vectors(model: Model) -> Array:
-    """A model's atoms (of unit norm) or its codebooks (stacked, in 8-bit levels), as the provider has them."""
+    """A model's atoms (of unit norm) or its codebooks (in 8-bit levels, stacked on the n axes), as turned by Q."""
     return coder_of(model).vectors(model)
 
 

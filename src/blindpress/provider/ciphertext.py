@@ -62,21 +62,23 @@ class Ciphertext:
             raise DamagedError(_MALFORMED)
         return found
 
-    def model_for(self, index: Index, given: Model | None) -> Model:
+    def model_for(self, index: Index, given: Model | bytes | None) -> Model:
         """The file's own model or else the one `given`, which may be the provider's or the owner's."""
-        model = check_model(index, _embedded(bytes(self.model)) if self.model else given)
+        model = check_model(index, bytes(self.model) or given)
         if coder_of(model).signal_length(model) != self.tiling.side**2:
             raise ModelError("the model is for patches of another size", _GET_MODEL)
         return model
 
 
-def check_model(index: Index, model: Model | None) -> Model:
+def check_model(index: Index, model: Model | bytes | None) -> Model:
     """`model`, if it is the file's, or the provider's part of that."""
     needed = index.header.model_id.hex()
     if model is None:
         raise ModelError(f"the file embeds no model, and needs the provider's model for {needed}", _GET_MODEL)
+    if isinstance(model, bytes):
+        model = _parsed(model)
     if not isinstance(model, Model):
-        raise UsageError(f"expected a Model, not {type(model).__name__}", "use Model.from_bytes(data)")
+        raise UsageError(f"expected a Model or its bytes, not {type(model).__name__}", "read the model's file first")
     if (found := model.settings.get(STANDS_FOR) or model.id.hex()) != needed:
         raise ModelError(f"the file needs the provider's model for {needed}, not for {found!r:.18}", _GET_MODEL)
     return model
@@ -116,6 +118,9 @@ def _crc(content: Buffer, number: int, mark: int) -> bytes:
 
 
 @lru_cache(maxsize=2)
-def _embedded(data: bytes) -> Model:
+def _parsed(data: bytes) -> Model:
     """The files of a folder share a model, and so its Gram matrix."""
-    return Model.from_bytes(data)
+    try:
+        return Model.from_bytes(data)
+    except ModelError:
+        raise ModelError("the provider's model is damaged, or is not one", _GET_MODEL) from None

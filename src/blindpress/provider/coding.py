@@ -18,12 +18,13 @@ from blindpress.provider.target import Target
 _NEAR_ENOUGH = 1.02  # Under `atoms` or `epsilon`, values are refined until the error is this near to its least.
 
 
-def code(blob: Buffer, target: Target, model: Model | None = None, threads: int | None = None) -> bytes:
+def code(blob: Buffer, target: Target, model: Model | bytes | None = None, threads: int | None = None) -> bytes:
     """The file in layers, as far as `target` and the owner's floor need, if the coder can go that far."""
     index, layers = split(blob)
     text = Ciphertext.parse(index, split_layers(index, layers)[0])
     model = text.model_for(index, model)
     sealed, budget = sealed_part(layers[0]), target.budget(index.header.shape) or 0
+    reach = budget and max(budget, ladder.rungs(index.header.shape.pixels)[0])
     by_rule = bool(target.atoms or target.epsilon)
 
     def mark(error: float) -> int:
@@ -33,7 +34,7 @@ def code(blob: Buffer, target: Target, model: Model | None = None, threads: int 
         return mark(error) >= max(target.mark, index.header.floor)
 
     def enough(length: int, error: float) -> bool:
-        return not by_rule and length >= budget and marked(signals_share(error, text.thumbnail))
+        return not by_rule and length >= reach and marked(signals_share(error, text.thumbnail))
 
     norm = target.epsilon and target.epsilon * text.peak / 255 * text.tiling.side
     signals = coder_of(model).encode(

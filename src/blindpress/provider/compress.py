@@ -19,21 +19,21 @@ def compress(
     psnr: float | None = None,
     atoms: int | None = None,
     epsilon: float | None = None,
-    model: "Model | None" = None,
+    model: "Model | bytes | None" = None,
     threads: int | None = None,
 ) -> bytes:
     """Shrink an encrypted image to one target.
 
     `max_bytes` and `bpp` bound the whole file; `psnr` keeps the fewest layers that are sure to give that many dB.
     `atoms` (per patch) and `epsilon` (RMS error per pixel, in 255ths of the peak) apply to a scrambled file that is
-    not yet coded, and `model` is its scrambled model if it embeds none. A target that can't be met raises
-    `TargetError`, whose `nearest` is the file at the nearest one that can.
+    not yet coded, and `model` is the provider's model, or its bytes, if the file embeds none. A target that can't be
+    met raises `TargetError`, whose `nearest` is the file at the nearest one that can.
     """
     size = parse_size(max_bytes) if isinstance(max_bytes, str) else max_bytes
     return shrink(view_of(blob), Target(size, bpp, psnr, atoms, epsilon), model, threads)
 
 
-def shrink(blob: Buffer, target: Target, model: "Model | None" = None, threads: int | None = None) -> bytes:
+def shrink(blob: Buffer, target: Target, model: "Model | bytes | None" = None, threads: int | None = None) -> bytes:
     """Code the file if the owner left that to the provider, then drop layers."""
     index, _ = split(blob)
     if index.needs_coding and index.header.floor != WHOLE and not target.met_by(index):

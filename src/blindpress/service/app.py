@@ -18,11 +18,16 @@ from blindpress.service.state import State, state_of
 _OPEN_PATHS = ("/health", "/openapi.json")
 
 
-def create_app(store: Address, token: str, *, max_upload: int = 1 << 30, jobs: int = 1) -> FastAPI:
-    """A service for the folder or bucket `store`. `jobs` is how many coding jobs run at once."""
+def create_app(
+    store: Address, token: str, *, max_upload: int = 1 << 30, jobs: int = 1, model: bytes | None = None
+) -> FastAPI:
+    """A service for the folder or bucket `store`.
+
+    `jobs` is how many coding jobs run at once. `model` is the provider's, for scrambled files that embed none.
+    """
     if not re.fullmatch(r"[!-~]+", token):
         raise UsageError("the token must be printable ASCII, with no spaces", "make one with: openssl rand -hex 32")
-    state = State(locate(store), max_upload, jobs)
+    state = State(locate(store), max_upload, jobs, model)
     if not state.reachable():
         raise UsageError(f"there is no folder or bucket at {store}", "make it first")
 

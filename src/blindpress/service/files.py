@@ -68,7 +68,9 @@ async def fetch(name: str, request: Request) -> Response:
         return await state.blocking(_fetch, state, name, target, request.headers.get("range", ""))
     except _NeedsCoding:
         with state.jobs.admit():
-            return _bytes(await state.jobs.run(_coded_preview, await state.blocking(state.file, name), target))
+            return _bytes(
+                await state.jobs.run(_coded_preview, await state.blocking(state.file, name), target, state.model)
+            )
 
 
 @router.head("/{name:path}", response_class=Response)
@@ -95,7 +97,8 @@ async def upload(name: str, request: Request, overwrite: bool = False) -> dict[s
 @router.patch("/{name:path}", openapi_extra=_TAKES_TARGET)
 async def shrink_stored(name: str, request: Request) -> dict[str, Any]:
     """Shrink the stored file for good, never below its floor. Answers with its public facts."""
-    state, work = state_of(request), Shrink(_target(request) or Target())
+    state = state_of(request)
+    work = Shrink(_target(request) or Target(), model=state.model)
     async with state.changing(name):
         place, stat = await state.blocking(_existing, state, name)
         task = Task(place, name, place, stat.size)
@@ -199,11 +202,11 @@ def _fetch(state: State, name: str, target: Target | None, wanted: str) -> Respo
         return StreamingResponse(_streamed(state, pieces, cleanup.pop_all()), status, headers, BINARY)
 
 
-def _coded_preview(place: Place, target: Target) -> bytes:
+def _coded_preview(place: Place, target: Target, model: bytes | None) -> bytes:
     from blindpress.provider.coding import code  # Only a coding process loads the kernels.
 
     blob = place.read()
-    coded = code(blob, target, None, 1)
+    coded = code(blob, target, model, 1)
     index = Index.parse(coded)
     return truncate(coded, target.layers(index, preview=True)) if index.marks[-1] >= target.mark else blob
 

@@ -29,9 +29,9 @@ _SILENCE = 60  # seconds that a body may stall
 
 
 class State:
-    def __init__(self, store: Place, max_upload: int, jobs: int) -> None:
+    def __init__(self, store: Place, max_upload: int, jobs: int, model: bytes | None) -> None:
         self.store, self.max_upload = store.resolved(), max_upload
-        self.jobs = Jobs(jobs)
+        self.jobs, self.model = Jobs(jobs), model
         self._threads = ThreadPoolExecutor(_STORE_THREADS)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._swept: set[Place] = set()

@@ -1,13 +1,15 @@
 """The `codewords` coder: multi-layer vector quantisation (Ferdowsi et al.), with entropy-coded indices.
 
 Each pass offers every signal the codewords of one layer. In the paper's form a signal always takes one. If layers have
-*slopes*, a signal takes a codeword only if it saves that much squared error for each of its bits, and may then take
-more. Each slope is half the last, so past either end of the model the nearest two layers serve again, at other scales.
+*slopes*, a signal takes a codeword, with either sign, only if it saves that much squared error for each of its bits;
+and it may then take more. Each slope is half the last, so past either end of the model the nearest two layers serve
+again, at other scales. Such layers also offer the n axes, at a high price, so that no signal is out of their reach.
 """
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -24,10 +26,11 @@ from blindpress.sparse import nearest
 from blindpress.sparse.arrays import for_kernel, spans
 
 MOST_LAYERS = 64
-ROUNDS = 12  # the most codewords that a signal takes in a pass
+ROUNDS = 64  # the most codewords that a signal takes in a pass
 CONTEXTS = 38  # for each layer
 _BEFORE, _AFTER = 32, 6  # passes outside the model's layers
-_FLAG_BITS = 1.5  # what taking a codeword costs beyond its index
+_FLAG_BITS = 3  # what taking a codeword costs beyond its index
+_AXIS_BITS = 18  # what taking an axis costs in all
 _TASK = 4096
 
 
@@ -35,16 +38,23 @@ _TASK = 4096
 class Layer:
     """One codebook, for samples with a peak of 255."""
 
-    codewords: Array  # (K, n) float32, in STEPS
+    codewords: Array  # (K, n) float32, in STEPS; if there is a slope, the second half is the first negated
     cumulative: Array  # (K + 1,) int32: the indices' probabilities
     slope: float  # in squared STEPS for a bit; 0 if every signal takes one codeword
 
     @classmethod
     def of(cls, codewords: Array, uses: Array, slope: float) -> Self:
+        if slope:
+            codewords, uses = np.r_[codewords, -codewords.astype(np.float32)], np.r_[uses, uses]
         shares = 1 + uses.astype(np.int64) * (CERTAIN - len(uses)) // max(int(uses.sum()), 1)
         # No index is free, so a short stream can't ask for endless work.
         cumulative = np.concatenate([[0], np.cumsum(np.minimum(shares, CERTAIN // 2))])
         return cls(for_kernel(codewords, np.dtype(np.float32)), cumulative.astype(np.int32), slope)
+
+    @property
+    def size(self) -> int:
+        """Not counting the negated codewords."""
+        return len(self.codewords) // (2 if self.slope else 1)
 
     def choose(self, residuals: Array, threads: int) -> Array:
         """The best codeword for each of the `residuals` (float32), or -1 if none is worth its bits."""
@@ -67,13 +77,21 @@ class Tables:
     slopes: Array  # (layers,) float32
     guesses: Array  # (layers, CONTEXTS) uint16
 
-    @property
-    def starts(self) -> list[int]:
-        return [0, *np.cumsum(self.sizes).tolist()]
+    @cached_property
+    def with_axes(self) -> Array:
+        return np.r_[self.vectors, STEPS * np.eye(self.vectors.shape[1], dtype=np.int16)]
 
-    def layer(self, number: int) -> Layer:
-        span = slice(*self.starts[number : number + 2])
-        return Layer.of(self.vectors[span], self.uses[span], float(self.slopes[number]))
+    @cached_property
+    def layers(self) -> list[tuple[Layer, Array, Array]]:
+        """Each layer, and its codewords as rows of `with_axes` times factors."""
+        found, total = [], len(self.vectors)
+        for end, size, slope in zip(np.cumsum(self.sizes), self.sizes, self.slopes.tolist(), strict=True):
+            rows = np.r_[end - size : end, total : len(self.with_axes) if slope else total]
+            factors = np.where(rows < total, 1, math.isqrt(int(_AXIS_BITS * slope)) / STEPS)
+            uses = np.r_[self.uses[end - size : end], np.zeros(len(rows) - size, np.uint16)]
+            layer = Layer.of(self.with_axes[rows] * factors[:, None], uses, slope)
+            found.append((layer, np.tile(rows, 2), np.r_[factors, -factors]))
+        return found
 
     def place(self, number: int) -> tuple[int, int]:
         """The layer that pass `number` uses, and the power of two that scales it."""
@@ -86,7 +104,7 @@ class Tables:
         return range(-_BEFORE, len(self.sizes) + _AFTER) if self.slopes[0] else range(len(self.sizes))
 
     def arrays(self) -> dict[str, Array]:
-        return {f"codewords.{name}": array for name, array in vars(self).items()}
+        return {f"codewords.{name}": getattr(self, name) for name in self.__annotations__}
 
 
 def tables_of(model: Model) -> Tables:
@@ -99,7 +117,7 @@ def tables_of(model: Model) -> Tables:
         or not 0 < sizes.min() <= sizes.max() <= coder.MOST_VECTORS
     ):
         raise coder.malformed("codewords.sizes")
-    if slopes.any() and not (len(slopes) > 1 and slopes.min() > 0 and slopes.max() < 1e20):
+    if slopes.any() and not (len(slopes) > 1 and slopes.min() > 0 and slopes.max() < 1e12):
         raise coder.malformed("codewords.slopes")
     uses = model.array("codewords.uses", np.uint16, len(codewords))
     return Tables(codewords, sizes, uses, slopes, model.array("codewords.guesses", np.uint16, len(sizes), CONTEXTS))
@@ -110,7 +128,7 @@ def signal_length(model: Model) -> int:
 
 
 def vectors(model: Model) -> Array:
-    return model.derived(tables_of).vectors / STEPS
+    return model.derived(tables_of).with_axes / STEPS
 
 
 def encode(signals: Array, model: Model, goal: Goal, threads: int) -> Curve:
@@ -125,7 +143,8 @@ def code(signals: Array, tables: Tables, goal: Goal, threads: int) -> tuple[Curv
     # A pass that no signal could afford is left out.
     useful = (n for n in tables.passes if _slope(tables, n) * 4**depth * 8 <= energies.max())
     stream = _Stream(coder.new_encoder(signals), signals.shape, tables, depth, next(useful, tables.passes[-1]))
-    for _, layer, scale, offered in stream.rounds(lambda: not goal.enough(position(stream.coder), ledger.error)):
+    for place, scale, offered in stream.rounds(lambda: not goal.enough(position(stream.coder), ledger.error)):
+        layer = tables.layers[place][0]
         least = max(layer.slope * scale**2 * _FLAG_BITS, (STEPS * goal.norm) ** 2 if goal.norm else -1)
         able = (energies[offered] > least) & (taken[offered] < (goal.steps or math.inf))
         choices = np.full(len(offered), -1, np.int32)
@@ -141,16 +160,17 @@ def code(signals: Array, tables: Tables, goal: Goal, threads: int) -> tuple[Curv
 def read(stream: Buffer, grid: Grid, model: Model) -> Codes:
     tables = model.derived(tables_of)
     reader = _Stream(rangecoder.decoder(stream), grid, tables)
-    parts = [(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0))]
-    for start, layer, scale, offered in reader.rounds(lambda: True):
+    parts = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
+    for place, scale, offered in reader.rounds(lambda: True):
+        layer, vector_rows, factors = tables.layers[place]
         rows, indices, _ = reader.code_round(layer, offered, np.zeros(len(offered), np.int32))
-        parts.append((rows, start + indices, np.full(len(rows), scale)))
+        parts.append((rows, vector_rows[indices], scale * factors[indices]))
     return Codes(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def rebuild(codes: Codes, grid: Grid, model: Model) -> Array:
     signals = np.zeros((math.prod(grid[:3]), grid[3]))
-    _add(signals, model.derived(tables_of).vectors, *codes)
+    _add(signals, model.derived(tables_of).with_axes, *codes)
     return signals.reshape(grid)
 
 
@@ -165,17 +185,17 @@ class _Stream:
         self._history = np.zeros(math.prod(grid[:3]), np.uint8)  # a bit for each recent pass that gave a codeword
         self._offered, self._context, self._round = np.empty(0, np.int64), 0, 0
 
-    def rounds(self, wanted: Callable[[], bool]) -> Iterator[tuple[int, Layer, float, Array]]:
-        """For each round: its layer's first row, the layer, its scale, and the signals that are offered a codeword."""
+    def rounds(self, wanted: Callable[[], bool]) -> Iterator[tuple[int, float, Array]]:
+        """For each round: the number of its layer, its scale, and the signals that are offered a codeword."""
         for number in self._passes:
             if not coder.go_on(self.coder, wanted()):
                 return
             place, power = self._tables.place(number)
-            layer, self._context = self._tables.layer(place), CONTEXTS * place
+            self._context = CONTEXTS * place
             self._history <<= 1
             self._offered, self._round = np.arange(len(self._history)), 0
-            while len(self._offered) and self._round < (ROUNDS if layer.slope else 1):
-                yield self._tables.starts[place], layer, 2.0 ** (self._depth + power), self._offered
+            while len(self._offered) and self._round < (ROUNDS if self._tables.slopes[0] else 1):
+                yield place, 2.0 ** (self._depth + power), self._offered
 
     def code_round(self, layer: Layer, offered: Array, choices: Array) -> tuple[Array, Array, Array]:
         """The signals that took a codeword, their indices, and the stream's length after each."""

@@ -17,11 +17,12 @@ from blindpress.sparse.arrays import for_kernel, one_of, whole_number
 
 METHODS = ("rate", "paper")
 PAPER_SIZES = (256,) * 5 + (128,) * 5 + (32,) * 5 + (16,) * 5
-_VALUES = 26_000_000  # in the sample
+_PAPER_SIDE = 8
+_VALUES = 50_000_000  # in the sample
 _USUAL_SIZE = 512
-_SIGNALS_PER_CODEWORD, _FEWEST_USES = 120, 12
+_SIGNALS_PER_CODEWORD, _FEWEST_USES = 200, 12
 _FINEST_SLOPE = 2.0 * STEPS**2
-_ITERATIONS = 10
+_ITERATIONS, _GENTLEST = 10, 0.01
 
 
 def learn(lesson: Lesson, mixing: Mixing) -> dict[str, Array]:
@@ -32,7 +33,12 @@ def learn(lesson: Lesson, mixing: Mixing) -> dict[str, Array]:
     if len(sizes) > (codewords.MOST_LAYERS if fixed else 1):
         hint = f"give one size for the method rate, or up to {codewords.MOST_LAYERS} for the method paper"
         raise UsageError(f"{len(sizes)} sizes are too many", hint)
-    grids = sampling.sample(lesson, mixing, _VALUES, lambda share: lesson.progress(0.2 * share))
+    grids = sampling.sample(
+        lesson,
+        replace(mixing, side=_PAPER_SIDE) if fixed else mixing,
+        _VALUES,
+        lambda share: lesson.progress(0.2 * share),
+    )
     rows = sampling.rows_of(grids, 0).astype(np.float32)
     learned = []
     for layer, done in (_fixed_layers if fixed else _rated_layers)(rows, sizes, lesson):
@@ -55,9 +61,9 @@ def adopt(codebooks: Sequence[Array]) -> dict[str, Array]:
 
 def _tables(layers: Sequence[Layer]) -> codewords.Tables:
     return codewords.Tables(
-        coder.rounded(np.concatenate([layer.codewords for layer in layers]), np.int16),
-        np.array([len(layer.codewords) for layer in layers], np.int32),
-        np.concatenate([np.diff(layer.cumulative) for layer in layers]).astype(np.uint16),
+        coder.rounded(np.concatenate([layer.codewords[: layer.size] for layer in layers]), np.int16),
+        np.array([layer.size for layer in layers], np.int32),
+        np.concatenate([np.diff(layer.cumulative)[: layer.size] for layer in layers]).astype(np.uint16),
         np.array([layer.slope for layer in layers], np.float32),
         np.full((len(layers), codewords.CONTEXTS), 1 << 13 if layers[0].slope else 65535, np.uint16),
     )
@@ -95,7 +101,7 @@ def _fit(rows: Array, slope: float, size: int, random: np.random.Generator, thre
     able = np.flatnonzero(energies >= min(8 * slope, energies.max()))
     some = rows[random.permutation(able)[: size * _SIGNALS_PER_CODEWORD]]
     first = some[: min(size, 1 + len(some) // (2 * _FEWEST_USES))]
-    layer = Layer.of(first, np.ones(len(first)), 0)
+    layer = Layer.of(first, np.ones(len(first)), slope * _GENTLEST)
     for iteration in range(_ITERATIONS):
         choices = layer.choose(some, threads)
         took = np.flatnonzero(choices >= 0)
@@ -103,8 +109,9 @@ def _fit(rows: Array, slope: float, size: int, random: np.random.Generator, thre
             break
         uses, sums = np.zeros(len(layer.codewords)), np.zeros(layer.codewords.shape)
         nearest.add_to_cells(for_kernel(some[took], some.dtype), choices[took], sums, uses)
+        uses, sums = uses[: layer.size] + uses[layer.size :], sums[: layer.size] - sums[layer.size :]
         # The slope comes in gradually, or the first codewords to do well would starve the rest.
-        eased = min(iteration / (_ITERATIONS // 2), 1)
+        eased = min(_GENTLEST + iteration / (_ITERATIONS // 2), 1)
         kept = uses >= min(1 + eased * _FEWEST_USES, uses.max())
         layer = Layer.of(sums[kept] / uses[kept, None], uses[kept], slope * eased)
     return replace(layer, slope=slope)

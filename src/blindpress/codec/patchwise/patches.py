@@ -98,6 +98,7 @@ class Mixing:
 
     across: Callable[[Array, bytes], Array] = _unchanged  # mixes a whole frame, so it comes before the means are taken
     within: Callable[[Array, bytes], Array] = _unchanged  # acts on each patch alone, and keeps a mean of 0
+    side: int = 8  # of the patches that suit it
 
     def split(self, patches: Array, seed: bytes) -> tuple[Array, bytes, Array]:
         """The means, the angles of colour axes that suit what those leave, and that detail along those axes.

@@ -10,7 +10,6 @@ from blindpress.codec.patchwise.patches import Mixing, Tiling
 from blindpress.codec.stage import Samples, shape_of
 from blindpress.errors import UsageError
 
-USUAL_SIDE = 8
 _MOST_IMAGES, _MOST_PIXELS = 2000, 600_000_000  # that are read
 _WINDOW = 1024
 _VISITS = 16  # to one image, each with the grid of patches in another place
@@ -18,7 +17,7 @@ _VISITS = 16  # to one image, each with the grid of patches in another place
 
 def sample(lesson: Lesson, mixing: Mixing, values: int, progress: Callable[[float], None]) -> list[Array]:
     """Some signals of each image as a coder is given them (int16, for a peak of 255), with about `values` in all."""
-    side = checked_side(USUAL_SIDE if lesson.patch is None else lesson.patch)
+    side = checked_side(mixing.side if lesson.patch is None else lesson.patch)
     random, grids = np.random.default_rng(lesson.seed), []
     count = min(len(lesson.images), _MOST_IMAGES, max(8, _MOST_PIXELS // lesson.images[0][..., 0].size))
     for number in range(count):

@@ -1,7 +1,5 @@
 """The patch means, coded as a small picture by `planes` with the first built-in model."""
 
-from bisect import bisect_left
-
 import numpy as np
 
 from blindpress.codec import planes
@@ -11,39 +9,46 @@ from blindpress.codec.patchwise.patches import Tiling
 from blindpress.codec.patchwise.weave import PIECES
 from blindpress.codec.stage import Job
 from blindpress.format.shape import Shape
+from blindpress.format.wire import Reader, varint
 
 _FINEST = 16  # steps in a sample
+_CENTRE_STEP = 1024
+_CLOSER = 16  # The thumbnail is coded this many times as finely as `planes` would code a picture: to about 66 dB.
 
 
 def encode(tiling: Tiling, means: Array, peak: float, threads: int) -> Curve:
     """The errors are those that the thumbnail leaves in the whole picture."""
-    shift = (int(np.abs(means).max() * _FINEST + 1) >> 15).bit_length()
-    scale = _scale(shift)
-    samples = np.rint(means * scale).astype(np.int16)
-    pieces = min(bisect_left(PIECES, samples.size + 32), len(PIECES) - 1)  # about 8 bits for each mean
-    coded = planes.encode(_job(tiling, threads), samples, peak * scale, PIECES[pieces] - 1)
-    # The last piece may hold the stream's end, and padding.
-    reached = np.array([*coded.errors, coded.final_error][:pieces])
-    rounding, nothing = (np.square(means - guess).mean((1, 2, 3)).max() for guess in (samples / scale, _grey(tiling)))
+    centre = round((means.max() + means.min()) / (2 * _CENTRE_STEP))
+    shift = (int(np.abs(means - centre * _CENTRE_STEP).max() * _FINEST + 1) >> 15).bit_length()
+    header = (2 * abs(centre) + (centre < 0)) << 4 | shift
+    job, offset, scale = _job(tiling, header, threads)
+    samples = np.rint((means - offset) * scale).astype(np.int16)
+    coded = planes.encode(job, samples, peak * scale / _CLOSER, None)
+    # The last piece holds the stream's end, and padding.
+    reached = np.array([*coded.errors, coded.final_error][: len(job.cuts)])
+    rounding, nothing = (
+        np.square(means - near).mean((1, 2, 3)).max() for near in (samples / scale + offset, _grey(tiling))
+    )
     errors = np.r_[nothing, (np.sqrt(reached) / scale + np.sqrt(rounding)) ** 2] * (means[0].size * tiling.side**2)
     lengths = np.array(PIECES[: len(errors)])
-    return Curve((bytes([shift]) + coded.stream)[: lengths[-1]].ljust(lengths[-1], b"\0"), lengths, errors)
+    return Curve((varint(header) + coded.stream)[: lengths[-1]].ljust(lengths[-1], b"\0"), lengths, errors)
 
 
 def decode(tiling: Tiling, stream: bytes, threads: int) -> Array:
     """The means, from any number of pieces."""
     if not stream:
         return np.full(tiling.thumbnail, _grey(tiling))
-    return planes.decode(_job(tiling, threads), memoryview(stream)[1:])[0] / _scale(stream[0])
+    reader = Reader(stream)
+    job, offset, scale = _job(tiling, reader.varint(), threads)
+    return planes.decode(job, reader.rest())[0] / scale + offset
 
 
-def _job(tiling: Tiling, threads: int) -> Job:
-    return Job(builtin_model(1), Shape(*tiling.thumbnail, 16, True), [cut - 1 for cut in PIECES[1:]], None, threads)
-
-
-def _scale(shift: int) -> float:
-    """The stream's first byte says how many bits of the means' fractions had to go, for them to fit int16."""
-    return _FINEST / 2 ** (shift & 31)
+def _job(tiling: Tiling, header: int, threads: int) -> tuple[Job, int, float]:
+    """The stream's `header` gives the offset and the scale at which the means fit int16."""
+    cuts = [cut - len(varint(header)) for cut in PIECES[1:]]
+    offset = (header >> 5) * (-1 if header & 16 else 1) * _CENTRE_STEP
+    job = Job(builtin_model(1), Shape(*tiling.thumbnail, 16, True), cuts, None, threads)
+    return job, offset, _FINEST / 2 ** (header & 15)
 
 
 def _grey(tiling: Tiling) -> float:

@@ -43,7 +43,8 @@ SCHEME = Scrambled(
     "dct-sign",
     "codewords",
     {
-        "image": Variant(mixing=Mixing(across=_whole_image)),
+        # This leaves smooth noise, with no edges to keep patches small for.
+        "image": Variant(mixing=Mixing(across=_whole_image, side=12)),
         "shared": Variant(turn=_shared),
         "each": Variant(mixing=Mixing(within=_each_block)),
     },

@@ -71,7 +71,7 @@ def model_from(scheme: str, *tables: ArrayLike, variant: str | None = None) -> M
 
 
 def plain_vectors(model: Model) -> Array:
-    """A model's atoms (of unit norm) or its codebooks (stacked, in 8-bit levels), as they were before Q turned them."""
+    """The rows of `scrambled_vectors`, as they were before Q turned them."""
     return scrambled_vectors(model) @ scrambled_scheme(model.scheme).keyed(model)[0]
 
 
