@@ -33,7 +33,7 @@ def read_codes(blob: Buffer, model: Model | bytes) -> Codes:
 
 
 def scrambled_vectors(model: Model) -> Array:
-    """A model's atoms (of unit norm) or its codebooks (in 8-bit levels, stacked on the n axes), as turned by Q."""
+    """A model's atoms (of unit norm) or its codebooks (stacked, in 8-bit levels), as turned by Q."""
     return coder_of(model).vectors(model)
 
 

@@ -48,7 +48,7 @@ class Codes(NamedTuple):
     """The atoms or codewords of a stream, in the order sent."""
 
     signals: Array  # the row that each belongs to, if signals are flattened to (patches * frames * channels, n)
-    indices: Array  # its row in the dictionary, or in all the codebooks stacked, with the n axes last
+    indices: Array  # its row in the dictionary, or in all the codebooks stacked; the n axes follow those
     values: Array  # an atom's coefficient in the Gram-Schmidt basis of its signal's atoms; a codeword's signed scale
 
 
@@ -59,7 +59,7 @@ class SignalCoder(Protocol):
         """Also checks the model."""
 
     def vectors(self, model: Model) -> Array:
-        """The atoms at unit norm, or the codewords in 8-bit levels and then the axes."""
+        """The atoms at unit norm, or the codewords in 8-bit levels."""
 
     def encode(self, signals: Array, model: Model, goal: Goal, threads: int) -> Curve:
         """For integer `signals`. A goal decides only where the stream ends, never what precedes that."""

@@ -128,7 +128,7 @@ def signal_length(model: Model) -> int:
 
 
 def vectors(model: Model) -> Array:
-    return model.derived(tables_of).with_axes / STEPS
+    return model.derived(tables_of).vectors / STEPS
 
 
 def encode(signals: Array, model: Model, goal: Goal, threads: int) -> Curve:

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from blindpress import sparse
 from blindpress.codec.lesson import Lesson
 from blindpress.codec.patchwise import atoms, coder, passes, sampling
-from blindpress.codec.patchwise.coder import STEPS, Array, Goal
+from blindpress.codec.patchwise.coder import STEPS, Array
 from blindpress.codec.patchwise.patches import Mixing
 from blindpress.codec.patchwise.prices import DECAY, RANK, Prices, for_pursuit
 from blindpress.errors import UsageError
@@ -53,9 +53,7 @@ def learn(lesson: Lesson, mixing: Mixing) -> dict[str, Array]:
             learner.improve(_draw(rows, _BATCH, random), number / rounds, together)
             lesson.progress(0.1 + 0.9 * (number + 1) / rounds)
     tables = _tables(learner.dictionary, learner.prices)
-    for grid in grids[:: 1 + len(grids) // 24]:
-        odds = atoms.code(grid[:500], tables, _goal(grid[:500].size), lesson.threads)[2]
-        tables.guesses[:] = 0.8 * tables.guesses + 0.2 * coder.guesses_from(odds)
+    sampling.learn_guesses(tables.guesses, grids, lambda grid, goal: atoms.code(grid, tables, goal, lesson.threads)[2])
     return tables.arrays()
 
 
@@ -81,10 +79,6 @@ def _even_prices(count: int) -> list[Array]:
         np.full(count, np.log2(count), np.float32),
         *(np.zeros(s, np.float32) for s in ((RANK, count), (count + 1, RANK))),
     ]
-
-
-def _goal(values: int) -> Goal:
-    return Goal(255, lambda _, error: error < 12 * values)
 
 
 def _draw(rows: Array, count: int, random: np.random.Generator) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from blindpress import sparse
 from blindpress.codec.lesson import Lesson
 from blindpress.codec.patchwise import coder, codewords, sampling
-from blindpress.codec.patchwise.coder import STEPS, Array, Goal
+from blindpress.codec.patchwise.coder import STEPS, Array
 from blindpress.codec.patchwise.codewords import Layer
 from blindpress.codec.patchwise.patches import Mixing
 from blindpress.errors import UsageError
@@ -45,9 +45,7 @@ def learn(lesson: Lesson, mixing: Mixing) -> dict[str, Array]:
         learned.append(layer)
         lesson.progress(0.2 + 0.8 * done)
     tables = _tables(learned)
-    for grid in grids[:: 1 + len(grids) // 24]:
-        odds = codewords.code(grid[:500], tables, Goal(255, lambda *_: False), lesson.threads)[1]
-        tables.guesses[:] = 0.8 * tables.guesses + 0.2 * coder.guesses_from(odds).reshape(tables.guesses.shape)
+    sampling.learn_guesses(tables.guesses, grids, lambda grid, goal: codewords.code(grid, tables, goal, 1)[1])
     return tables.arrays()
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from blindpress.codec.lesson import Lesson
-from blindpress.codec.patchwise.coder import STEPS, Array, checked_side, rounded, squared_norms
+from blindpress.codec.patchwise.coder import STEPS, Array, Goal, checked_side, guesses_from, rounded, squared_norms
 from blindpress.codec.patchwise.patches import Mixing, Tiling
 from blindpress.codec.stage import Samples, shape_of
 from blindpress.errors import UsageError
@@ -40,6 +40,17 @@ def rows_of(grids: list[Array], least: float) -> Array:
     if not len(rows):
         raise UsageError("the training images are flat, so there is nothing to learn", "give images with detail")
     return rows
+
+
+def learn_guesses(guesses: Array, grids: list[Array], odds_after: Callable[[Array, Goal], Array]) -> None:
+    """Move the flags' first `guesses` towards where they end when some of the signals are coded, to about 40 dB."""
+    for grid in grids[:: 1 + len(grids) // 24]:
+        odds = odds_after(grid[:500], _goal(6 * grid[:500].size))
+        guesses[:] = 0.8 * guesses + 0.2 * guesses_from(odds).reshape(guesses.shape)
+
+
+def _goal(most: float) -> Goal:
+    return Goal(255, lambda _, error: error < most)
 
 
 def _window(image: Samples, shift: int, random: np.random.Generator) -> Samples:
