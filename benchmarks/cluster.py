@@ -21,7 +21,7 @@ def seconds(source, out, *options):
     return time.perf_counter() - began
 
 
-def main(copies=2):
+def main(copies=8):
     key, paths = blindpress.Key.generate(), sorted(KODAK.glob("*.png"))
     model = blindpress.model_from("unitary", sparse.overcomplete_dct((8, 8), 256))
     blobs = [blindpress.encrypt(path, key, model=model) for path in paths] * int(copies)
