@@ -56,6 +56,7 @@ SOURCES = {
     "noise": lambda: by_pillow(np.random.default_rng(0).integers(0, 256, (40, 40, 3), np.uint8), quality=100),
     "one pixel": lambda: by_pillow(photograph(1, 1)),
     "narrow": lambda: by_pillow(photograph(300, 3), quality=95),
+    "flat tiles": lambda: by_pillow(np.full((200, 900, 3), (10, 200, 77), np.uint8), quality=90, subsampling=0),
     "tiles": lambda: by_pillow(photograph(50, 1601)),
     "graphic tiles": lambda: by_pillow(graphic(900, 90)),
     "gain map and video": lambda: by_pillow(photograph()) + by_pillow(photograph(48, 64), "L") + bytes(range(256)),
@@ -86,7 +87,7 @@ def test_a_jpeg_comes_back_from_its_coefficients_and_every_mark_holds(name, encr
         shrunk = blindpress.decrypt(truncate(blob, count), key).reshape(source.shape)
         worst = min(psnr(*frames) for frames in zip(source, shrunk, strict=True))
         assert mark / 2 <= worst
-        assert worst < mark / 2 + (2 if "tiles" in name else 0.51) or worst > 60
+        assert worst < mark / 2 + 0.51 or worst > 60
 
 
 def test_a_photograph_gets_smaller_and_has_layers_all_the_way(encrypt):
@@ -117,10 +118,11 @@ def test_a_trained_model_works_on_a_jpeg(encrypt, key):
     assert blindpress.decrypt_file(blob, key, model) == data
 
 
-def test_threads_do_not_change_the_stream():
+def test_neither_threads_nor_a_lack_of_room_for_journals_change_the_stream_or_its_marks(monkeypatch):
     data = SOURCES["tiles"]()
-    one, two = (stream.encode(data, images.read(data).samples, b"", threads) for threads in (1, 2))
-    assert one == two
+    plain = stream.encode(data, images.read(data).samples, b"", 1)
+    monkeypatch.setattr(stream, "_JOURNAL_BYTES", 0)
+    assert stream.encode(data, images.read(data).samples, b"", 2) == plain
 
 
 def test_the_pyramid_of_means_is_reversible_and_gathers_a_flat_square_in_one_number():

@@ -13,7 +13,7 @@ from blindpress.codec.builtin import builtin_model
 from blindpress.codec.contexts import Contexts
 from blindpress.codec.jpeg import repack
 from blindpress.codec.jpeg.frame import Blocks, Layout, require
-from blindpress.codec.jpeg.quality import Curve
+from blindpress.codec.jpeg.quality import Journal, measure
 from blindpress.codec.jpeg.recipe import MOST_IMAGES
 from blindpress.codec.jpeg.render import Canvas
 from blindpress.codec.jpeg.repack import Image
@@ -26,6 +26,7 @@ from blindpress.format.shape import Shape
 from blindpress.format.wire import Buffer, Reader, counted
 from blindpress.parallel import in_threads
 
+_JOURNAL_BYTES = 160 << 20  # kept until the cuts are known; past this, a tile is coded again for its journal
 _MOST_MISMATCH = 16  # a mean squared error between our picture of all the coefficients and libjpeg's
 
 
@@ -103,36 +104,41 @@ def _encode_shown(
     images: list[Image], samples: Samples, cuts: Sequence[int], threads: int
 ) -> tuple[bytes, list[float]]:
     """The frames' stream, and the worst frame's mean squared error at each cut inside it and at its end."""
+    places, kept = tiles.tiles_of(shape_of(samples)), dict[int, Journal]()
+    transforms = [Transform(images[frame].layout, rows, columns) for frame, rows, columns in places]
 
-    def code(tile: tiles.Tile) -> tuple[tiles.Strand, Curve]:
-        transform = Transform(images[tile[0]].layout, *tile[1:])
-        strand, outcome = _encode_tile(transform, images[tile[0]].blocks, journal=True)
-        # A lone tile is measured at the very cuts.
-        likely = np.array(cuts) * (samples[tile].size / samples.size)
-        return strand, Curve.measure(transform, samples[tile], outcome, np.minimum(likely, 1 << 40).astype(np.int64))
+    def code(n: int) -> tiles.Strand:
+        strand, journal = _encode_tile(transforms[n], images[places[n][0]].blocks)
+        if sum(each.nbytes for each in [journal, *kept.values()]) <= _JOURNAL_BYTES:
+            kept[n] = journal
+        return strand
 
-    strands, curves = zip(*in_threads(code, tiles.tiles_of(shape_of(samples)), threads), strict=True)
+    strands = in_threads(code, range(len(places)), threads)
     stream, shares = tiles.weave(strands, cuts)
-    shares = np.vstack([shares, [len(strand.stream) for strand in strands]])
-    errors = np.array([curve.bounds(lengths) for curve, lengths in zip(curves, shares.T, strict=True)])
-    worst = errors.reshape(len(images), -1, len(shares)).sum(1).max(0) / samples[0].size
+
+    def judge(n: int) -> NDArray[np.float64]:
+        journal = kept.pop(n) if n in kept else _encode_tile(transforms[n], images[places[n][0]].blocks)[1]
+        return measure(transforms[n], journal, samples[places[n]], np.append(shares[:, n], len(strands[n].stream)))
+
+    errors = np.array(in_threads(judge, range(len(places)), threads))
+    worst = errors.reshape(len(images), -1, errors.shape[1]).sum(1).max(0) / samples[0].size
     require(worst[-1] <= _MOST_MISMATCH, "libjpeg makes another picture of it")
     return stream, worst.tolist()
 
 
 def _encode_appended(image: Image, threads: int) -> bytes:
     def code(tile: tiles.Tile) -> tiles.Strand:
-        return _encode_tile(Transform(image.layout, *tile[1:]), image.blocks, journal=False)[0]
+        return _encode_tile(Transform(image.layout, *tile[1:]), image.blocks)[0]
 
     return tiles.weave(in_threads(code, tiles.tiles_of(_shape_of(image.layout)), threads), [])[0]
 
 
-def _encode_tile(transform: Transform, blocks: Blocks, *, journal: bool) -> tuple[tiles.Strand, bitplanes.Outcome]:
+def _encode_tile(transform: Transform, blocks: Blocks) -> tuple[tiles.Strand, Journal]:
     values, bits = transform.values(blocks)
     coder, field = rc.encoder(values.size // 2 + bits + 1024), transform.field
-    outcome = bitplanes.encode(coder, field, _contexts(), values, field.kinds, bitplanes.Goal(), bits * journal)
+    outcome = bitplanes.encode(coder, field, _contexts(), values, field.kinds, bitplanes.Goal(), bits)
     require(not rc.exhausted(coder), "its coefficients are like no picture's")
-    return tiles.Strand(rc.finish(coder), outcome.ends), outcome
+    return tiles.Strand(rc.finish(coder), outcome.ends), outcome.journal
 
 
 def _decode_images(reader: Reader, layouts: list[Layout], threads: int) -> list[Image]:

@@ -31,7 +31,7 @@ class Transform:
         # Half the logarithm, rounded. The gains' scale leaves at least three bits below a unit for the estimates.
         lowest = np.array([[(gain.bit_length() >> 1) - 4 for gain in row] for row in gains.tolist()], np.int32)
         kinds = np.full(np.max(frame.grids, 0), SETTLED + EIGHT_BY_EIGHT, np.uint8)
-        self.field = Field(frame.grids, kinds, lowest, gains / 4.0 ** (lowest + 8))
+        self.field = Field(frame.grids, kinds, lowest, np.ones(lowest.shape))
 
     def values(self, blocks: Blocks) -> tuple[NDArray[np.int32], int]:
         """From the whole image's `blocks`; and the bits in their magnitudes: each changes an estimate once."""
