@@ -93,7 +93,9 @@ def speed() -> None:
             ["Model file", f"{(folder / 'model').stat().st_size / 1e6:.1f} MB", ""],
         ]
         model = blindpress.load_model(folder / "model", KEY)
-    encrypt, decrypt = (partial(call, key=KEY, model=model, threads=1) for call in (blindpress.encrypt, blindpress.decrypt))
+    encrypt, decrypt = (
+        partial(call, key=KEY, model=model, threads=1) for call in (blindpress.encrypt, blindpress.decrypt)
+    )
     blobs = [encrypt(path) for path in TEST[::10]]
     rows += [
         ["Encrypt a face, from its PNG file", typical(encrypt, TEST[::10]), "10 ms"],

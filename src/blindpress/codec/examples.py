@@ -16,11 +16,12 @@ from blindpress.codec.lesson import Learned, Lesson
 from blindpress.codec.model import Model
 from blindpress.codec.stage import Coded, Job, Samples, shape_of
 from blindpress.compiled import kernel_with
-from blindpress.errors import DamagedError, ModelError
+from blindpress.errors import DamagedError, LimitError, ModelError
 from blindpress.format.shape import Shape
 
 MOST_EXAMPLES = 2048  # An index takes 11 bits, a weight 12, and one more says that another term follows.
 MOST_TERMS = 8
+_MOST_SAMPLES = 1 << 25  # in an image to learn from, which bounds the memory
 _TERM_BYTES = 3
 _UNIT_WEIGHT = 1024  # gives back the example of most contrast
 _STEP_FRACTION = 16
@@ -33,23 +34,23 @@ _FAINT = 32  # Variances below this many times the median count alike, since so 
 
 @dataclass(frozen=True)
 class _Examples:
-    places: NDArray[np.int32]  # (M,) the coefficients that are kept
+    places: NDArray[np.int32]  # (M,) the coefficients that are kept, strongest first
     steps: NDArray[np.int64]  # (M,) what a value of 1 with a weight of 1 adds at each
     values: NDArray[np.int8]  # (N, M)
-    norms: NDArray[np.float32]  # (N,)
+    norms: NDArray[np.float32]  # (N,) over the places searched
 
 
 def encode(job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
-    if job.shape != _family_shape(job.model):
-        return Coded(b"", [], job.base)
+    if not _applies(job):
+        return Coded(b"", [])
     terms = _choose_terms(job.model.derived(_load), samples, peak)
     words = [index << 13 | (weight & 0xFFF) << 1 | (n < len(terms)) for n, (index, weight) in enumerate(terms, 1)]
     return Coded(b"".join(word.to_bytes(_TERM_BYTES) for word in words), [], _predict(job, terms))
 
 
 def decode(job: Job, stream: memoryview) -> tuple[Samples | None, int]:
-    if job.shape != _family_shape(job.model):
-        return job.base, 0
+    if not _applies(job):
+        return None, 0
     terms = []
     for end in range(_TERM_BYTES, min(len(stream), _TERM_BYTES * MOST_TERMS) + 1, _TERM_BYTES):
         word = int.from_bytes(stream[end - _TERM_BYTES : end])
@@ -61,18 +62,24 @@ def decode(job: Job, stream: memoryview) -> tuple[Samples | None, int]:
     raise DamagedError("the list of examples is malformed")
 
 
+def suits(shape: Shape) -> bool:
+    return shape.pixels * shape.channels <= _MOST_SAMPLES
+
+
 def learn(lesson: Lesson) -> Learned:
     """From images of one shape. The first example is their mean."""
     count, first = len(lesson.images), lesson.images[0]
-    total, energy = np.zeros(first.size), np.zeros(first.size)
+    if not suits(shape_of(first)):
+        raise LimitError(f"examples can't be learned from images of over {_MOST_SAMPLES:,} samples", "use other stages")
+    mean, energy = np.zeros((2, first.size), np.float32)
     for n, samples in enumerate(lesson.images):
-        coefficients = lifting.analyse(samples).ravel()
-        total += coefficients
-        energy += np.square(coefficients, dtype=float)
+        coefficients = lifting.analyse(samples).ravel().astype(np.float32)
+        mean += coefficients / count
+        energy += coefficients**2 / count
         lesson.progress(n / count / 2)
-    places = np.argsort(-energy, kind="stable")[: min(first.size // 3 + 1, _MOST_PLACES)]
-    mean, variance = total[places] / count, np.maximum(energy[places] / count - (total[places] / count) ** 2, 0)
-    spread = np.sqrt(variance + _FAINT * np.median(energy[places] / count) + 1)
+    places = np.argsort(-energy)[: min(first.size // 3 + 1, _MOST_PLACES)]
+    mean, energy = mean[places].astype(float), energy[places].astype(float)
+    spread = np.sqrt(np.maximum(energy - mean**2, 0) + _FAINT * np.median(energy) + 1)
     values = np.empty((min(count + 1, MOST_EXAMPLES, _MODEL_BYTES // len(places)), len(places)), np.int8)
     largest = 0.0
     for n in range(len(values)):
@@ -83,6 +90,13 @@ def learn(lesson: Lesson) -> Learned:
     steps = np.ceil(spread * largest / _UNIT_WEIGHT * 2**_STEP_FRACTION).astype(np.int64)
     arrays = {"shape": np.array(astuple(shape_of(first)), np.int32), "places": places.astype(np.int32)}
     return {f"examples.{name}": array for name, array in (arrays | {"steps": steps, "values": values}).items()}, {}
+
+
+def _applies(job: Job) -> bool:
+    """An image of another shape takes no bytes here, and is left to the next stage."""
+    if job.base is not None:
+        raise ModelError("examples must be the first stage", "train with --stages examples")
+    return job.shape == _family_shape(job.model)
 
 
 def _family_shape(model: Model) -> Shape:
@@ -141,7 +155,7 @@ def _predict(job: Job, terms: list[tuple[int, int]]) -> Samples:
 
 @kernel_with(fastmath={"reassoc", "contract"})
 def _correlate(values: NDArray[np.int8], signal: NDArray[np.float32]) -> NDArray[np.float32]:
-    """`values @ signal`, without a copy of `values` in floats."""
+    """The start of each row of `values` times `signal`, without a copy in floats."""
     result = np.empty(len(values), np.float32)
     for n in range(len(values)):
         total = np.float32(0)

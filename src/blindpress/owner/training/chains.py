@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import cast
 
+from blindpress.codec import examples
 from blindpress.codec.builtin import builtin_model
 from blindpress.codec.chain import stage_named
 from blindpress.codec.lesson import Lesson
@@ -11,6 +12,7 @@ from blindpress.errors import UsageError
 from blindpress.format.header import SCHEMES
 from blindpress.owner.schemes import scheme_named
 from blindpress.owner.schemes.scrambled import Scrambled
+from blindpress.owner.training.corpus import Corpus
 
 Chain = tuple[str, ...]
 
@@ -38,6 +40,12 @@ def candidates(scheme: str, stages: str | Sequence[str] | None) -> list[Chain]:
         hint = f"choose {' or '.join(map(','.join, chains))}"
         raise UsageError(f"{scheme} has no chain of stages {','.join(named)!r}", hint)
     return matches[:1]
+
+
+def worth_trying(chain: Chain, corpus: Corpus) -> bool:
+    """A whole-image stage needs images of one shape."""
+    family = corpus.family()
+    return chain[0] != WHOLE_IMAGE or (len(family) >= min(len(corpus), 2) and examples.suits(family.shapes[0]))
 
 
 def learn(scheme: str, chain: Chain, lesson: Lesson) -> Model:

@@ -1,5 +1,6 @@
 """From images to the model that codes them best."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from blindpress.sparse.arrays import whole_number
 Progress = Callable[[str, float], None]  # takes a step's name, and the share of it that is done
 
 FEWEST_TO_SET_ASIDE = 5  # With fewer images, all are needed for learning.
+_MARGIN = 1.02
 _MOST_SET_ASIDE, _TRIAL_PIXELS, _TRIAL_SIDE = 24, 2_000_000, 768
 
 
@@ -83,6 +85,7 @@ def train_from(
     lesson = _lesson(choices, candidates[0])
     corpus = gather(sources, lesson.seed, skipped, partial(progress, "reading the images"))
     aside, rest = _set_aside(corpus)
+    candidates = [chain for chain in candidates if chains.worth_trying(chain, rest)] or candidates
     models = []
     for chain in candidates:
         learning = partial(progress, f"learning {','.join(chain)}")
@@ -90,9 +93,7 @@ def train_from(
     ratios: list[float | None] = [None] * len(models)
     if aside and (compare or len(models) > 1):
         ratios = _compare(models, aside, rest, lesson.threads, partial(progress, "measuring on the images set aside"))
-    # With nothing to go by, the last: a whole-image stage costs a few bytes at worst.
-    best = min(reversed(range(len(models))), key=lambda n: ratios[n] or float("inf"))
-    return Trained(models[best], len(rest), len(aside), dict(zip(candidates, ratios, strict=True)))
+    return Trained(models[_best(ratios)], len(rest), len(aside), dict(zip(candidates, ratios, strict=True)))
 
 
 def _lesson(choices: Choices, chain: Chain) -> Lesson:
@@ -140,6 +141,12 @@ def _compare(
         curves.append([trial.curve_of(samples, picture.peak, model, threads) for model in (None, *models)])
     builtin, *trained = zip(*curves, strict=True)
     return [trial.size_ratio(its, builtin) for its in trained]
+
+
+def _best(ratios: list[float | None]) -> int:
+    """A later chain makes a larger model, so it must clearly win. With nothing to go by, it is trusted to."""
+    scores = [(ratio * _MARGIN**n if ratio else math.inf, -n) for n, ratio in enumerate(ratios)]
+    return scores.index(min(scores))
 
 
 def _middle(samples: Samples) -> Samples:

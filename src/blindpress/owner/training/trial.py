@@ -20,27 +20,30 @@ from blindpress.provider.compress import compress
 
 Curve = NDArray[np.float64]  # (points, 2): a rising mark, and the logarithm of the size of the whole file that has it
 
-TOP_BPP = 1
+_TOP_BPP, _LEAST_TOP_BYTES = 1, 512
 
 
 def curve_of(samples: Samples, peak: float, model: Model | None, threads: int) -> Curve:
-    """Each size up to TOP_BPP that a real file can be shrunk to."""
+    """The sizes that a real file can be shrunk to: all of them for the built-in model, and otherwise the small ones."""
     source = Source(Picture(samples, b"", peak, True, NO_FLOOR), Preamble())
     blob = protect(source, Settings(Readers.of(Key.generate(), ()), model), threads)
-    try:
-        index = Index.parse(compress(blob, bpp=TOP_BPP, threads=threads))
-    except TargetError:
-        return np.empty((0, 2))
+    if model is not None:
+        try:
+            most = max(samples[..., 0].size * _TOP_BPP // 8, _LEAST_TOP_BYTES)
+            blob = compress(blob, max_bytes=most, threads=threads)
+        except TargetError as miss:
+            blob = miss.nearest or blob
+    index = Index.parse(blob)
     marks, firsts = np.unique([mark for mark in index.marks if mark != WHOLE], return_index=True)
     return np.column_stack([marks, np.log([index.size_with(first + 1) for first in firsts])])
 
 
 def size_ratio(curves: Sequence[Curve], references: Sequence[Curve]) -> float | None:
-    """The geometric mean of size over the reference's at the same quality; None if no two have one in common."""
+    """The geometric mean of size over the reference's at the same quality, or at the nearest that it has."""
     logarithms = [
         size - np.interp(mark, *reference.T)
         for curve, reference in zip(curves, references, strict=True)
+        if len(reference)
         for mark, size in curve
-        if len(reference) and reference[0, 0] <= mark <= reference[-1, 0]
     ]
     return float(np.exp(np.mean(logarithms))) if logarithms else None
