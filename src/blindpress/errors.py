@@ -1,5 +1,8 @@
 """Every error that blindpress raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Error(Exception):
     """Says what went wrong in one line; `hint` says what to do next."""
@@ -60,3 +63,12 @@ class MissingError(StoreError):
 
 class ExistsError(StoreError):
     """A name is taken, and what has it may not be replaced."""
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """A file of a few bytes may declare a picture that is within the limits, and still too large for this machine."""
+    try:
+        yield
+    except MemoryError:
+        raise LimitError("there is not enough memory for this file", "use one thread, or a larger machine") from None

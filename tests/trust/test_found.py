@@ -1,11 +1,18 @@
 """Faults that the fuzzer found, and their kin."""
 
+import resource
+
 import pytest
 from image_files import XMP, camera_tags, saved
 from pictures import photograph
 
-from blindpress.errors import DamagedImageError
+import blindpress
+from blindpress.errors import DamagedImageError, LimitError
+from blindpress.format.container import join
+from blindpress.format.header import Header
+from blindpress.format.shape import Shape
 from blindpress.owner import images
+from blindpress.owner.sealing import Readers, new_seal
 
 
 @pytest.mark.parametrize("text", [b"application/rdf", b"\0\0Exif"])
@@ -14,3 +21,17 @@ def test_an_item_type_that_is_not_text_is_damage_and_no_crash(text):
     assert text in data and images.read(data)
     with pytest.raises(DamagedImageError):
         images.read(data.replace(text, text[:-1] + b"\xff", 1))
+
+
+def test_a_small_file_that_declares_a_huge_picture_ends_in_our_error(key):
+    header = Header("sealed", Shape(1, 22_000, 22_000, 4, 16), b"\1", 0)
+    header, seal = new_seal(header, Readers(key))
+    blob = join(header, [60], [seal.seal(bytes(99), 0, 60)])
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (3 * 10**9, before[1]))  # The picture alone takes 3.9 GB.
+    try:
+        for call in (blindpress.decrypt, blindpress.decrypt_file):
+            with pytest.raises(LimitError, match="not enough memory"):
+                call(blob, key, threads=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)

@@ -9,7 +9,7 @@ from itertools import islice
 from blindpress import extras
 from blindpress.batch.place import Place
 from blindpress.batch.planning import Outcome, Plan, Task
-from blindpress.errors import Error, UnreachableError
+from blindpress.errors import Error, UnreachableError, within_memory
 from blindpress.parallel import thread_count
 
 Work = Callable[[Task, int], Outcome]  # is given a task, and the threads that it may use
@@ -71,14 +71,13 @@ def _with_threads(tasks: list[Task], threads: int) -> Iterator[tuple[Task, int]]
 
 def _attempt(work: Work, task: Task, threads: int) -> Outcome:
     try:
-        return work(task, threads)
+        with within_memory():
+            return work(task, threads)
     except Error as error:
         error.__cause__ = error.__context__ = None  # Their frames hold whole images.
         return Outcome(task, error=error.with_traceback(None))
     except OSError as error:
         return Outcome(task, error=task.source.failure("read", error))
-    except MemoryError:
-        return Outcome(task, error=Error("there is not enough memory for this file", "try --threads 1"))
     except Exception as error:
         return Outcome(task, error=Error(f"unexpected {type(error).__name__}: {error}", "please report this as a bug"))
 

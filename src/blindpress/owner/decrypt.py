@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec.model import Model
 from blindpress.codec.stage import Samples
-from blindpress.errors import Error, ImageError, UsageError
+from blindpress.errors import Error, ImageError, UsageError, within_memory
 from blindpress.format.marks import psnr_of
 from blindpress.format.wire import Buffer, view_of
 from blindpress.owner import images
@@ -21,6 +21,7 @@ from blindpress.parallel import thread_count
 from blindpress.provider.target import Target, parse_size
 
 
+@within_memory()
 def decrypt(
     blob: Buffer,
     key: Key,
@@ -42,6 +43,7 @@ def decrypt(
     return as_array(opener.salvage(file) if salvage else opener.open(file, preview=target or preview))
 
 
+@within_memory()
 def decrypt_file(
     blob: Buffer, key: Key, model: Model | None = None, *, format: str | None = None, threads: int | None = None
 ) -> bytes:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from blindpress.codec.builtin import builtin_model
 from blindpress.codec.model import Model
 from blindpress.codec.stage import shape_of
-from blindpress.errors import DamagedImageError, ImageError, LimitError, StoreError, UsageError
+from blindpress.errors import DamagedImageError, ImageError, LimitError, StoreError, UsageError, within_memory
 from blindpress.format.container import join
 from blindpress.format.header import Header
 from blindpress.format.marks import NO_FLOOR, WHOLE, mark_reaching
@@ -40,6 +40,7 @@ class Settings:
     embed_model: bool = True
 
 
+@within_memory()
 def encrypt(
     image: NDArray[Any] | str | os.PathLike[str],
     key: Key | None,

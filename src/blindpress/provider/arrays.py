@@ -4,7 +4,7 @@ from blindpress.codec.model import Model
 from blindpress.codec.patchwise.coder import STEPS, Array, Codes
 from blindpress.codec.patchwise.patches import Tiling
 from blindpress.codec.patchwise.weave import unweave
-from blindpress.errors import UsageError
+from blindpress.errors import UsageError, within_memory
 from blindpress.format.container import Index, split
 from blindpress.format.wire import Buffer, view_of
 from blindpress.provider.ciphertext import Ciphertext, check_model, coder_of, split_layers
@@ -22,6 +22,7 @@ def embedded_model(blob: Buffer) -> Model:
     return text.model_for(index, None)
 
 
+@within_memory()
 def read_codes(blob: Buffer, model: Model | bytes) -> Codes:
     """The atoms or codewords of a coded file. The `model` may be the provider's or the owner's."""
     index, layers = split(view_of(blob))

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from blindpress.errors import within_memory
 from blindpress.format.container import split, truncate
 from blindpress.format.marks import WHOLE
 from blindpress.format.wire import Buffer, view_of
@@ -33,6 +34,7 @@ def compress(
     return shrink(view_of(blob), Target(size, bpp, psnr, atoms, epsilon), model, threads)
 
 
+@within_memory()
 def shrink(blob: Buffer, target: Target, model: "Model | bytes | None" = None, threads: int | None = None) -> bytes:
     """Code the file if the owner left that to the provider, then drop layers."""
     index, _ = split(blob)
