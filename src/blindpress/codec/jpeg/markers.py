@@ -9,6 +9,7 @@ from blindpress.codec.jpeg.frame import Frame, Layout, require
 
 MOST_SCANS = 64  # each one may visit every block, however short it is
 MOST_SEGMENTS = 4096
+MOST_TABLE_BYTES = 4096  # in one segment; eight of the largest tables take about half
 START = b"\xff\xd8"
 
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")  # Stray bytes and restart markers between segments are passed over.
@@ -63,6 +64,7 @@ class Walk:
     def scans(self) -> Iterator[Scan]:
         count = 0
         for marker, body in self._segments():
+            require(marker not in (_HUFFMAN, _STEPS) or len(body) <= MOST_TABLE_BYTES, "it has too many tables")
             if marker == _SCAN:
                 count += 1
                 require(count <= MOST_SCANS, "it has too many scans")

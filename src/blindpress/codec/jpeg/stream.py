@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,9 +37,7 @@ def encode(data: bytes, samples: Samples, known: bytes, threads: int) -> tuple[b
     shape = shape_of(samples)
     images, recipe = repack.take_apart(data, shape.height * shape.width, known)
     shown, appended = images[: shape.frames], images[shape.frames :]
-    require(
-        [_shape_of(image.layout) for image in shown] == [replace(shape, frames=1)] * shape.frames, "its frames differ"
-    )
+    require([_shape_of(image.layout, shape.frames) for image in shown] == [shape] * shape.frames, "its frames differ")
     cuts = ladder.cuts(shape.pixels)[:-1]
     stream, errors = _encode_shown(shown, samples, cuts, threads)
     stream = b"".join([stream, counted(recipe), *(_encode_appended(image, threads) for image in appended)])
@@ -143,9 +140,11 @@ def _encode_tile(transform: Transform, blocks: Blocks) -> tuple[tiles.Strand, Jo
 
 def _decode_images(reader: Reader, layouts: list[Layout], threads: int) -> list[Image]:
     images = [Image(layout, np.zeros((layout.frame.starts[-1], 64), np.int16)) for layout in layouts]
-    _decode_tiles(
-        reader, layouts, lambda tile, transform, values: transform.restore(values, images[tile[0]].blocks), threads
-    )
+
+    def restore(tile: tiles.Tile, transform: Transform, values: NDArray[np.int32]) -> None:
+        transform.restore(values, images[tile[0]].blocks)
+
+    _decode_tiles(reader, layouts, restore, threads)
     return images
 
 

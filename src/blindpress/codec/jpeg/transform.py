@@ -53,7 +53,7 @@ class Transform:
             _scatter(cells, self.foretold(cells, n), self.field.lowest[n], self._part(blocks, n))
 
     def foretold(self, cells: NDArray[np.int32], component: int) -> NDArray[np.int32]:
-        """(rows, columns, 3) in steps, from a component's estimates: each block's mean, and what slots 1 and 8 add to."""
+        """From a component's estimates, (rows, columns, 3) in steps: the means, and what slots 1 and 8 add to."""
         lowest = int(self.field.lowest[component, 0])
         merged = cells[..., 0] + (1 << lowest - 1) >> lowest
         means.separate(merged)
