@@ -5,7 +5,7 @@ divided by their spread in the family. So a match is one of edges and texture, w
 than of shading, which costs few.
 """
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,6 +90,13 @@ def learn(lesson: Lesson) -> Learned:
     steps = np.ceil(spread * largest / _UNIT_WEIGHT * 2**_STEP_FRACTION).astype(np.int64)
     arrays = {"shape": np.array(astuple(shape_of(first)), np.int32), "places": places.astype(np.int32)}
     return {f"examples.{name}": array for name, array in (arrays | {"steps": steps, "values": values}).items()}, {}
+
+
+def forgetting(model: Model, count: int) -> Model:
+    """Without the first `count` images that it learned from, so that it predicts them as it would new ones."""
+    values = model.arrays["examples.values"].copy()
+    values[1 : count + 1] = 0
+    return replace(model, arrays={**model.arrays, "examples.values": values})
 
 
 def _applies(job: Job) -> bool:

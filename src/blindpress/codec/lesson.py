@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
@@ -23,3 +23,9 @@ class Lesson:
     seed: int = 0
     threads: int = 1
     progress: Callable[[float], None] = field(default=lambda _: None)  # takes the share that is done, from 0 to 1
+
+
+class Learner(Protocol):
+    """A stage that can come first in a trained chain."""
+
+    def learn(self, lesson: Lesson) -> Learned: ...

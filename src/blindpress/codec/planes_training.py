@@ -11,8 +11,8 @@ from blindpress.codec.stage import Job, Samples, shape_of
 
 _SIDE = 512  # of the window that is taken from a larger image
 _MOST_SAMPLES = 12_000_000  # in all the windows
-_RATES = (40, 12)
-_BPP = 1.0
+_RATES = (150, 40, 12)
+_BPP = 0.7  # the most that is coded of each
 
 
 def example_of(model: Model, samples: Samples, base: Samples | None, bpp: float) -> context_training.Example:

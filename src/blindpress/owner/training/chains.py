@@ -1,13 +1,15 @@
 """The chains that a scheme can have, and learning a model for one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
-from blindpress.codec import examples
+from blindpress.codec import examples, planes_training
 from blindpress.codec.builtin import builtin_model
 from blindpress.codec.chain import stage_named
-from blindpress.codec.lesson import Lesson
+from blindpress.codec.lesson import Learned, Learner, Lesson
 from blindpress.codec.model import Model
+from blindpress.codec.stage import Job, Samples, shape_of
 from blindpress.errors import UsageError
 from blindpress.format.header import SCHEMES
 from blindpress.owner.schemes import scheme_named
@@ -25,6 +27,7 @@ _SEALED = (
     ("atoms", "planes", "exact"),
     ("codewords", "planes", "exact"),
 )
+_MOST_FORGOTTEN = 256
 _TRIED = 2  # The others are the papers' coders, which never win, so they are learned only when asked for.
 
 
@@ -48,13 +51,32 @@ def worth_trying(chain: Chain, corpus: Corpus) -> bool:
     return chain[0] != WHOLE_IMAGE or (len(family) >= min(len(corpus), 2) and examples.suits(family.shapes[0]))
 
 
-def learn(scheme: str, chain: Chain, lesson: Lesson) -> Model:
+def learn(scheme: str, chain: Chain, corpus: Corpus, lesson: Lesson) -> Model:
     """A sealed model starts as a copy of the built-in one, so that it needs nothing outside itself."""
+    lesson = replace(lesson, images=corpus.family() if chain[0] == WHOLE_IMAGE else corpus)
     if scheme != SCHEMES[0]:
         return _scrambled(scheme).learn(lesson)
-    builtin = builtin_model()
-    arrays, settings = ({}, {}) if chain[0] == "planes" else stage_named(chain[0]).learn(lesson)
-    return Model(scheme, chain, {**builtin.arrays, **arrays}, {**builtin.settings, **settings})
+    model = replace(builtin_model(), stages=chain, number=0)
+    if chain[0] == "planes":
+        return _with(model, planes_training.learn(model, lesson, lambda _: None))
+    model = _with(model, cast(Learner, stage_named(chain[0])).learn(lesson))
+    return _with(model, _planes_after_examples(model, lesson)) if chain[0] == WHOLE_IMAGE else model
+
+
+def _planes_after_examples(model: Model, lesson: Lesson) -> Learned:
+    """`planes` must learn what `examples` leaves of images that it has not seen."""
+    count = min(len(lesson.images) // 2, _MOST_FORGOTTEN)
+    forgetful = examples.forgetting(model, count)
+
+    def base_of(samples: Samples) -> Samples | None:
+        peak = max(int(samples.max()) - int(samples.min()), 255)
+        return examples.encode(Job(forgetful, shape_of(samples), [], None, 1), samples, peak, None).picture
+
+    return planes_training.learn(model, replace(lesson, images=lesson.images[:count], progress=lambda _: None), base_of)
+
+
+def _with(model: Model, learned: Learned) -> Model:
+    return replace(model, arrays={**model.arrays, **learned[0]}, settings={**model.settings, **learned[1]})
 
 
 def _scrambled(scheme: str) -> Scrambled:

@@ -89,7 +89,7 @@ def train_from(
     models = []
     for chain in candidates:
         learning = partial(progress, f"learning {','.join(chain)}")
-        models.append(chains.learn(choices.scheme, chain, replace(lesson, images=_for(chain, rest), progress=learning)))
+        models.append(chains.learn(choices.scheme, chain, rest, replace(lesson, progress=learning)))
     ratios: list[float | None] = [None] * len(models)
     if aside and (compare or len(models) > 1):
         ratios = _compare(models, aside, rest, lesson.threads, partial(progress, "measuring on the images set aside"))
@@ -123,10 +123,6 @@ def _set_aside(corpus: Corpus) -> tuple[Corpus, Corpus]:
     pixels = sum(min(shape.pixels, _TRIAL_SIDE**2) for shape in corpus.shapes) // len(corpus)
     count = min(max(len(corpus) // 10, len(corpus) >= FEWEST_TO_SET_ASIDE), _MOST_SET_ASIDE, _TRIAL_PIXELS // pixels)
     return corpus[:count], corpus[count:]
-
-
-def _for(chain: Chain, corpus: Corpus) -> Corpus:
-    return corpus.family() if chain[0] == chains.WHOLE_IMAGE else corpus
 
 
 def _compare(
