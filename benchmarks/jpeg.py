@@ -116,7 +116,7 @@ def speed(work):
     publish("jpeg-speed", ["Sources", "JPEG XL's encoding", "`encrypt`", "Whole `decrypt`", "Peak memory"], rows)
 
 
-def main(parts=()):
+def main(*parts):
     with tempfile.TemporaryDirectory() as work:
         for part in (size, speed):
             if not parts or part.__name__ in parts:
@@ -124,4 +124,4 @@ def main(parts=()):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main(*sys.argv[1:])

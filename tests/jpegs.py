@@ -1,9 +1,12 @@
 """JPEG files for tests, from libjpeg-turbo (Pillow) and mozjpeg (pyvips)."""
 
 import io
+import shutil
+import subprocess
 
 import numpy as np
 import PIL.Image
+import pytest
 import pyvips
 
 
@@ -16,6 +19,13 @@ def by_pillow(pixels, mode=None, **options):
 
 def by_mozjpeg(pixels, **options):
     return pyvips.Image.new_from_array(pixels).jpegsave_buffer(keep="none", trellis_quant=True, **options)
+
+
+def by_cjpeg(pixels, *options):
+    if not shutil.which("cjpeg"):
+        pytest.skip("cjpeg is not installed")
+    source = b"P6 %d %d 255\n" % pixels.shape[1::-1] + pixels.tobytes()
+    return subprocess.run(["cjpeg", *options], input=source, capture_output=True, check=True).stdout
 
 
 def decoded(data):

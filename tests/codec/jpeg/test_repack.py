@@ -1,10 +1,7 @@
-import shutil
-import subprocess
-
 import numpy as np
 import pytest
 import scipy.fft
-from jpegs import by_mozjpeg, by_pillow, decoded, mutated
+from jpegs import by_cjpeg, by_mozjpeg, by_pillow, decoded, mutated
 from pictures import photograph
 
 from blindpress.codec.jpeg.frame import ZIGZAG
@@ -57,14 +54,11 @@ def test_mozjpeg_files_come_back(options):
     repack(by_mozjpeg(photograph(90, 131), **options))
 
 
-@pytest.mark.skipif(not shutil.which("cjpeg"), reason="cjpeg is not installed")
 @pytest.mark.parametrize("sampling", ["1x2", "4x1", "4x2", "2x2,2x1,1x2", "1x1,2x2,1x1"])
 @pytest.mark.parametrize("script", ["0 1 2;", "0; 1 2;", "0: 0 0 0 1; 1 2: 0 0 0 0; 0: 1 9 0 2; 0: 1 9 2 1;"])
 def test_rare_subsamplings_and_scan_orders_come_back(sampling, script, tmp_path):
     (tmp_path / "scans").write_text(script)
-    command = ["cjpeg", "-sample", sampling, "-scans", tmp_path / "scans", "-restart", "3B"]
-    source = b"P6 53 37 255\n" + photograph(37, 53).tobytes()
-    repack(subprocess.run(command, input=source, capture_output=True, check=True).stdout)
+    repack(by_cjpeg(photograph(37, 53), "-sample", sampling, "-scans", tmp_path / "scans", "-restart", "3B"))
 
 
 @pytest.mark.parametrize("progressive", [False, True])

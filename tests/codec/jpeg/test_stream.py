@@ -6,7 +6,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 import pytest
-from jpegs import by_mozjpeg, by_pillow, mutated
+from jpegs import by_cjpeg, by_mozjpeg, by_pillow, decoded, mutated
 from pictures import photograph, psnr
 
 import blindpress
@@ -90,6 +90,16 @@ def test_a_jpeg_comes_back_from_its_coefficients_and_every_mark_holds(name, encr
         assert worst < mark / 2 + 0.51 or worst > 60
 
 
+@pytest.mark.parametrize("sampling", ["1x1", "2x2", "2x1", "1x2", "4x1", "4x2", "2x2,2x1,1x2", "1x1,2x2,1x1"])
+@pytest.mark.parametrize("size", [(45, 67), (32, 4)])
+def test_all_the_coefficients_draw_what_libjpeg_draws(sampling, size):
+    data = by_cjpeg(graphic()[: size[0], : size[1]], "-sample", sampling)
+    source = decoded(data)[None]
+    layouts, coded = stream.encode(data, source, b"", 1)
+    drawn = stream.decode(layouts + coded.stream, shape_of(source), 1)
+    assert np.abs(drawn - source.astype(int)).max() <= 3  # libjpeg rounds Y, Cb and Cr, and we don't
+
+
 def test_a_photograph_gets_smaller_and_has_layers_all_the_way(encrypt):
     data = by_pillow(photograph(400, 600, top=0, left=0), quality=85)
     blob = encrypt(data)
@@ -103,8 +113,17 @@ def test_a_profile_is_stored_once(encrypt):
     assert len(encrypt(by_pillow(photograph(), icc_profile=profile))) < 75_000
 
 
-def test_a_jpeg_that_would_not_come_back_keeps_its_bytes(encrypt, key):
-    data = by_pillow(photograph(), restart_marker_rows=1).replace(b"\xff\xd1", b"\xff\xff\xd1")  # a fill byte
+UNUSUAL = {
+    "a fill byte": lambda: by_pillow(photograph(), restart_marker_rows=1).replace(b"\xff\xd1", b"\xff\xff\xd1"),
+    "arithmetic codes": lambda: by_cjpeg(photograph(), "-arithmetic"),
+    "a factor of 3": lambda: by_cjpeg(photograph(), "-sample", "3x1"),
+    "12 bits": lambda: imagecodecs.jpeg8_encode(photograph().astype(np.uint16) << 4, bitspersample=12),
+}
+
+
+@pytest.mark.parametrize("name", UNUSUAL)
+def test_a_jpeg_that_cannot_be_repacked_keeps_its_bytes(name, encrypt, key):
+    data = UNUSUAL[name]()
     blob = encrypt(data)
     assert ending_of(blob, key) in (Ending.BYTES, Ending.DEFLATED)
     assert blindpress.decrypt_file(blob, key) == data
