@@ -84,7 +84,8 @@ def targets_met(images: Sequence[np.ndarray], blobs: Sequence[bytes], model, rat
         filled += [8 * len(files[rate]) / rate / pixels for rate, db in zip(rates, qualities, strict=True) if db < 50]
         for target in QUALITIES:
             file = blindpress.compress(blob, psnr=target)
-            assert (reached := quality(file)) >= target
+            reached = quality(file)
+            assert reached >= target
             above += [reached - target] * (len(split(file)[1]) > 1)
         lost.append(quality(files[0.5]) - quality(blindpress.compress(files[1], bpp=0.5)))
     ranges = (f"{min(values):.2f} to {max(values):.2f}" for values in (filled, above, lost))

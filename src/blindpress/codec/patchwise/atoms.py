@@ -95,7 +95,8 @@ def code(signals: Array, tables: Tables, goal: Goal, threads: int) -> tuple[Curv
             ledger.record(sent.lengths, sent.signals, before - left)
             if number == FINEST or goal.enough(rangecoder.position(stream.coder), ledger.error):
                 coder.go_on(stream.coder, False)
-                return ledger.curve(rangecoder.finish(stream.coder)), number, stream.odds
+                return ledger.curve(stream.coder), number, stream.odds
+        coder.check_room(stream.coder)
         depth -= deeper
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.model import Model
-from blindpress.codec.rangecoder import CERTAIN, Coder, code_bit, encoder, exhausted, inlined
+from blindpress.codec.rangecoder import CERTAIN, Coder, code_bit, encoder, exhausted, finish, inlined
 from blindpress.compiled import kernel
 from blindpress.errors import ModelError
 from blindpress.format.wire import Buffer
@@ -92,8 +92,9 @@ class Ledger:
         self._errors.append(_worst_after_each(self._left, frames, gains)[last])
         self._lengths.append(lengths[last])
 
-    def curve(self, stream: bytes) -> Curve:
-        return Curve(stream, np.concatenate(self._lengths), np.concatenate(self._errors).clip(0) + self._slack)
+    def curve(self, coder: Coder) -> Curve:
+        check_room(coder)
+        return Curve(finish(coder), np.concatenate(self._lengths), np.concatenate(self._errors).clip(0) + self._slack)
 
 
 def squared_norms(rows: Array) -> Array:
@@ -124,7 +125,12 @@ def malformed(name: str) -> ModelError:
 
 def new_encoder(signals: Array) -> Coder:
     """With far more room than the signals' own bytes; untouched, it costs no memory."""
-    return encoder(6 * signals.size + 4096)
+    return encoder(8 * signals.size + 4096)
+
+
+def check_room(coder: Coder) -> None:
+    if exhausted(coder):
+        raise ModelError("the model makes these signals larger, not smaller", "use a model that blindpress train wrote")
 
 
 def go_on(coder: Coder, wanted: bool = False) -> bool:

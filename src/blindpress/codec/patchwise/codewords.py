@@ -81,17 +81,18 @@ class Tables:
     def with_axes(self) -> Array:
         return np.r_[self.vectors, STEPS * np.eye(self.vectors.shape[1], dtype=np.int16)]
 
-    @cached_property
-    def layers(self) -> list[tuple[Layer, Array, Array]]:
-        """Each layer, and its codewords as rows of `with_axes` times factors."""
-        found, total = [], len(self.vectors)
-        for end, size, slope in zip(np.cumsum(self.sizes), self.sizes, self.slopes.tolist(), strict=True):
-            rows = np.r_[end - size : end, total : len(self.with_axes) if slope else total]
-            factors = np.where(rows < total, 1, math.isqrt(int(_AXIS_BITS * slope)) / STEPS)
-            uses = np.r_[self.uses[end - size : end], np.zeros(len(rows) - size, np.uint16)]
-            layer = Layer.of(self.with_axes[rows] * factors[:, None], uses, slope)
-            found.append((layer, np.tile(rows, 2), np.r_[factors, -factors]))
-        return found
+    def layer(self, number: int) -> tuple[Layer, Array, Array]:
+        """A layer, and its codewords as rows of `with_axes` times factors."""
+        start, end = self.sizes[:number].sum(), self.sizes[: number + 1].sum()
+        total, slope = len(self.vectors), float(self.slopes[number])
+        rows = np.r_[start:end, total : len(self.with_axes) if slope else total]
+        factors = np.where(rows < total, 1, math.isqrt(int(_AXIS_BITS * slope)) / STEPS).astype(np.float32)
+        uses = np.r_[self.uses[start:end], np.zeros(len(rows) - (end - start), np.uint16)]
+        return (
+            Layer.of(self.with_axes[rows] * factors[:, None], uses, slope),
+            np.tile(rows, 2),
+            np.r_[factors, -factors],
+        )
 
     def place(self, number: int) -> tuple[int, int]:
         """The layer that pass `number` uses, and the power of two that scales it."""
@@ -143,8 +144,7 @@ def code(signals: Array, tables: Tables, goal: Goal, threads: int) -> tuple[Curv
     # A pass that no signal could afford is left out.
     useful = (n for n in tables.passes if _slope(tables, n) * 4**depth * 8 <= energies.max())
     stream = _Stream(coder.new_encoder(signals), signals.shape, tables, depth, next(useful, tables.passes[-1]))
-    for place, scale, offered in stream.rounds(lambda: not goal.enough(position(stream.coder), ledger.error)):
-        layer = tables.layers[place][0]
+    for (layer, _, _), scale, offered in stream.rounds(lambda: not goal.enough(position(stream.coder), ledger.error)):
         least = max(layer.slope * scale**2 * _FLAG_BITS, (STEPS * goal.norm) ** 2 if goal.norm else -1)
         able = (energies[offered] > least) & (taken[offered] < (goal.steps or math.inf))
         choices = np.full(len(offered), -1, np.int32)
@@ -154,15 +154,14 @@ def code(signals: Array, tables: Tables, goal: Goal, threads: int) -> tuple[Curv
         left = coder.squared_norms(residuals[rows])
         ledger.record(lengths, rows, (energies[rows] - left) / STEPS**2)
         energies[rows], taken[rows] = left, taken[rows] + 1
-    return ledger.curve(rangecoder.finish(stream.coder)), stream.odds
+    return ledger.curve(stream.coder), stream.odds
 
 
 def read(stream: Buffer, grid: Grid, model: Model) -> Codes:
     tables = model.derived(tables_of)
     reader = _Stream(rangecoder.decoder(stream), grid, tables)
     parts = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
-    for place, scale, offered in reader.rounds(lambda: True):
-        layer, vector_rows, factors = tables.layers[place]
+    for (layer, vector_rows, factors), scale, offered in reader.rounds(lambda: True):
         rows, indices, _ = reader.code_round(layer, offered, np.zeros(len(offered), np.int32))
         parts.append((rows, vector_rows[indices], scale * factors[indices]))
     return Codes(*map(np.concatenate, zip(*parts, strict=True)))
@@ -185,17 +184,17 @@ class _Stream:
         self._history = np.zeros(math.prod(grid[:3]), np.uint8)  # a bit for each recent pass that gave a codeword
         self._offered, self._context, self._round = np.empty(0, np.int64), 0, 0
 
-    def rounds(self, wanted: Callable[[], bool]) -> Iterator[tuple[int, float, Array]]:
-        """For each round: the number of its layer, its scale, and the signals that are offered a codeword."""
+    def rounds(self, wanted: Callable[[], bool]) -> Iterator[tuple[tuple[Layer, Array, Array], float, Array]]:
+        """For each round: what `Tables.layer` gives, its scale, and the signals that are offered a codeword."""
         for number in self._passes:
             if not coder.go_on(self.coder, wanted()):
                 return
             place, power = self._tables.place(number)
-            self._context = CONTEXTS * place
+            layer, self._context = self._tables.layer(place), CONTEXTS * place
             self._history <<= 1
             self._offered, self._round = np.arange(len(self._history)), 0
             while len(self._offered) and self._round < (ROUNDS if self._tables.slopes[0] else 1):
-                yield place, 2.0 ** (self._depth + power), self._offered
+                yield layer, 2.0 ** (self._depth + power), self._offered
 
     def code_round(self, layer: Layer, offered: Array, choices: Array) -> tuple[Array, Array, Array]:
         """The signals that took a codeword, their indices, and the stream's length after each."""
