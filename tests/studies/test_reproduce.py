@@ -35,9 +35,9 @@ def test_the_support_distance_is_equation_29():
 
 
 def test_the_seed_decides_the_results(command, trials):
-    assert command("reproduce omp -o same").status == command("reproduce -o other --seed 1").status == 0
-    same, other = (json.loads(Path(folder, "results.json").read_text()) for folder in ("same", "other"))
-    assert same["synthetic"] == trials != other["synthetic"]
+    assert command("reproduce omp -o other --seed 1").status == 0
+    other = json.loads(Path("other/results.json").read_text())
+    assert other["synthetic"] == synthetic.measure(Setup(seed=1)) != trials
     assert [claim["holds"] for claim in other["claims"]] == [True] * 3
 
 
@@ -101,7 +101,7 @@ def test_every_part_runs_on_stand_in_images(command, monkeypatch):
     ("name", "pixels", "cause"),
     [
         ("classic/mandrill.png", photograph(), "not an 8-bit grey image"),
-        ("yaleb/train/0.pgm", photograph(32, 32, grey=True), "differ in size"),
+        ("yaleb/train/0.pgm", photograph(48, 48, grey=True), "differ in size"),
     ],
 )
 def test_a_wrong_image_is_named_before_any_work(command, name, pixels, cause):

@@ -1,5 +1,7 @@
 """Grey pictures (height, width) of values from 0 to 255, which is what both papers work on."""
 
+import math
+
 import numpy as np
 from PIL import Image
 
@@ -10,14 +12,15 @@ SIDE = 8
 _LEAST_ERROR = 255**2 / 1e6  # An exact picture counts as 60 dB, so that a mean stays finite.
 
 
-def rows_of(pictures: Array) -> Array:
+def rows_of(pictures: Array, side: int = SIDE) -> Array:
     """The patches of one picture or of a stack, in reading order, as rows."""
-    return patches_of(pictures.reshape(-1, *pictures.shape[-2:], 1), SIDE).reshape(-1, SIDE * SIDE)
+    return patches_of(pictures.reshape(-1, *pictures.shape[-2:], 1), side).reshape(-1, side * side)
 
 
 def pictures_of(rows: Array, shape: tuple[int, ...]) -> Array:
     """Undo `rows_of`."""
-    return picture_of(rows.reshape(-1, shape[-2] // SIDE, shape[-1] // SIDE, 1, SIDE * SIDE)).reshape(shape)
+    side = math.isqrt(rows.shape[-1])
+    return picture_of(rows.reshape(-1, shape[-2] // side, shape[-1] // side, 1, side * side)).reshape(shape)
 
 
 def psnr(originals: Array, estimates: Array) -> float:

@@ -3,7 +3,9 @@
 from collections.abc import Collection
 from dataclasses import asdict
 
+from blindpress.errors import ImageError
 from blindpress.studies import report
+from blindpress.studies.grey import SIDE
 from blindpress.studies.papers import synthetic
 from blindpress.studies.papers.study import Numbers, Setup, Study
 from blindpress.studies.report import Block, Heading, Table, Text, Verdict
@@ -47,11 +49,13 @@ def _on_images(papers: Collection[str], setup: Setup) -> dict[str, Study]:
 
     # Every image is read first, so that a missing one is named before minutes are spent.
     names, splits = natural.PAPER if "omp" in papers else (), ("train", "test") if "multilayer" in papers else ()
-    originals = {name: data.read_grey(setup.data / "classic" / f"{name}.png") for name in names}
-    stacks = [data.read_stack(setup.data / "yaleb" / split) for split in splits]
+    originals = {name: data.read_grey(setup.data / "classic" / f"{name}.png", SIDE) for name in names}
+    stacks = [data.read_stack(setup.data / "yaleb" / split, layered.LARGE_SIDE) for split in splits]
     studies = {"natural": natural.run(originals, setup)} if originals else {}
     if stacks:
         train, test = stacks
+        if train.shape[1:] != test.shape[1:]:
+            raise ImageError("the training and the test faces differ in size", data.WHERE)
         coded = {}
         for done, name in enumerate(layered.VARIANTS):
             setup.progress(f"Second paper: learning codebooks ({name})", done / len(layered.VARIANTS))

@@ -17,6 +17,7 @@ from blindpress.studies.report import Block, Figure, Gallery, Heading, Line, Tab
 COUNTS = (1, 3, 10, 30, 100, 300)
 PROBES = 100
 AVERAGING, LEAST_SQUARES = "averaging", "least squares"
+_ATTACKED = (PLAIN, PROJECTION, WHOLE_IMAGE, SHARED)
 _RIDGE = 1e-2
 _NEAR_DB = 0.5
 
@@ -61,8 +62,9 @@ def run(coded: Mapping[str, Coded], train: Array, test: Array, setup: Setup) -> 
             figures.append(Figure(photo(estimates[-1][shown]), title, f"{scores[-1]:.1f} dB"))
         return scores
 
-    for done, (name, codes) in enumerate(coded.items()):
-        setup.progress("Second paper: estimating codebooks", done / len(coded))
+    for done, name in enumerate(_ATTACKED):
+        setup.progress("Second paper: estimating codebooks", done / len(_ATTACKED))
+        codes = coded[name]
         for method, estimate in ((AVERAGING, by_averaging), (LEAST_SQUARES, by_least_squares)):
             books = [estimate(rows_of(train[order[:n]]), flat(codes.known[order[:n]]), SIZES) for n in counts]
             rebuilt = [_decoded(sparse.Quantizer(book), codes.tested[probed], probes) for book in books]
@@ -131,13 +133,19 @@ def table(numbers: Numbers) -> Table:
 
 def _curves(numbers: Numbers, method: str) -> dict[str, list[float]]:
     signs = {f"{WHOLE_IMAGE}, by its signs": numbers["signs"]} if method == LEAST_SQUARES else {}
-    return {**numbers[method], **signs, "the mean known face": numbers["chance"]}
+    return {**numbers[method], "the mean known face": numbers["chance"], **signs}
 
 
 def _blocks(numbers: Numbers, figures: list[Figure]) -> list[Block]:
     def curves(method: str, note: str) -> Figure:
         lines = [Line(name, numbers["known_images"], row) for name, row in _curves(numbers, method).items()]
-        drawn = chart(lines, "Known images", "Mean PSNR (dB)", xscale="log", ylim=(5, numbers["owner"] + 2))
+        drawn = chart(
+            lines,
+            "Known images",
+            "Mean PSNR (dB)",
+            xscale="log",
+            ylim=(5, max(numbers["owner"], *numbers["signs"]) + 2),
+        )
         return Figure(drawn, f"By {method}", note)
 
     return [

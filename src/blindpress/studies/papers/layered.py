@@ -14,11 +14,14 @@ from blindpress.studies.papers.study import Setup
 
 SIZES = PAPER_SIZES
 PLAIN, PROJECTION, WHOLE_IMAGE, SHARED = "plain", "projection", "dct-sign", "dct-sign, one B for all blocks"
-VARIANTS: dict[str, tuple[str | None, str | None]] = {
-    PLAIN: (None, None),
-    PROJECTION: ("projection", None),
-    WHOLE_IMAGE: ("dct-sign", "image"),
-    SHARED: ("dct-sign", "shared"),
+LARGE_SIDE = 24  # The paper gives no patch size. This is the largest that divides a face, and so has the lowest rates.
+LARGE = f"plain, {LARGE_SIDE}×{LARGE_SIDE} patches"
+VARIANTS: dict[str, tuple[str | None, str | None, int]] = {
+    PLAIN: (None, None, SIDE),
+    PROJECTION: ("projection", None, SIDE),
+    WHOLE_IMAGE: ("dct-sign", "image", SIDE),
+    SHARED: ("dct-sign", "shared", SIDE),
+    LARGE: (None, None, LARGE_SIDE),
 }
 
 
@@ -28,12 +31,13 @@ class Scrambler:
 
     scheme: str | None
     variant: str | None
+    side: int
     key: bytes
 
     def apply(self, pictures: Array) -> Array:
         if self.scheme is None:
-            return rows_of(pictures).astype(np.float32)
-        each = (scramble(picture, self.scheme, self.key, variant=self.variant) for picture in pictures)
+            return rows_of(pictures, self.side).astype(np.float32)
+        each = (scramble(picture, self.scheme, self.key, patch=self.side, variant=self.variant) for picture in pictures)
         return np.concatenate([signals.astype(np.float32) for signals in each])
 
     def invert(self, signals: Array, shape: tuple[int, ...]) -> Array:
@@ -72,7 +76,7 @@ class Coded:
         for known, tested, size in zip(flat(self.known).T, flat(self.tested).T, SIZES, strict=True):
             counts = np.bincount(known, minlength=size) + 1
             bits.append(np.log2(counts.sum() / counts)[tested].mean())
-        return np.cumsum(bits) / SIDE**2
+        return np.cumsum(bits) / self.scrambler.side**2
 
 
 def flat(indices: Array) -> Array:
