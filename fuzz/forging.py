@@ -15,13 +15,15 @@ from blindpress.format.header import DEPTHS, Header
 from blindpress.format.marks import WHOLE
 from blindpress.format.shape import Shape
 from blindpress.owner.sealing import seal_of
-from fuzz import Parts
+from fuzz import Parts, must_work
 from fuzz.mutating import choices_for, mutated
+from tests.pictures import psnr
 from tests.vector_sets import SETS, Vector, vectors_in
 
 KEY = blindpress.Key.load(SETS[-1] / "owner.key")
 SEEDS = [each for each in vectors_in(SETS[-1]) if each.key == "owner.key" and not each.error and not each.options]
 model_of = cache(lambda name: blindpress.load_model(SETS[-1] / name, KEY))
+_SOUND_MODELS = {model_of(seed.model).id for seed in SEEDS if seed.model}
 
 
 def header_of(seed: Vector) -> Header:
@@ -122,8 +124,30 @@ def with_model(seed: Vector, header: Header, rng: Random, chance: float) -> tupl
 
 def decrypt(parts: Parts) -> np.ndarray | bytes:
     """In one of the ways that a user might."""
-    rng, model = choices_for(parts), Model.from_bytes(parts["model"]) if "model" in parts else None
+    rng, model = choices_for(parts), _model_in(parts)
     if rng.random() < 0.1:
         return blindpress.decrypt_file(parts["file"], KEY, model, threads=1)
     options = rng.choice([{"salvage": True}, {"max_bytes": 400}, *[{}] * 18])
     return blindpress.decrypt(parts["file"], KEY, model, threads=rng.choice([1] * 9 + [2]), **options)
+
+
+def decrypt_and_encrypt(parts: Parts) -> None:
+    """What a changed file decodes to is like no photograph, so now and then it is given to the encoder.
+
+    A changed model may be refused, but must never lose a sample. With a sound one, the marks must hold too.
+    """
+    picture, model, rng = decrypt(parts), _model_in(parts), choices_for(parts)
+    if rng.random() < 0.8 or not isinstance(picture, np.ndarray) or picture.ndim > 3 or picture.size > 20_000:
+        return
+    blob = blindpress.encrypt(picture, KEY, model, threads=1)
+    with must_work():
+        assert np.array_equal(blindpress.decrypt(blob, KEY, model, threads=1), picture)
+        if picture.dtype != bool and (model is None or model.id in _SOUND_MODELS):
+            small = blindpress.compress(blob, psnr=rng.uniform(5, 45), threads=1)
+            peak = max(int(picture.max()) - int(picture.min()), 255)
+            reached = psnr(picture, blindpress.decrypt(small, KEY, model, threads=1), peak)
+            assert reached >= (blindpress.info(small)["psnr"] or 0)
+
+
+def _model_in(parts: Parts) -> Model | None:
+    return Model.from_bytes(parts["model"]) if "model" in parts else None

@@ -8,7 +8,7 @@ import blindpress
 from blindpress.codec.jpeg import repack
 from blindpress.owner.encrypt import Settings, encrypt_file
 from blindpress.owner.sealing import Readers
-from fuzz import Parts
+from fuzz import Parts, must_work
 from fuzz.mutating import choices_for, mutated
 from tests.image_files import XMP, camera_tags
 from tests.jpegs import by_mozjpeg, by_pillow
@@ -42,8 +42,5 @@ def check(parts: Parts) -> None:
     images, _ = repack.take_apart(data, 1 << 20, b"")
     if rng.random() < 0.2 and images[0].layout.frame.pixels < 1 << 16:
         blob = b"".join(encrypt_file(io.BytesIO(data), Settings(Readers(KEY)), time=0)[0])
-        try:
-            same = blindpress.decrypt_file(blob, KEY, threads=1) == data
-        except blindpress.Error as error:
-            raise AssertionError("what was encrypted can't be decrypted") from error
-        assert same
+        with must_work():
+            assert blindpress.decrypt_file(blob, KEY, threads=1) == data

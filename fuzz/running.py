@@ -23,6 +23,10 @@ SAVED = 3  # inputs, for each kind of fault
 ACCEPTED, FAULT = "accepted", "FAULT: "
 
 
+def case_random(seed: int, number: int) -> Random:
+    return Random(f"{seed} {number}")
+
+
 def limit_memory() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
 
@@ -37,7 +41,7 @@ def fuzz(target: ModuleType, seed: int, seconds: float, cases: float) -> int:
                 if outcome.startswith(FAULT) and outcomes[outcome] < SAVED:
                     folder = WORK / "found" / f"{name}-{seed}-{number}"
                     folder.mkdir(parents=True, exist_ok=True)
-                    for part, data in target.case(Random(f"{seed} {number}")).items():
+                    for part, data in target.case(case_random(seed, number)).items():
                         (folder / part).write_bytes(data)
                     print(f"{outcome}\n  python -m fuzz {name} --replay {folder}", flush=True)
                 outcomes[outcome] += 1
@@ -91,7 +95,7 @@ def _work(target: ModuleType, seed: int, first: int, results: Connection) -> Non
     for number in itertools.count(first):
         signal.alarm(SLEEP_SECONDS)
         clock.start()
-        parts = target.case(Random(f"{seed} {number}"))
+        parts = target.case(case_random(seed, number))
         try:
             target.check(parts)
             outcome = ACCEPTED

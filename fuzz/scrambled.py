@@ -36,4 +36,4 @@ def case(rng: Random) -> Parts:
     return {"file": join(header, marks, ciphertext.join_layers(sealed, contents, marks)), **parts}
 
 
-check = forging.decrypt
+check = forging.decrypt_and_encrypt

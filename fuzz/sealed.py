@@ -3,18 +3,10 @@
 from dataclasses import replace
 from random import Random
 
-import numpy as np
-
-import blindpress
-from blindpress.codec.model import Model
 from blindpress.format.wire import Reader
 from blindpress.owner.preamble import Ending, Preamble
 from fuzz import Parts, forging
-from fuzz.mutating import choices_for
-from tests.pictures import photograph
 from tests.vector_sets import Vector
-
-PICTURE = photograph(24, 32)
 
 
 def seeds_with(*endings: Ending) -> list[Vector]:
@@ -44,14 +36,4 @@ def case(rng: Random) -> Parts:
     return forged(rng.choice(SEEDS), rng)
 
 
-def check(parts: Parts) -> None:
-    """Encrypting with a changed model may be refused, but must never lose a sample."""
-    if "model" in parts and choices_for(parts).randrange(10) == 3:
-        model = Model.from_bytes(parts["model"])
-        blob = blindpress.encrypt(PICTURE, forging.KEY, model, threads=1)
-        try:
-            same = np.array_equal(blindpress.decrypt(blob, forging.KEY, model, threads=1), PICTURE)
-        except blindpress.Error as error:
-            raise AssertionError("what was encrypted can't be decrypted") from error
-        assert same
-    forging.decrypt(parts)
+check = forging.decrypt_and_encrypt
