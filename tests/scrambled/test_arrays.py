@@ -1,5 +1,8 @@
 """The schemes as their papers write them, and models of one's own."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import scipy.fft
@@ -15,6 +18,12 @@ GREY, SECRET = photograph(32, 48, grey=True), b"a secret"
 BLOCKS = GREY.reshape(4, 8, 6, 8).swapaxes(1, 2).reshape(-1, 8, 8).astype(float)
 ROWS = BLOCKS.reshape(-1, 64)
 M = scipy.fft.dct(np.eye(8), axis=0, norm="ortho")
+
+
+def test_the_manuals_example_runs():
+    page = (Path(__file__).resolve().parents[2] / "docs" / "scrambled.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(example, {})
 
 
 def test_unitary_turns_and_permutes_the_patches():

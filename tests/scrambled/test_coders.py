@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from image_files import noise
+from image_files import noise, png
 from pictures import photograph, psnr
 
-from blindpress import compress, decrypt, encrypt, read_signals
+from blindpress import compress, decrypt, decrypt_file, encrypt, read_signals
 from blindpress.codec import rangecoder
 from blindpress.codec.builtin import builtin_model
 from blindpress.codec.chain import stage_named
@@ -95,3 +95,10 @@ def test_sealed_marks_are_true_and_reach_42_db(later, sealed, key):
         assert mark / 2 <= psnr(picture, decrypt(truncate(blob, count), key, model)) <= mark / 2 + 2
     np.testing.assert_array_equal(decrypt(blob, key, model), picture)
     assert len(compress(blob, bpp=1)) <= picture[..., 0].size / 8
+
+
+def test_sealed_layers_may_stop_early_for_the_sources_bytes(sealed, key, tmp_path):
+    (tmp_path / "a.png").write_bytes(source := png(picture := photograph()))
+    blob = encrypt(tmp_path / "a.png", key, sealed, keep_bytes=True)
+    assert decrypt_file(blob, key) == source
+    assert 33 <= psnr(picture, decrypt(compress(blob, psnr=33), key, sealed)) <= 35

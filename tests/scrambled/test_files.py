@@ -2,11 +2,13 @@
 
 import itertools
 
+import httpx
 import numpy as np
 import pytest
 from image_files import dicom, noise, pixels_of
 from jpegs import by_pillow
 from pictures import photograph, psnr
+from servers import TOKEN, service
 
 import blindpress
 from blindpress import compress, decrypt, encrypt, info
@@ -169,3 +171,18 @@ def test_share_writes_what_compress_needs(command, trained, key, tmp_path):
     assert command("compress a.bp -o c.bp --total 1kB --model shared").status == 0
     assert psnr(GREY, decrypt((tmp_path / "b.bp").read_bytes(), key, model)) >= 30
     assert 850 <= (tmp_path / "c.bp").stat().st_size <= 1000
+
+
+def test_the_service_codes_with_the_model_that_it_was_given(trained, key, tmp_path):
+    (tmp_path / "shared").write_bytes(blindpress.provider_model(model := trained("projection")).to_bytes())
+    (store := tmp_path / "store").mkdir()
+    (store / "a.bp").write_bytes(encrypt(GREY, key, model, embed_model=False))
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    with (
+        service(store, "--model", str(tmp_path / "shared")) as (_, url),
+        httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=300) as client,
+    ):
+        preview = client.get("/files/a.bp?psnr=30").raise_for_status().content
+        client.patch("/files/a.bp?psnr=30").raise_for_status()
+    assert preview == (store / "a.bp").read_bytes()
+    assert psnr(GREY, decrypt(preview, key, model)) >= 30

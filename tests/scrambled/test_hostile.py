@@ -52,6 +52,16 @@ def test_a_provider_cannot_change_a_whole_file(coder_model, key):
         decrypt(rewritten(encrypt(PICTURE, key, coder_model), change), key, coder_model)
 
 
+def test_a_provider_cannot_put_its_own_layer_before_the_whole_one(coder_model, key):
+    index, layers = split(encrypt(PICTURE, key, coder_model))
+    (genuine,), marks = split_layers(index, layers), (0, 255)
+    forged = bytes(genuine[:2000]) + bytes(64) + genuine[2064:]
+    with pytest.raises(blindpress.DamagedError, match="changed"):
+        decrypt(
+            join(index.header, marks, join_layers(sealed_part(layers[0]), [forged, genuine], marks)), key, coder_model
+        )
+
+
 def test_the_layers_before_a_damaged_one_can_be_salvaged(coder_model, key):
     coded = compress(encrypt(PICTURE, key, coder_model), max_bytes=700)
     damaged = coded[:-6] + bytes([coded[-6] ^ 1]) + coded[-5:]

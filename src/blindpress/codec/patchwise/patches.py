@@ -12,7 +12,10 @@ from blindpress.codec import colour
 from blindpress.codec.patchwise.coder import STEPS, Array, Grid
 from blindpress.codec.stage import Samples
 from blindpress.format.shape import Shape
+from blindpress.sparse.arrays import spans
 from blindpress.sparse.keyed import keyed_permutation
+
+_VALUES_AT_ONCE = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -112,14 +115,14 @@ class Mixing:
         some = detail.reshape(-1, channels, length)[:: 1 + detail.size // (1 << 18)]
         angles = colour.choose_angles(np.rint(STEPS * some).astype(np.int32).swapaxes(1, 2).reshape(-1, channels))
         if angles:
-            detail = np.linalg.inv(colour.matrix_of(angles, channels).T) @ detail
+            detail = multiply(detail, left=np.linalg.inv(colour.matrix_of(angles, channels).T))
         return means, bytes(angles), self.within(detail, seed)
 
     def join(self, means: Array, colours: bytes, detail: Array, seed: bytes) -> Array:
         """Undo `split`. With no mixing, and from multiples of 1/256, every step is exact or correctly rounded."""
         detail, (channels, length) = self.within(detail, seed), detail.shape[-2:]
         if colours:
-            detail = colour.matrix_of(list(colours), channels).T @ detail
+            detail = multiply(detail, left=colour.matrix_of(list(colours), channels).T)
         # Detail has no mean, so that its error and that of the means simply add.
         detail += (means - detail.sum(-1) / length)[..., None]
         return self.across(detail, seed)
@@ -143,7 +146,19 @@ def colour_bytes(channels: int) -> int:
     return math.comb(channels, 2)
 
 
+def multiply(patches: Array, *, left: Array | None = None, right: Array | None = None) -> Array:
+    """left @ patch @ right for each patch (channels, n). Done a few at a time and in place, to spare memory."""
+    flat = patches.reshape(-1, *patches.shape[-2:])
+    for span in spans(len(flat), 1 + _VALUES_AT_ONCE // flat[0].size):
+        part = flat[span]
+        if left is not None:
+            part[:] = left @ part
+        if right is not None:
+            part[:] = (part.reshape(-1, len(right)) @ right).reshape(part.shape)
+    return flat.reshape(patches.shape)
+
+
 def in_steps(signals: Array) -> Array:
-    """Signals as they are stored and coded: int16 if they fit, and otherwise int32."""
-    steps = np.rint(signals * STEPS)
+    """Signals as they are stored and coded: int16 if they fit, and otherwise int32. Those given are used up."""
+    steps = np.rint(np.multiply(signals, STEPS, out=signals), out=signals)
     return steps.astype(np.int16 if max(steps.max(), -steps.min()) < 1 << 15 else np.int32)

@@ -33,7 +33,7 @@ class PatchStage:
 
         goal = Goal(peak, lambda length, error: enough(length, signals_share(error, small)))
         weaver = Weaver(
-            small, coder.encode(patches.in_steps(tiling.shuffle(detail, _SEED)), job.model, goal, job.threads)
+            small, coder.encode(tiling.shuffle(patches.in_steps(detail), _SEED), job.model, goal, job.threads)
         )
         stream, errors = bytearray(colours), []
         for cut in job.cuts:

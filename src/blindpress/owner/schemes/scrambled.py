@@ -77,8 +77,8 @@ class Scrambled:
         tiling, turn, mixing = self._transform(model, shape_of(samples))
         seed = Seed(secrets.token_bytes(_SEED_BYTES))
         means, colours, detail = mixing.split(tiling.cut(samples), seed.key(b"mixing"))
-        detail = tiling.shuffle(detail, seed.key(b"order"))
-        signals = patches.in_steps(_times(detail, turn.T))
+        signals = tiling.shuffle(patches.in_steps(patches.multiply(detail, right=turn.T)), seed.key(b"order"))
+        del detail
         ending, kept = Ending.SAMPLES, rounded(means * _MEAN_STEPS, np.int32).astype("<i4").tobytes()
         if source.keep_bytes and source.original is not None:
             ending, kept = original.pack(source.original)
@@ -107,7 +107,7 @@ class Scrambled:
             small, stream, _ = unweave(contents)
             means, coder = thumbnail.decode(tiling, seed.masked(b"thumbnail", small), threads), coder_of(found)
             signals = coder.rebuild(coder.read(stream, tiling.grid, found), tiling.grid, found)
-        signals = tiling.unshuffle(_times(signals, turn), seed.key(b"order"))
+        signals = tiling.unshuffle(patches.multiply(signals, right=turn), seed.key(b"order"))
         picture = mixing.join(means, colours, signals, seed.key(b"mixing"))
         return Content(preamble, tiling.samples(picture, whole=index.whole))
 
@@ -162,11 +162,6 @@ def _embedded(model: Model) -> bytes:
     return provider_model(model).to_bytes()
 
 
-def _times(signals: Array, matrix: Array) -> Array:
-    """As one product, which is many times faster than one for each patch."""
-    return (signals.reshape(-1, len(matrix)) @ matrix).reshape(signals.shape)
-
-
 def unseal(index: Index, first_layer: Buffer, seal: Seal) -> SealedPart:
     reader = Reader(seal.open(ciphertext.sealed_part(first_layer), 0, 0))
     seed, colours = reader.take(_SEED_BYTES), reader.take(patches.colour_bytes(index.header.shape.channels))
@@ -176,6 +171,7 @@ def unseal(index: Index, first_layer: Buffer, seal: Seal) -> SealedPart:
 def _open(index: Index, layers: Sequence[Buffer], seal: Seal) -> tuple[SealedPart, list[memoryview]]:
     """Only a whole file can be authenticated: the provider wrote the layers of a coded one."""
     own, contents = unseal(index, layers[0], seal), ciphertext.split_layers(index, layers)
-    if index.whole and not hmac.compare_digest(own.seed.mac(contents[-1][:-MAC_BYTES]), contents[-1][-MAC_BYTES:]):
+    first, *later = contents
+    if index.whole and (later or not hmac.compare_digest(own.seed.mac(first[:-MAC_BYTES]), first[-MAC_BYTES:])):
         raise DamagedError("the ciphertext was changed")
     return own, contents
