@@ -141,7 +141,7 @@ MEASURES = (
         ALONE,
         "Ciphertext",
         "The ciphertext drawn as a picture, against the original.",
-        ("the picture", "a faint trace of the picture"),
+        ("the picture", "a likeness of the picture"),
         _look,
     ),
     Measure(

@@ -91,7 +91,7 @@ def _blocks(audit: Audit) -> Iterator[Block]:
         [name, *(_gain(_worst([each for each in results if each.measure.given == given])) for given in _GIVEN)]
         for name, _, results in named
     ]
-    header = ["Scheme", *(f"With {given}" for given in _GIVEN)]
+    header = ["Scheme", f"With {ALONE}", *(f"Added by {given}" for given in (MODEL, IMAGE))]
     yield Table(header, rows, "The most that the provider gets, measured at {}×{}".format(*audit.size))
     for name, form, results in named:
         sealed = form.scheme == audit.public["scheme"]
