@@ -87,11 +87,15 @@ def test_an_image_of_another_shape_is_passed_on(job):
     assert examples.decode(other, memoryview(b"anything")) == (None, 0)
 
 
-@pytest.mark.parametrize("level", [0, 200])
-def test_flat_images_can_be_learned_and_coded(job, level):
-    flat = np.full((1, 64, 56, 1), level, np.uint8)
+def test_a_flat_image_is_predicted_by_itself():
+    flat = np.full((1, 64, 56, 1), 200, np.uint8)
     assert np.array_equal(examples.encode(job_for([flat]), flat, 255, None).picture, flat)
-    assert examples.encode(job, flat, 255, None).picture.shape == flat.shape
+
+
+def test_examples_that_do_not_help_give_no_picture(job):
+    coded = examples.encode(job, np.zeros((1, 64, 56, 1), np.uint8), 255, None)
+    assert (coded.stream, coded.picture) == (bytes(3), None)
+    assert examples.decode(job, memoryview(coded.stream)) == (None, 3)
 
 
 @pytest.mark.parametrize("stream", ["", "0000", "000001", "ffff00", "000001" * 8 + "000000"])
@@ -106,7 +110,7 @@ def test_random_streams_give_a_picture_or_our_error(job):
         stream = random.integers(0, [2, 256, 256] * 9, dtype=np.uint8).tobytes()
         with contextlib.suppress(DamagedError):
             pictures.append(examples.decode(job, memoryview(stream))[0])
-    assert {picture.shape for picture in pictures} == {job.shape.dimensions}
+    assert {picture.shape for picture in pictures if picture is not None} == {job.shape.dimensions}
 
 
 @pytest.mark.parametrize(

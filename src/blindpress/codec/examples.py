@@ -130,13 +130,10 @@ def _choose_terms(examples: _Examples, samples: Samples, peak: float) -> list[tu
     shortlist = np.argsort(-likeness)[:_SHORTLIST]
     atoms = examples.values[shortlist].astype(np.float32)
     order, weights = _fits(atoms, signal)
-    if not len(order):
-        return [(0, 0)]
-    weights = np.clip(np.rint(weights), -2047, 2047).astype(np.float32)
+    weights = np.clip(np.rint(np.pad(weights, [(1, 0), (0, 0)])), -2047, 2047).astype(np.float32)  # Row 0 takes none.
     left = (signal - weights @ atoms[order]) * (steps / np.float32(_TYPICAL_STEP * peak * 2**lifting.FRACTION))
-    bits = np.log2(1 + left * left).sum(1) / 2 + 8 * _TERM_BYTES * np.arange(len(weights))
-    count = int(np.argmin(bits)) + 1
-    return list(zip(shortlist[order[:count]].tolist(), weights[count - 1, :count].astype(int).tolist(), strict=True))
+    count = np.argmin(np.log2(1 + left * left).sum(1) / 2 + 8 * _TERM_BYTES * np.arange(len(weights)).clip(1))
+    return [(int(shortlist[order[n]]), int(weights[count, n])) for n in range(count)] or [(0, 0)]
 
 
 def _fits(atoms: NDArray[np.float32], signal: NDArray[np.float32]) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
@@ -151,7 +148,9 @@ def _fits(atoms: NDArray[np.float32], signal: NDArray[np.float32]) -> tuple[NDAr
     return order, sparse.path_coefficients(path.dictionary, starts, path.z.repeat(len(order), 0))
 
 
-def _predict(job: Job, terms: list[tuple[int, int]]) -> Samples:
+def _predict(job: Job, terms: list[tuple[int, int]]) -> Samples | None:
+    if not any(weight for _, weight in terms):
+        return None
     examples = job.model.derived(_load)
     total = sum(weight * examples.values[index].astype(np.int32) for index, weight in terms)
     frames, height, width, channels = job.shape.dimensions
