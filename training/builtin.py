@@ -8,18 +8,34 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 from blindpress.codec import builtin, context_training, planes
 from blindpress.codec.model import Model
 from blindpress.codec.stage import Job, Samples, shape_of
 
 STAGES = ("planes", "exact")
+VIEW = 384  # samples a side
 DEMO_PHOTOGRAPH = "skimage_coffee.png"  # The demo and the tests measure on it.
 
 
 def photographs(folder: str) -> list[Samples]:
     paths = [path for path in sorted(Path(folder).glob("*.png")) if path.name != DEMO_PHOTOGRAPH]
     return [np.asarray(Image.open(path).convert("RGB"))[None] for path in paths]
+
+
+def view_of(samples: Samples, random: np.random.Generator) -> Samples:
+    """A random crop, turned and mirrored. The photographs were all scaled down, so some get back a camera's flaws."""
+    top, left = random.integers(np.array(samples.shape[1:3]) - VIEW)
+    view = samples[0, top : top + VIEW, left : left + VIEW, :: random.choice([1, -1])]
+    view = np.rot90(view[:: random.choice([1, -1])], random.integers(4)).astype(np.float32)
+    luma = view @ np.float32([[0.25], [0.5], [0.25]])
+    if random.random() < 0.12:
+        view = luma
+    elif random.random() < 0.35:  # colour at half the resolution
+        view = luma + gaussian_filter(view - luma, (0.9, 0.9, 0))
+    grain = random.normal(0, random.uniform(1, 4), luma.shape) * (random.random() < 0.25)
+    return np.ascontiguousarray(np.rint(view + grain).clip(0, 255)[None], np.uint8)
 
 
 def example_of(samples: Samples) -> context_training.Example:
@@ -37,8 +53,9 @@ def save(arrays: dict[str, np.ndarray]) -> None:
 
 
 def main(folder: str) -> None:
-    examples = [example_of(samples) for samples in photographs(folder)]
-    contexts = context_training.learn_influence(context_training.untrained(), examples, steps=400)
+    random = np.random.default_rng(0)
+    examples = [example_of(view_of(samples, random)) for samples in photographs(folder) * 3]
+    contexts = context_training.learn_influence(context_training.untrained(), examples, steps=1200)
     save(context_training.learn_weights(contexts, examples, rates=(200, 60, 15)).arrays("planes"))
 
 

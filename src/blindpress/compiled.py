@@ -53,3 +53,8 @@ def check_span(context: Any, builder: Any, size: Any, start: Any, count: int) ->
     if context.enable_boundscheck:
         for index in (start, builder.add(start, start.type(count - 1))):
             cgutils.do_boundscheck(context, builder, index, size)
+
+
+def inlined(function: F) -> F:
+    """Compile a step of other kernels. It can't allocate, and so passing it an array counts no references."""
+    return kernel_with(forceinline=True, _nrt=False)(function)

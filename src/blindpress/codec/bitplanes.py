@@ -27,16 +27,18 @@ from blindpress.codec.field import (
     Field,
     Place,
     State,
+    framed_cells,
     kind_at,
     partner_of,
     start,
 )
 from blindpress.codec.lanes import bit_length, count_ones, flat, lowest_one
-from blindpress.codec.rangecoder import Coder, inlined
-from blindpress.codec.signs import code_sign, sign_of
-from blindpress.compiled import kernel_with
+from blindpress.codec.rangecoder import REGISTERS, Coder
+from blindpress.codec.signs import code_sign, expect_signs
+from blindpress.compiled import inlined, kernel_with
 
-GROWTH = 25  # of activity from plane to plane, in 16ths
+_MIDDLE = 15300  # Larger magnitudes are rarer, so an interval's mean is a little below half of CERTAIN.
+GROWTH = 26  # of activity from plane to plane, in 16ths
 _HALVES = (0xFFFFFFFF, 0x0F0F0F0F0F0F0F0F, 0xFFFF0000FFFF, 0x3333333333333333, 0xFF00FF00FF00FF, 0x5555555555555555)
 _LINK_COUNT = len(LINKS)
 
@@ -54,6 +56,7 @@ class Goal:
 class Outcome:
     estimates: NDArray[np.int32]  # (cells, 64); exact in the slots whose lowest plane was coded
     kinds: Kinds
+    counts: NDArray[np.uint8]  # (cells,): the slots that are not zero
     ends: NDArray[np.int64]  # the position after the header, and after each pass of each plane from PLANES - 1 down
     errors: NDArray[np.float32]  # from an encoder: the sum of squared errors with each number of bytes
     weights: NDArray[np.int32]  # as they have adapted
@@ -74,13 +77,26 @@ def decode(coder: Coder, field: Field, contexts: Contexts) -> Outcome:
 
 
 def _run(coder: Coder, state: State, goal: Goal) -> Outcome:
-    plane = _code_planes(coder, state, float(goal.length), float(goal.error), float(goal.least_error))
+    plane = _code_field(coder, state, float(goal.length), float(goal.error), float(goal.least_error))
     errors = state.errors[: rc.position(coder) + 1].copy()
     ends, journal = np.maximum.accumulate(state.ends), state.journal[: state.entries[0]]
-    return Outcome(state.estimates, state.kinds, ends, errors, state.weights, plane, journal)
+    counts = np.bitwise_count(state.significant[framed_cells(state)].view(np.uint64))
+    return Outcome(state.estimates, state.kinds, counts, ends, errors, state.weights, plane, journal)
 
 
 @kernel_with(_nrt=False)
+def _code_field(given: Coder, state: State, length: float, error: float, least_error: float) -> float:
+    coder = lanes.on_stack(given[0], REGISTERS), given[1]
+    rc.hand_over(given, coder)
+    if rc.decoding(coder):  # Each direction gets a copy, from which the compiler drops the other's work.
+        plane = _code_planes(coder, state, 0.0, 0.0, 0.0)
+    else:
+        plane = _code_planes(coder, state, length, error, least_error)
+    rc.hand_over(coder, given)
+    return plane
+
+
+@inlined
 def _code_planes(coder: Coder, state: State, length: float, error: float, least_error: float) -> float:
     plane = min(rc.code_raw(coder, 5, 0 if rc.decoding(coder) else _survey(state)), PLANES)
     state.ends[0], passes, step, stopped = rc.position(coder), len(state.passes), 0, False
@@ -92,8 +108,8 @@ def _code_planes(coder: Coder, state: State, length: float, error: float, least_
             state.ends[1 + (PLANES - 1 - plane) * passes + step] = rc.position(coder)
             if stopped:
                 break
-    for position in range(1, min(rc.position(coder) + 1, len(state.errors))):
-        state.errors[position] = state.errors[position] or state.errors[position - 1]
+    if not rc.decoding(coder):
+        _note_error(coder, state, 0.0)
     return plane + (passes - 0.5 - step) / passes
 
 
@@ -108,7 +124,7 @@ def _survey(state: State) -> int:
             largest = lanes.maximum(largest, abs(values))
             squares = squares + lanes.convert(values, np.float64) * lanes.convert(values, np.float64)
         state.error[0] += lanes.total(squares * lanes.load(state.worth, 64 * component, 64))
-    state.errors[0], planes = state.error[0], 0
+    planes = 0
     while planes < PLANES and lanes.at_least(largest, 1 << planes):
         planes += 1
     return planes
@@ -164,12 +180,14 @@ def _start_plane(coder: Coder, state: State, component: int, plane: int, live: i
             framed = origin + x
             activity = lanes.convert(lanes.load(state.activity, 64 * framed, 64), np.int32) * GROWTH >> 4
             lanes.store(state.activity, 64 * framed, lanes.convert(lanes.minimum(activity, 32767), np.uint16))
+            lanes.store(
+                state.rough, 64 * (first + x), lanes.clip(lanes.load(state.rough, 64 * (first + x), 64), -44, 44) * 2
+            )
             significant = flat(state.significant)[framed]
             flat(state.earlier)[framed], flat(state.waiting)[framed] = significant, live & ~significant
             if not rc.decoding(coder):
-                flat(state.due)[framed] = lanes.at_least(
-                    abs(lanes.load(state.values, 64 * (first + x), 64)), 1 << plane
-                )
+                magnitudes = abs(lanes.load(state.values, 64 * (first + x), 64))
+                flat(state.due)[framed] = lanes.at_least(magnitudes, 1 << plane)
 
 
 @inlined
@@ -188,6 +206,8 @@ def _depth(state: State, at: Place, slot: int) -> int:
 def _code_significance(coder: Coder, state: State, at: Place, alone: int, grouped: int) -> None:
     """A cell's share of a pass. Each find raises the activity around it, so the choice of slots is made afresh."""
     again = 0
+    if at.step < len(state.passes) - 2:
+        expect_signs(state, at)
     while True:
         slot = _code_singles(coder, state, at, _waiting(state, at.framed, alone))
         if slot < 0:
@@ -201,9 +221,9 @@ def _code_significance(coder: Coder, state: State, at: Place, alone: int, groupe
         sign = code_sign(coder, state, at, slot, kind)
         if rc.exhausted(coder):
             return
-        # The likelier the next bit is to be 1, the higher the mean of the interval.
-        upper = cx.predict(state.weights, _refinement_contexts(state, at, slot, 0))
-        _estimate(coder, state, at, slot, sign, 1 << at.plane, (rc.CERTAIN // 2 + 2 * upper) // 3)
+        # Among quiet neighbours, a magnitude is likely to be near the bottom of its interval.
+        level = level_of(flat(state.activity)[64 * at.framed + slot])
+        _estimate(coder, state, at, slot, 0, sign, 1 << at.plane, min(7500 + 270 * level, _MIDDLE))
         _spread(state, at, slot, kind)
 
 
@@ -335,40 +355,50 @@ def _spread(state: State, at: Place, slot: int, kind: int) -> None:
 
 
 @inlined
-def _refinement_contexts(state: State, at: Place, slot: int, age: int) -> tuple[int, int]:
-    level = level_of(flat(state.activity)[64 * at.framed + slot])
-    by_level = cx.REFINE_BY_LEVEL + (min(at.component, 1) * 3 + age) * 64 + level
-    return by_level, cx.REFINE_BY_DEPTH + _depth(state, at, slot) * 3 + age
-
-
-@inlined
 def _refine(coder: Coder, state: State, at: Place, live: int) -> None:
     """One more bit of each slot that was significant before this plane."""
     slots = flat(state.earlier)[at.framed] & live
+    for line in range(64, 128, 16):
+        lanes.prefetch(state.estimates, 64 * at.cell + 64 + line)
     while slots:
         slot = lowest_one(slots)
         slots &= slots - 1
         estimate = np.int64(flat(state.estimates)[64 * at.cell + slot])
         low = abs(estimate) & (-2 << at.plane)
-        contexts = _refinement_contexts(state, at, slot, min(max(bit_length(low) - at.plane - 2, 0), 2))
+        age = min(max(bit_length(low) - at.plane - 2, 0), 2)
+        level = level_of(flat(state.activity)[64 * at.framed + slot])
+        contexts = (
+            cx.REFINE_BY_LEVEL + (min(at.component, 1) * 3 + age) * 64 + level,
+            cx.REFINE_BY_DEPTH + _depth(state, at, slot) * 3 + age,
+        )
         upper = not rc.decoding(coder) and abs(flat(state.values)[64 * at.cell + slot]) >= low + (1 << at.plane)
         bit = decide(coder, state.weights, contexts, flat(state.rates)[cx.REFINEMENT], upper)
         if rc.exhausted(coder):
             return
-        _estimate(coder, state, at, slot, sign_of(estimate), low + (bit << at.plane), 15500)
+        _estimate(coder, state, at, slot, estimate, estimate >> 63 | 1, low + (bit << at.plane), _MIDDLE)
 
 
 @inlined
-def _estimate(coder: Coder, state: State, at: Place, slot: int, sign: int, low: int, share: int) -> None:
+def _estimate(coder: Coder, state: State, at: Place, slot: int, before: int, sign: int, low: int, share: int) -> None:
     """Put a slot at `share` / CERTAIN of the way through the magnitudes that it may still have, from `low` up."""
     index, band = 64 * at.cell + slot, 64 * at.component + slot
     estimate = sign * (low + (((1 << at.plane) - (1 << flat(state.lowest)[band])) * share >> rc.PRECISION))
     if not rc.decoding(coder):
-        value, before = np.int64(flat(state.values)[index]), np.int64(flat(state.estimates)[index])
-        flat(state.error)[0] -= flat(state.worth)[band] * ((estimate - before) * (2 * value - estimate - before))
-        flat(state.errors)[rc.position(coder)] = max(flat(state.error)[0], 1e-30)  # Zero stands for no change.
+        value = np.int64(flat(state.values)[index])
+        _note_error(coder, state, flat(state.worth)[band] * ((estimate - before) * (2 * value - estimate - before)))
         entry, journal = flat(state.entries)[0], flat(state.journal)
         if entry < len(state.journal):
             journal[3 * entry], journal[3 * entry + 1], journal[3 * entry + 2] = rc.position(coder), index, estimate
             flat(state.entries)[0] = entry + 1
     flat(state.estimates)[index] = estimate
+
+
+@inlined
+def _note_error(coder: Coder, state: State, gain: float) -> None:
+    """From here on the error is less by `gain`. It is written 16 positions ahead, which leaves few gaps to fill."""
+    position, error = min(rc.position(coder), len(state.errors) - 16), flat(state.error)
+    for gap in range(flat(state.noted)[0], position):
+        flat(state.errors)[gap] = error[0]
+    error[0] = max(error[0] - gain, 0)
+    lanes.store(state.errors, position, lanes.full(np.float32(error[0]), 16))
+    flat(state.noted)[0] = position + 16

@@ -5,12 +5,13 @@ frequencies whatever the block's size. The blocks' means are merged in pairs, in
 All of it is orthonormal, so an error in the coefficients is the same error in the picture.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec import lanes
-from blindpress.codec.rangecoder import inlined
-from blindpress.compiled import kernel, kernel_with
+from blindpress.compiled import inlined, kernel, kernel_with
 
 Cells = NDArray[np.int32]  # (..., rows, columns, 64)
 Kinds = NDArray[np.uint8]  # (rows, columns): for each cell, 4 * log2(height / 4) + log2(width / 4) of its block
@@ -61,6 +62,25 @@ def _tiled_matrices() -> NDArray[np.float64]:
 
 
 MATRICES = _tiled_matrices()
+
+
+@lru_cache(maxsize=8)
+def sides_of(columns: int) -> NDArray[np.int32]:
+    """(across or down, level, cell, slot, 8) for a component with this many columns of cells.
+
+    How far away the frequencies at -1, 1, -2 and 2 are kept (0 if there is none); then the wave's value at the block's
+    two edges, the fainter the higher the frequency, since those say little about the far side of an edge.
+    """
+    sides = np.zeros((2, LEVELS, SPAN * 8, 8), np.int32)
+    for level in range(LEVELS):
+        frequencies = frequencies_of(level)
+        here = np.arange(SPAN * 8)[:, None] % len(frequencies)
+        wanted = frequencies[here] + np.array([-1, 1, -2, 2]) * (1 if level else 2)
+        there = np.where(wanted == wanted % len(frequencies), np.argsort(frequencies)[wanted % len(frequencies)], here)
+        for axis, (cell_stride, slot_stride) in enumerate([(64, 1), (64 * columns, 8)]):
+            sides[axis, level, :, :4] = (there // 8 - here // 8) * cell_stride + (there % 8 - here % 8) * slot_stride
+        sides[:, level, :, 4:6] = np.rint(matrix_of(level)[here, [0, -1]] * (8 - here % 8) * 33)
+    return sides
 
 
 @inlined
@@ -165,14 +185,14 @@ def _transform_blocks(cells: Cells, kinds: Kinds, matrices: NDArray[np.float64],
                     sums = lanes.full(0.5, 64)
                     for k in range(height):
                         tile = tile_at(inverse, tall, y, k)
-                        sums = lanes.add_product(sums, matrices, tile, given, 64 * (k * SPAN + x), 8, 8, 8)
+                        sums = lanes.add_product(sums, matrices, tile, given, 64 * (k * SPAN + x), 8, 1, 8)
                     lanes.store(halfway, 64 * x, lanes.floor(sums))
                 for x in range(width):
                     sums = lanes.full(0.5, 64)
                     for k in range(width):
                         tile = tile_at(1 - inverse, wide, k, x)
-                        sums = lanes.add_product(sums, halfway, 64 * k, matrices, tile, 8, 8, 8)
-                    sums = lanes.minimum(lanes.maximum(lanes.floor(sums), -LARGEST), LARGEST)
+                        sums = lanes.add_product(sums, halfway, 64 * k, matrices, tile, 8, 1, 8)
+                    sums = lanes.clip(lanes.floor(sums), -LARGEST, LARGEST)
                     lanes.store(cells, 64 * ((top + y) * columns + left + x), lanes.convert(sums, np.int32))
 
 

@@ -24,7 +24,7 @@ def stage_named(name: str) -> Stage:
 def encode(
     samples: Samples, model: Model, peak: float, *, limit: int | None = None, threads: int | None = None
 ) -> Coded:
-    """With a `limit`, only lossy layers, up to the last cut within it. Without, all that follows them makes it whole."""
+    """With a `limit`, only lossy layers, up to the last cut within it. Without, what follows them makes it whole."""
     shape, lossy = shape_of(samples), _lossy_stages(model)
     cuts = [cut for cut in ladder.cuts(shape.pixels)[:-1] if limit is None or cut <= limit]
     if not cuts:

@@ -72,7 +72,7 @@ def _mix(cells: Cells, matrix: NDArray[np.float64]) -> None:
             sums = lanes.full(0.5, 64)
             for source in range(len(cells)):
                 sums = sums + lanes.load(given, 64 * source, 64) * matrix[target, source]
-            sums = lanes.minimum(lanes.maximum(lanes.floor(sums), -LARGEST), LARGEST)
+            sums = lanes.clip(lanes.floor(sums), -LARGEST, LARGEST)
             lanes.store(cells, target * count + start, lanes.convert(sums, np.int32))
 
 

@@ -11,7 +11,19 @@ from blindpress.codec import contexts as cx
 from blindpress.codec import rangecoder as rc
 from blindpress.codec.blocks import KINDS, SPAN, Kinds
 from blindpress.codec.contexts import LINKS, ROUTES, Contexts
-from blindpress.codec.field import COLUMNS, FIRST, MARGIN, ORIGIN, ROWS, Field, Place, State, partner_of, start
+from blindpress.codec.field import (
+    COLUMNS,
+    FIRST,
+    MARGIN,
+    ORIGIN,
+    ROWS,
+    Field,
+    Place,
+    State,
+    framed_cells,
+    partner_of,
+    start,
+)
 from blindpress.compiled import kernel_with
 
 Floats = NDArray[np.float32]
@@ -21,7 +33,7 @@ _UNIT = 256
 _LIKELIEST = 0.6
 _LINK_COUNT = len(LINKS)
 _PASSES = ((300, 300), (125, 125), (55, 55), (25, 25), (cx.REFINE, 0), (25, 8), (25, 0))
-_RATES = (20, 20, 20, 20, 10, 10)
+_RATES = (120, 100, 100, 40, 50, 20)
 
 
 @dataclass(frozen=True)
@@ -78,6 +90,7 @@ def learn_influence(contexts: Contexts, examples: Sequence[Example], steps: int,
         ]
         pace = 0.08 * min(1, 2 - 2 * step / steps)
         optimiser.step([*shared, slopes, floor_slopes * floor], [pace * share for share in (1, 0.6, 0.4, 0.4, 0.25, 1)])
+    influence[:KINDS, range(64), range(64)] = 0  # A slot's own turning tells nothing more about it.
     return contexts._replace(influence=np.rint(influence * _UNIT).astype(np.uint8))
 
 
@@ -99,7 +112,7 @@ class Adam:
 def _gradient(
     contexts: Contexts, example: Example, influence: Floats, floor: Floats, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Of the cost of a random plane, halfway through it: half of what it makes significant is known, the rest guessed."""
+    """Of the cost of a random plane, halfway through: half of its new significant slots are known, and half not."""
     state = start(example.field, contexts, example.values, example.kinds, 0)
     magnitudes = np.abs(example.values).ravel()
     plane = int(np.log2(max(np.quantile(magnitudes[::11], 1 - 0.006 * 2 ** random.uniform(0, 3.8)), 16)) + 0.5)
@@ -109,10 +122,7 @@ def _gradient(
     strengths = np.zeros(magnitudes.size, np.float32)
     strengths[significant[~hidden]] = (bitplanes.GROWTH / 16) ** ages[~hidden]
 
-    framed = np.concatenate([
-        (origin + (columns + MARGIN) * np.arange(rows)[:, None] + np.arange(columns)).ravel()
-        for rows, columns, origin in state.layout[:, [ROWS, COLUMNS, ORIGIN]]
-    ])  # fmt: skip
+    framed = framed_cells(state)
     spread = np.zeros(state.activity.shape, np.float32)
     _spread(state, strengths, influence, spread, False)
     activity = spread[framed] + floor

@@ -10,7 +10,9 @@ from blindpress.codec import rangecoder as rc
 from blindpress.codec.blocks import KINDS, LEVELS, SPAN
 from blindpress.codec.lanes import bit_length, flat
 from blindpress.codec.model import Model
-from blindpress.codec.rangecoder import Coder, inlined
+from blindpress.codec.rangecoder import Coder
+from blindpress.compiled import inlined
+from blindpress.sparse.vectors import aligned_copy
 
 MOST_PASSES = 16
 REFINE = -1  # in place of a pass's thresholds
@@ -26,7 +28,7 @@ COMPONENT_TABLES, LINK_TABLES, TABLES = accumulate((KINDS, 2 * 3, 6 * len(LINKS)
     GROUP_BY_PASS, GROUP_BY_KIND, GROUP_BY_DEPTH,
     HALF_BY_RATIO, HALF_BY_DEPTH, HALF_BY_KIND,
     SPLIT_BY_NEIGHBOURS, SPLIT_BY_PLANE, SPLIT_BY_SLOT,
-    SIGN_BY_BLOCK, SIGN_BY_COMPONENT, SIGN_BY_SEAM,
+    SIGN_BY_KIND, SIGN_BY_SLOT,
     REFINE_BY_LEVEL, REFINE_BY_DEPTH,
     WEIGHTS,
 ) = accumulate((
@@ -34,7 +36,7 @@ COMPONENT_TABLES, LINK_TABLES, TABLES = accumulate((KINDS, 2 * 3, 6 * len(LINKS)
     2 * MOST_PASSES * 96, 2 * 32 * 32, 64 * 48,
     2 * 6 * 64, 64 * 64, 32 * 64,
     32 * 81, 32 * 16, 32 * 64,
-    4 * LEVELS * 4 * 32, 6 * 4 * 32 * 5, 2 * LEVELS * 8 * 3 * 16,
+    3 * KINDS * 24, KINDS * 64 * 8,
     2 * 3 * 64, 64 * 3,
 ), initial=0)  # fmt: skip
 
@@ -52,10 +54,10 @@ class Contexts(NamedTuple):
     @classmethod
     def of(cls, model: Model, name: str) -> Self:
         return cls(
-            np.array(model.array(f"{name}.influence", np.uint8, TABLES, 64, 64)),
+            aligned_copy(model.array(f"{name}.influence", np.uint8, TABLES, 64, 64)),
             model.array(f"{name}.weights", np.int16, WEIGHTS).astype(np.int32) << 6,
             np.array(model.array(f"{name}.passes", np.int32, None, 2)[:MOST_PASSES]),
-            np.array(model.array(f"{name}.rates", np.int32, DECISIONS)),
+            np.array(model.array(f"{name}.rates", np.int32, None)),
         )
 
     def arrays(self, name: str) -> dict[str, NDArray[Any]]:

@@ -1,5 +1,7 @@
 """The `exact` stage: whatever earlier stages left, predicted from its neighbours in space and in other channels."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,22 +10,21 @@ from blindpress.codec import rangecoder as rc
 from blindpress.codec.colour import Pixels
 from blindpress.codec.contexts import level_of
 from blindpress.codec.lanes import count_ones, flat
-from blindpress.codec.rangecoder import Coder, inlined
+from blindpress.codec.rangecoder import REGISTERS, Coder
 from blindpress.codec.stage import Coded, Job, Samples
-from blindpress.compiled import kernel, kernel_with
+from blindpress.compiled import inlined, kernel, kernel_with
 from blindpress.errors import DamagedError
 from blindpress.format.wire import Reader, counted
 from blindpress.parallel import in_threads
+from blindpress.sparse.vectors import aligned_copy
 
 Ints = NDArray[np.int32]
 
-# (channels back, down, across). The first two are the only ones that a decoder must wait for within a row.
-_TAPS = np.array(
-    [(0, 0, -1), (0, 0, -2), (0, -1, 0), (0, -1, -1), (0, -1, 1), (0, -2, 0)]
-    + [(back, *step) for back in (1, 2) for step in ((0, 0), (0, -1), (-1, 0), (0, 1), (1, 0))]
-)
+_EARLIER = ((0, -1), (0, -2), (-1, 0), (-1, -1), (-1, 1), (-2, 0))  # Only the first two are in the row being coded.
+_AROUND = (*_EARLIER, (0, 1), (1, 0))
 _MARGIN = 2
-_FRACTION = 7  # bits of a weight, and so of a prediction
+_RUN = 64  # samples that are predicted at a time
+_FRACTION = 9  # bits of a weight, and so of a prediction
 _SYMBOLS = 32  # The last one says that a number follows.
 _PLAIN_LEVELS = 24  # Above this, the low bits of an error are not modelled.
 _LEVELS = _PLAIN_LEVELS + 4
@@ -49,10 +50,12 @@ _FIRST_DISTRIBUTIONS = _first_distributions()
 def encode(job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
     def encode_tile(tile: tiles.Tile) -> bytes:
         pixels = samples[tile]
-        residuals = _room_for(pixels)
-        _subtract(pixels, _base(job, tile, pixels), residuals)
+        planes = _planes_of(job, tile, pixels)
+        _spread(pixels, planes[: job.shape.channels])
+        planes[: job.shape.channels] -= planes[job.shape.channels :]
+        _clear_margins(planes[: job.shape.channels], pixels.shape[1])
         coder = rc.encoder(8 * pixels.size + 2048)
-        _code_tile(coder, residuals, pixels.shape[1], True)
+        _code_tile(coder, planes, pixels.shape[1], True)
         return rc.finish(coder)
 
     *others, last = in_threads(encode_tile, tiles.tiles_of(job.shape), job.threads)
@@ -66,66 +69,106 @@ def decode(job: Job, stream: memoryview) -> tuple[Samples, int]:
 
     def decode_tile(n: int) -> None:
         pixels, coder = picture[places[n]], rc.decoder(streams[n])
-        residuals = _room_for(pixels)
-        _code_tile(coder, residuals, pixels.shape[1], False)
+        planes = _planes_of(job, places[n], pixels)
+        _code_tile(coder, planes, pixels.shape[1], False)
         if rc.position(coder) != len(streams[n]):
             raise DamagedError("the last layer does not fit the picture")
-        _add(residuals, _base(job, places[n], pixels), pixels)
+        _collect(planes, pixels)
 
     in_threads(decode_tile, range(len(places)), job.threads)
     return picture, len(stream)
 
 
-def _base(job: Job, tile: tiles.Tile, pixels: Pixels) -> Pixels:
-    return np.zeros_like(pixels) if job.base is None else job.base[tile]
-
-
-def _room_for(pixels: Pixels) -> Ints:
-    """(channels, rows, columns) of zeros, with margins that every tap and every last vector falls within."""
+def _planes_of(job: Job, tile: tiles.Tile, pixels: Pixels) -> Ints:
+    """(2 * channels, rows, columns): zeros for the residuals, then the base. Every tap falls within the margins."""
     height, width, channels = pixels.shape
-    return np.zeros((channels, height + 2 * _MARGIN, width + 2 * _MARGIN + 16), np.int32)
+    planes = np.zeros((2 * channels, height + 2 * _MARGIN, width + 2 * _MARGIN + _RUN), np.int32)
+    if job.base is not None:
+        _spread(job.base[tile], planes[channels:])
+    return planes
 
 
-def _code_tile(coder: Coder, residuals: Ints, width: int, fitting: bool) -> None:
-    chances = rc.even_chances(2, rc.NUMBER_CHANCES)
-    for channel in range(len(residuals)):
-        taps = _TAPS[_TAPS[:, 0] <= channel]
-        offsets = taps @ [-residuals[0].size, residuals.shape[2], 1]
-        weights = _fit(residuals, channel, width, offsets) if fitting else np.zeros(len(taps), np.int32)
-        _code_channel(coder, residuals, channel, width, offsets, weights, _FIRST_DISTRIBUTIONS.copy(), chances)
+def _clear_margins(planes: Ints, width: int) -> None:
+    planes[:, :_MARGIN] = planes[:, -_MARGIN:] = planes[..., :_MARGIN] = planes[..., _MARGIN + width :] = 0
 
 
-def _fit(residuals: Ints, channel: int, width: int, offsets: NDArray[np.int64]) -> Ints:
-    """Least-squares weights, from a few thousand places."""
-    _, rows, pitch = residuals.shape
-    count = (rows - 2 * _MARGIN) * width
-    y, x = np.divmod(np.arange(0, count, count // 4000 | 1), width)
-    places = (channel * rows + y + _MARGIN) * pitch + x + _MARGIN
-    seen = residuals.take(places + np.append(offsets, 0)[:, None]).astype(float)
-    products = seen @ seen.T
-    ridge = (1 + 10 * products[-1, -1] / len(places)) * np.eye(len(offsets))
+@lru_cache(maxsize=256)
+def _taps(channel: int, channels: int) -> tuple[NDArray[np.int64], int]:
+    """The plane, down and across of each sample that predicts a residual; and how many planes of the base take part.
+
+    Those planes' centres come last. They have no weights of their own, but cancel their neighbours'.
+    """
+    before = range(max(channel - 2, 0), channel)
+    bases = range(channels + before.start, channels + min(before.start + 3, channels))
+    taps = [(channel, *step) for step in _EARLIER]
+    taps += [(plane, *step) for plane in before for step in ((0, 0), *_AROUND)]
+    taps += [(plane, *step) for plane in bases for step in _AROUND]
+    return np.array(taps + [(plane, 0, 0) for plane in bases]), len(bases)
+
+
+def _code_tile(coder: Coder, planes: Ints, width: int, fitting: bool) -> None:
+    chances, channels = rc.even_chances(2, rc.NUMBER_CHANCES), len(planes) // 2
+    for channel in range(channels):
+        taps, bases = _taps(channel, channels)
+        offsets = (taps - [channel, 0, 0]) @ [planes[0].size, planes.shape[2], 1]
+        weights = _fit(planes, channel, width, offsets, bases) if fitting else np.zeros(len(taps) - bases, np.int32)
+        _code_weights(coder, chances[0], weights)
+        weights = np.append(weights, -weights[-bases * len(_AROUND) :].reshape(bases, -1).sum(1, np.int32))
+        _code_channel(coder, planes, channel, width, offsets, weights, aligned_copy(_FIRST_DISTRIBUTIONS), chances[1])
+
+
+def _fit(planes: Ints, channel: int, width: int, offsets: NDArray[np.int64], bases: int) -> Ints:
+    """Least-squares weights, from a few hundred short runs of samples."""
+    (_, rows, pitch), count = planes.shape, len(offsets) - bases
+    runs = (rows - 2 * _MARGIN) * (width // 16)
+    if runs < count:  # The weights would take more than they save.
+        return np.zeros(count, np.int32)
+    y, x = np.divmod(np.linspace(0, runs - 1, min(runs, 600)).astype(int), width // 16)
+    seen = _sample(planes, (channel * rows + y + _MARGIN) * pitch + 16 * x + _MARGIN, offsets, bases)
+    products = (seen @ seen.T).astype(float)
+    ridge = np.diag(1 + 1e-4 * products.diagonal()[:-1])
     weights = np.linalg.solve(products[:-1, :-1] + ridge, products[:-1, -1])
     return np.rint(weights.clip(-3, 3) * (1 << _FRACTION)).astype(np.int32)
 
 
-@kernel_with(_nrt=False)
-def _subtract(pixels: Pixels, base: Pixels, residuals: Ints) -> None:
-    height, width, channels = pixels.shape
-    for y in range(height):
-        for channel in range(channels):
-            for x in range(width):
-                residuals[channel, y + _MARGIN, x + _MARGIN] = np.int64(pixels[y, x, channel]) - np.int64(
-                    base[y, x, channel]
-                )
+@kernel
+def _sample(planes: Ints, starts: NDArray[np.int64], offsets: NDArray[np.int64], bases: int) -> NDArray[np.float32]:
+    """(weights + 1, 16 * runs): what each weight multiplies, then the residuals. A quiet run counts as much as any."""
+    count = len(offsets) - bases
+    seen, first = np.empty((count + 1, 16 * len(starts)), np.float32), count - bases * len(_AROUND)
+    for run, start in enumerate(starts):
+        residuals = lanes.convert(lanes.load(planes, start, 16), np.float32)
+        scale = 1 / (0.5 + lanes.total(abs(residuals)) / 16)
+        lanes.store(seen, count * seen.shape[1] + 16 * run, residuals * scale)
+        for tap in range(count):
+            values = lanes.load(planes, start + offsets[tap], 16)
+            if tap >= first:
+                values = values - lanes.load(planes, start + offsets[count + (tap - first) // len(_AROUND)], 16)
+            lanes.store(seen, tap * seen.shape[1] + 16 * run, lanes.convert(values, np.float32) * scale)
+    return seen
 
 
 @kernel_with(_nrt=False)
-def _add(residuals: Ints, base: Pixels, pixels: Pixels) -> None:
+def _spread(pixels: Pixels, planes: Ints) -> None:
+    """Copy each channel to a plane, repeating its edges over the margins."""
+    height, width, channels = pixels.shape
+    for y in range(height + 2 * _MARGIN):
+        for channel in range(channels):
+            given, row = pixels[min(max(y - _MARGIN, 0), height - 1), :, channel], planes[channel, y]
+            for x in range(width):
+                row[x + _MARGIN] = given[x]
+            for x in range(_MARGIN):
+                row[x], row[width + _MARGIN + x] = given[0], given[width - 1]
+
+
+@kernel_with(_nrt=False)
+def _collect(planes: Ints, pixels: Pixels) -> None:
     height, width, channels = pixels.shape
     for y in range(height):
         for channel in range(channels):
+            residuals, base = planes[channel, y + _MARGIN], planes[channels + channel, y + _MARGIN]
             for x in range(width):
-                pixels[y, x, channel] = residuals[channel, y + _MARGIN, x + _MARGIN] + np.int64(base[y, x, channel])
+                pixels[y, x, channel] = residuals[x + _MARGIN] + base[x + _MARGIN]
 
 
 @inlined
@@ -146,7 +189,7 @@ def _code_symbol(coder: Coder, distributions: Ints, start: int, symbol: int) -> 
     if rc.decoding(coder):
         target = min(np.uint32(rc.offset(coder)) // np.uint32(unit), rc.CERTAIN - 1)
         symbol = _SYMBOLS - count_ones(lanes.at_least((cumulative >> 8) + lanes.load(_ORDINALS, 0, _SYMBOLS), target))
-    low = (flat(distributions)[start + max(symbol - 1, 0)] >> 8) * (symbol > 0) + symbol
+    low = (flat(distributions)[start + (symbol - 1 & _SYMBOLS - 1)] >> 8) + symbol & -symbol >> 63
     high = (flat(distributions)[start + symbol] >> 8) + symbol + 1
     rc.narrow(coder, unit * low, unit * (high - low))
     seen = lanes.where(-1 << symbol, lanes.full(np.int32(_SCALE), _SYMBOLS), 0)
@@ -154,54 +197,72 @@ def _code_symbol(coder: Coder, distributions: Ints, start: int, symbol: int) -> 
     return symbol
 
 
+@kernel_with(_nrt=False)
+def _code_weights(coder: Coder, chances: rc.Chances, weights: Ints) -> None:
+    for tap in range(len(weights)):
+        weights[tap] = _unfold(rc.code_number(coder, chances, _fold(np.int64(weights[tap]))))
+
+
 @kernel
 def _code_channel(
-    coder: Coder, residuals: Ints, channel: int, width: int, offsets: NDArray[np.int64], weights: Ints,
-    distributions: Ints, chances: rc.Chances,
+    coder: Coder, planes: Ints, channel: int, width: int, offsets: NDArray[np.int64], weights: Ints,
+    distributions: Ints, escapes: rc.Chances,
 ) -> None:  # fmt: skip
-    for tap in range(len(weights)):
-        weights[tap] = _unfold(rc.code_number(coder, chances[0], _fold(np.int64(weights[tap]))))
-    _, rows, pitch = residuals.shape
+    _, rows, pitch = planes.shape
     # For each column: the prediction from earlier rows, a running mean of its errors, and that with its neighbours'.
-    known, above, around = np.zeros(pitch, np.int32), np.zeros(pitch + 16, np.int32), np.zeros(pitch, np.int32)
-    escapes = chances[1]
+    columns = np.zeros((3, pitch), np.int32)
     for y in range(_MARGIN, rows - _MARGIN):
         start = (channel * rows + y) * pitch + _MARGIN
-        for x in range(0, width, 16):
-            sums = lanes.full(np.int32(0), 16)
+        for x in range(0, width, _RUN):
+            sums = lanes.full(np.int32(1 << _FRACTION - 1), _RUN)
             for tap in range(2, len(weights)):
-                sums = sums + lanes.load(residuals, start + x + offsets[tap], 16) * weights[tap]
-            lanes.store(known, x, sums)
-            near = lanes.load(above, x + 1, 16) + lanes.load(above, x + 2, 16) + lanes.load(above, x + 3, 16)
-            lanes.store(around, x, near * 2 + lanes.load(above, x, 16) + lanes.load(above, x + 4, 16))
-        _code_row(coder, residuals, start, width, weights[0], weights[1], known, above, around, distributions, escapes)
+                sums = sums + lanes.load(planes, start + x + flat(offsets)[tap], _RUN) * flat(weights)[tap]
+            lanes.store(columns, x, sums)
+            near = lanes.load(columns, pitch + x + 1, _RUN) + lanes.load(columns, pitch + x + 2, _RUN)
+            near = near + lanes.load(columns, pitch + x + 3, _RUN)
+            far = lanes.load(columns, pitch + x, _RUN) + lanes.load(columns, pitch + x + 4, _RUN)
+            lanes.store(columns, 2 * pitch + x, (near * 2 + far) * 5 >> 3)
+        _code_row(coder, planes[channel, y, _MARGIN : _MARGIN + width], weights, columns, distributions, escapes)
         if rc.exhausted(coder):
             return
 
 
-@inlined
-def _code_row(
-    coder: Coder, residuals: Ints, start: int, width: int, first_weight: int, second_weight: int,
-    known: Ints, above: Ints, around: Ints, distributions: Ints, escapes: rc.Chances,
-) -> None:  # fmt: skip
-    last = second_last = 0
-    behind = np.int64(flat(around)[0]) >> 3  # a running mean of the errors to the left
-    for x in range(width):
-        prediction = flat(known)[x] + first_weight * last + second_weight * second_last + (1 << _FRACTION - 1)
-        prediction = min(max(prediction, -(1 << 16 + _FRACTION)), 1 << 16 + _FRACTION)
-        centre, quarter = prediction >> _FRACTION, prediction >> _FRACTION - 2 & 3
-        flip = -(quarter >> 1)  # Errors are counted so that the likelier side comes first.
-        level = level_of(5 * flat(around)[x] + 24 * behind >> 6)
-        shift = max(level - _PLAIN_LEVELS, 0) >> 2
-        context = 2 * (level - 4 * shift) + (quarter + 1 >> 1 & 1)
+@kernel_with(_nrt=False)
+def _code_row(given: Coder, row: Ints, weights: Ints, columns: Ints, distributions: Ints, escapes: rc.Chances) -> None:
+    coder = lanes.on_stack(given[0], REGISTERS), given[1]
+    rc.hand_over(given, coder)
+    if rc.decoding(coder):  # Each direction gets a copy, from which the compiler drops the other's work.
+        _code_samples(coder, given, row, weights, columns, distributions, escapes)
+    else:
+        _code_samples(coder, given, row, weights, columns, distributions, escapes)
+    rc.hand_over(coder, given)
 
-        number = _fold((flat(residuals)[start + x] - centre ^ flip) - flip)
-        high = _code_symbol(coder, distributions, context * _SYMBOLS, min(number >> shift, _SYMBOLS - 1))
-        if high == _SYMBOLS - 1:
-            high += rc.code_number(coder, escapes, max((number >> shift) - high, 0))
-        number = min(high << shift | rc.code_raw(coder, shift, number), 1 << 19)
+
+@inlined
+def _code_samples(
+    coder: Coder, given: Coder, row: Ints, weights: Ints, columns: Ints, distributions: Ints, escapes: rc.Chances
+) -> None:
+    known, above, around = flat(columns[0]), flat(columns[1]), flat(columns[2])
+    first_weight, second_weight, last, second_last = np.int64(weights[0]), np.int64(weights[1]), 0, 0
+    behind = np.int64(around[0]) // 5  # a running mean of the errors to the left
+    level = level_of(np.int64(around[0]) // 5)
+    for x in range(len(row)):
+        # Cutting it to 27 bits keeps any stream's numbers small, and is quicker than a clamp.
+        prediction = known[x] + second_weight * second_last + first_weight * last << 37 >> 37
+        centre, flip = prediction >> _FRACTION, prediction << 64 - _FRACTION >> 63  # The likelier side comes first.
+        shift = max(level - _PLAIN_LEVELS, 0) >> 2
+        context = _SYMBOLS * (2 * (level - 4 * shift) + ((prediction ^ prediction << 1) >> _FRACTION - 1 & 1))
+        level = level_of(around[x + 1] + 3 * behind >> 3)  # It lags by a sample, so that a decoder needn't wait for it.
+
+        number = _fold((flat(row)[x] - centre ^ flip) - flip)
+        symbol = _code_symbol(coder, distributions, context, min(number >> shift, _SYMBOLS - 1))
+        if symbol == _SYMBOLS - 1:
+            rc.hand_over(coder, given)
+            symbol = symbol + rc.code_number(given, escapes, max((number >> shift) - symbol, 0))
+            rc.hand_over(given, coder)
+        number = (symbol << shift | rc.code_raw(coder, shift, number) if shift else symbol) & 0xFFFFF
 
         last, second_last = centre + ((_unfold(number) ^ flip) - flip), last
-        flat(residuals)[start + x] = last
+        flat(row)[x] = last
         behind += 8 * number - (behind + 3 >> 2)
-        flat(above)[x + 2] += 8 * number - (flat(above)[x + 2] + 3 >> 2)
+        above[x + 2] += 8 * number - (above[x + 2] + 3 >> 2)

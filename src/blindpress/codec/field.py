@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.blocks import Kinds
+from blindpress.codec.blocks import Kinds, sides_of
 from blindpress.codec.contexts import MOST_PASSES, Contexts
 from blindpress.codec.lanes import flat
-from blindpress.codec.rangecoder import inlined
-from blindpress.sparse.vectors import aligned
+from blindpress.compiled import inlined
+from blindpress.sparse.vectors import aligned, aligned_copy
 
 PLANES = 30  # magnitudes are below 2 ** PLANES
 MARGIN = 2  # cells around each component, so that no link needs a check
@@ -44,7 +44,9 @@ class State(NamedTuple):
     earlier: NDArray[np.int64]  # those that were so before this plane,
     waiting: NDArray[np.int64]  # and the others that this plane has yet to code
     counts: NDArray[np.int64]  # significant slots in each component
-    agreement: NDArray[np.int8]  # (1 + cells, 8): how signs have gone with their neighbours', lately and by block
+    rough: NDArray[np.int8]  # about each estimate, in eighths of the plane's step; small enough to stay in the cache
+    sides: NDArray[np.int32]  # see `blocks.sides_of`
+    agreement: NDArray[np.int16]  # (cells + components, 8): how signs have gone with each hint, by block and lately
     seams: NDArray[np.int32]  # framed, (2, 8): the step across the left and the top edge of a cell, by frequency
     ends: NDArray[np.int64]  # the coder's position after the header, and after each pass of each plane
     # The rest is the encoder's alone.
@@ -53,7 +55,8 @@ class State(NamedTuple):
     due: NDArray[np.int64]  # framed masks: the slots that reach this plane
     worth: NDArray[np.float64]
     error: NDArray[np.float64]  # (1,)
-    errors: NDArray[np.float32]  # at each position where it changed
+    errors: NDArray[np.float32]  # at each position
+    noted: NDArray[np.int64]  # (1,): `errors` is filled up to here
     journal: NDArray[np.int32]  # (room, 3): the position, index and value of each change to the estimates
     entries: NDArray[np.int64]  # (1,): how many it holds
 
@@ -76,16 +79,22 @@ def start(
 ) -> State:
     layout, cells, framed = _lay_out(field.sizes)
     significant, earlier, waiting, due = np.zeros((4, framed), np.int64)
-    activity = aligned((framed, 64), np.dtype(np.uint16))
-    activity.fill(0)
+    activity = _zeros(framed, 64, np.uint16)
     return State(
-        layout, field.lowest, contexts.influence, contexts.weights.copy(), contexts.passes, contexts.rates,
+        layout, field.lowest, contexts.influence, aligned_copy(contexts.weights), contexts.passes, contexts.rates,
         np.zeros((cells, 64), np.int32), field.kinds.copy(), activity, significant, earlier, waiting,
-        np.zeros(len(layout), np.int64), np.zeros((1 + cells, 8), np.int8), np.zeros((framed, 16), np.int32),
+        np.zeros(len(layout), np.int64), _zeros(cells, 64, np.int8), sides_of(field.sizes[0][1]), np.zeros((cells + len(layout), 8), np.int16),
+        _zeros(framed, 16, np.int32),
         np.zeros(1 + PLANES * MOST_PASSES, np.int64),
-        values, true_kinds, due, field.worth, np.zeros(1), np.zeros(capacity + 1, np.float32),
+        values, true_kinds, due, field.worth, np.zeros(1), np.empty(capacity + 32, np.float32), np.zeros(1, np.int64),
         np.empty((room, 3), np.int32), np.zeros(1, np.int64),
     )  # fmt: skip
+
+
+def _zeros(cells: int, each: int, dtype: type[np.generic]) -> NDArray[Any]:
+    array = aligned((cells, each), np.dtype(dtype))
+    array.fill(0)
+    return array
 
 
 def _lay_out(sizes: Sequence[tuple[int, int]]) -> tuple[NDArray[np.int64], int, int]:
@@ -102,6 +111,15 @@ def _lay_out(sizes: Sequence[tuple[int, int]]) -> tuple[NDArray[np.int64], int, 
         cells += rows * columns
         framed += (rows + 2 * MARGIN) * pitch + MARGIN
     return np.array(layout, np.int64), cells, framed
+
+
+def framed_cells(state: State) -> NDArray[np.int64]:
+    """The framed index of each cell."""
+    sizes = state.layout[:, [ROWS, COLUMNS, ORIGIN]].tolist()
+    grids = [
+        origin + (columns + MARGIN) * np.arange(rows)[:, None] + np.arange(columns) for rows, columns, origin in sizes
+    ]
+    return np.concatenate(grids, axis=None)
 
 
 @inlined

@@ -5,6 +5,7 @@ them. An array is addressed by its flat index, with no check. A scalar operand s
 """
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from blindpress.compiled import inlined
 
 _INDEX = ir.IntType(32)
 _MASK = ir.IntType(64)
@@ -99,6 +102,20 @@ def full(_: Any, value: Any, count: Any) -> Any:
 
 
 @intrinsic
+def vector(_: Any, values: Any) -> Any:
+    """Of a tuple of numbers that have one type."""
+    lanes = Lanes(values.dtype, values.count)
+
+    def write(c: _Call) -> Any:
+        result = c.context.get_value_type(lanes)(ir.Undefined)
+        for lane, value in enumerate(cgutils.unpack_tuple(c.builder, c.values[0])):
+            result = c.builder.insert_element(result, value, _INDEX(lane))
+        return result
+
+    return _emit(lanes(values), write)
+
+
+@intrinsic
 def convert(_: Any, lanes: Any, dtype: Any) -> Any:
     """Between signed integers and floats that they can hold, or to another width of integer."""
     result = Lanes(dtype.instance_type, lanes.count)
@@ -149,6 +166,11 @@ minimum, maximum = _extreme("<"), _extreme(">")
 overload(abs)(lambda a: (lambda a: maximum(a, a * -1)) if isinstance(a, Lanes) else None)
 
 
+@inlined
+def clip(lanes: Any, lowest: Any, highest: Any) -> Any:
+    return minimum(maximum(lanes, lowest), highest)
+
+
 @intrinsic
 def floor(_: Any, lanes: Any) -> Any:
     return _emit(lanes(lanes), lambda c: c.llvm("floor", c.values[0].type, c.values[0]))
@@ -188,18 +210,18 @@ def total(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def add_product(_: Any, sums: Any, a: Any, a_start: Any, b: Any, b_start: Any, stride: Any, depth: Any, n: Any) -> Any:
-    """`sums` + A B for floats, all three by rows. B is `depth` by `n`, both constants; A's rows are `stride` apart."""
+def add_product(_: Any, sums: Any, a: Any, a_start: Any, b: Any, b_start: Any, down: Any, across: Any, n: Any) -> Any:
+    """`sums` + A B for floats. B has 8 rows of `n`, a constant. A's elements are `down` and `across` apart."""
     width = n.literal_value
 
     def write(c: _Call) -> Any:
         builder, left, right = c.builder, c.address(1), c.address(3)
         rows = [c.pick(c.values[0], range(start, start + width)) for start in range(0, sums.count, width)]
         starts = [builder.gep(left, [builder.mul(c.scalar(5), _MASK(row))]) for row in range(len(rows))]
-        for k in range(depth.literal_value):
+        for k in range(8):
             factors = c.load(builder.gep(right, [_MASK(k * width)]), rows[0].type)
             for row, start in enumerate(starts):
-                factor = c.repeat(builder.load(builder.gep(start, [_MASK(k)])), width)
+                factor = c.repeat(builder.load(builder.gep(start, [builder.mul(c.scalar(6), _MASK(k))])), width)
                 rows[row] = c.llvm("fmuladd", factors.type, factor, factors, rows[row])
         joined = c.values[0]
         for row, values in enumerate(rows):
@@ -209,7 +231,7 @@ def add_product(_: Any, sums: Any, a: Any, a_start: Any, b: Any, b_start: Any, s
         return joined
 
     fits = a.dtype == b.dtype == sums.dtype
-    return _emit(sums(sums, a, a_start, b, b_start, stride, depth, n), write) if fits else None
+    return _emit(sums(sums, a, a_start, b, b_start, down, across, n), write) if fits else None
 
 
 @intrinsic
@@ -229,9 +251,51 @@ def bit_length(_: Any, value: Any) -> Any:
     return _emit(types.int64(value), lambda c: c.builder.sub(_MASK(64), c.builder.ctlz(c.scalar(0), cgutils.false_bit)))
 
 
+def _big_endian(c: _Call, word: Any) -> Any:
+    return c.builder.bswap(word) if sys.byteorder == "little" else word
+
+
+@intrinsic
+def load_word(_: Any, data: Any, start: Any) -> Any:
+    """Eight bytes as a big-endian number."""
+    return _emit(types.int64(data, start), lambda c: _big_endian(c, c.load(c.address(0), _MASK)))
+
+
+@intrinsic
+def store_word(_: Any, data: Any, start: Any, word: Any) -> Any:
+    def write(c: _Call) -> None:
+        c.builder.store(_big_endian(c, c.scalar(2)), c.builder.bitcast(c.address(0), _MASK.as_pointer()), align=1)
+
+    return _emit(types.void(data, start, word), write)
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(_: Any, array: Any, count: Any) -> Any:
+    """An array like this one, of `count` elements, that lives until the kernel returns. It can be kept in registers."""
+
+    def write(c: _Call) -> Any:
+        copy = c.context.make_array(array)(c.context, c.builder, c.values[0])
+        copy.data = cgutils.alloca_once(c.builder, copy.data.type.pointee, count.literal_value)
+        return copy._getvalue()
+
+    return _emit(array(array, count), write)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for this element to be brought into the cache. Any index is harmless."""
+
+    def write(c: _Call) -> None:
+        arguments = [c.builder.bitcast(c.address(0), cgutils.voidptr_t), _INDEX(0), _INDEX(3), _INDEX(1)]
+        shape = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        c.builder.call(cgutils.get_or_insert_function(c.builder.module, shape, "llvm.prefetch.p0"), arguments)
+
+    return _emit(types.void(array, index), write)
+
+
 @intrinsic
 def flat(_: Any, array: Any) -> Any:
-    """A pointer to index a contiguous array by. Unlike the array, it takes one register and no test for a minus sign."""
+    """A pointer to index a contiguous array by. Unlike the array, it needs no test for a negative index."""
 
     def write(c: _Call) -> Any:
         return c.context.make_array(array)(c.context, c.builder, c.values[0]).data

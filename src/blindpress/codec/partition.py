@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec import blocks, lanes
 from blindpress.codec.blocks import ACROSS, DOWN, KINDS, LEVELS, SPAN, WHOLE, Cells, Kinds, span_of, tile_at
-from blindpress.codec.rangecoder import inlined
-from blindpress.compiled import kernel
+from blindpress.compiled import inlined, kernel
 
 Floats = NDArray[np.float32]
 
@@ -15,12 +14,12 @@ _AREA = SPAN * SPAN
 _SPLIT_BITS = 4.0
 
 
-def choose_kinds(cells: Cells) -> Kinds:
-    """The blocks in which (rows, columns, 64) samples would take the fewest bits."""
+def choose_kinds(cells: Cells) -> tuple[Kinds, float]:
+    """The blocks in which (rows, columns, 64) samples would take the fewest bits, and a typical step for them."""
     # One choice must serve every cut, so it is made for a quantiser step that gives a middling rate.
     some = cells.reshape(-1, 64)[:: cells.size // 64_000 + 1]
     step = np.abs(some[:, 8:] - some[:, :-8]).mean() + np.abs(some[:, 1::2] - some[:, ::2]).mean() + 32
-    return _choose(cells, _MATRICES, 1 / step)
+    return _choose(cells, _MATRICES, 1 / step), step
 
 
 @inlined
@@ -33,7 +32,7 @@ def _measure(cells: Floats, matrices: Floats, halfway: Floats, costs: Floats, me
                 sums = lanes.full(np.float32(0), 64)
                 for k in range(height):
                     tile, cell = tile_at(0, tall, y & (height - 1), k), ((y & -height) + k) * SPAN + x
-                    sums = lanes.add_product(sums, matrices, tile, cells, 64 * cell, 8, 8, 8)
+                    sums = lanes.add_product(sums, matrices, tile, cells, 64 * cell, 8, 1, 8)
                 lanes.store(halfway, 64 * x, sums)
             for wide in range(LEVELS):
                 width, kind = span_of(wide), LEVELS * tall + wide
@@ -41,7 +40,7 @@ def _measure(cells: Floats, matrices: Floats, halfway: Floats, costs: Floats, me
                     sums = lanes.full(np.float32(0), 64)
                     for k in range(width):
                         tile = tile_at(1, wide, k, x & (width - 1))
-                        sums = lanes.add_product(sums, halfway, 64 * ((x & -width) + k), matrices, tile, 8, 8, 8)
+                        sums = lanes.add_product(sums, halfway, 64 * ((x & -width) + k), matrices, tile, 8, 1, 8)
                     lanes.store(means, kind * _AREA + y * SPAN + x, sums)  # The next cell overwrites all but the first.
                     sums = lanes.where(-2 if not (y & (height - 1) or x & (width - 1)) else -1, sums, 0)
                     # A float's bits are close to its logarithm.

@@ -13,16 +13,18 @@ from blindpress.codec.colour import Pixels
 from blindpress.codec.contexts import Contexts
 from blindpress.codec.field import PLANES, Field
 from blindpress.codec.model import Model
+from blindpress.codec.postfilter import TOLERANCE, Network
 from blindpress.codec.stage import Coded, Job, Samples
 from blindpress.codec.tiles import Tile
 from blindpress.errors import ModelError
 from blindpress.parallel import in_threads
 
-ENOUGH_PSNR = 42.15  # Before `exact`, the marks reach both 42 dB and 2 bpp.
+ENOUGH_PSNR = 42.01  # Before `exact`, the marks reach both 42 dB and 2 bpp.
 ENOUGH_BPP = 2
 _LEAST_ERROR = 0.02  # At this mean squared error, rounding gives nearly every sample back.
 _UNIT = 4**colour.FRACTION  # a squared error of 1, in coefficients
 _ROUNDING = 1 / 12
+_TRIALS = 6
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Header:
 
     means: list[int]  # of each channel, above the type's lowest value; none if an earlier stage gives a picture
     angles: list[int]
+    filtered: int  # the lowest of _TRIALS planes, times 2 ** _TRIALS, plus a bit for each in which to use the filter
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,14 @@ class _CodedTile:
     strand: tiles.Strand
     errors: NDArray[np.float32]
     samples: int
-    regular: float  # the share of the tile whose errors may all round the same way
+    unlucky: float  # the share of them whose errors may all round the wrong way: flat parts, and some by chance
 
 
 def encode(job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
     places = tiles.tiles_of(job.shape)
     analyses = dict(enumerate(in_threads(lambda tile: analyse(job, samples, tile), places, job.threads)))
     lengths = _share_out(job.shape.pixels * ENOUGH_BPP / 8 if limit is None else limit, list(analyses.values()))
-    error = max(peak**2 / 10 ** (ENOUGH_PSNR / 10) - _ROUNDING, 0) if limit is None else np.inf
+    error = peak**2 / 10 ** (ENOUGH_PSNR / 10) if limit is None else np.inf
     picture = np.empty_like(samples) if limit is None else None
 
     def code(n: int) -> _CodedTile:
@@ -75,7 +78,7 @@ def decode(job: Job, stream: memoryview) -> tuple[Samples, int]:
 
     def decode_tile(n: int) -> int:
         coder = rc.decoder(streams[n])
-        header = _code_header(job, coder, Header([0] * job.shape.channels, [0] * comb(job.shape.channels, 2)))
+        header = _code_header(job, coder, Header([0] * job.shape.channels, [0] * comb(job.shape.channels, 2), 0))
         outcome = bitplanes.decode(coder, field_of(picture[places[n]].shape), job.model.derived(contexts_of))
         _paint(job, places[n], header, outcome, picture)
         return rc.position(coder)
@@ -104,9 +107,12 @@ def analyse(job: Job, samples: Samples, tile: Tile) -> Analysis:
         differences = some[: len(pixels[4::stride])] - pixels[4::stride, ::stride]
     else:
         means, differences = [], some - job.base[tile][::stride, ::stride]
-    header = Header(means, colour.choose_angles(differences.reshape(-1, job.shape.channels)))
-    cells = colour.to_components(pixels, _base(job, tile, header), colour.matrix_of(header.angles, len(some[0, 0])))
-    kinds = partition.choose_kinds(cells[0])
+    angles = colour.choose_angles(differences.reshape(-1, job.shape.channels))
+    cells = colour.to_components(pixels, _base(job, tile, means), colour.matrix_of(angles, job.shape.channels))
+    kinds, typical = partition.choose_kinds(cells[0])
+    lowest = max(round(np.log2(typical)) - 2, 0)
+    helps = job.model.derived(Network.of).helps(cells, kinds, 2 ** (lowest + 0.5 + np.arange(_TRIALS)))
+    header = Header(means, angles, lowest << _TRIALS | sum(bit << n for n, bit in enumerate(helps)))
     blocks.analyse(cells, kinds)
     return Analysis(header, cells, kinds, np.abs(cells.reshape(len(cells), -1, 64)[:, :: kinds.size // 300 | 1]))
 
@@ -131,15 +137,19 @@ def _encode_tile(
     count = int(np.prod(shape))
     coder = rc.encoder(3 * analysis.coefficients.size + 1024)
     _code_header(job, coder, analysis.header)
-    goal = bitplanes.Goal(length, error * count * _UNIT, _LEAST_ERROR * count * _UNIT)
+    regular = float(np.mean(np.count_nonzero(analysis.sample[0] <= 2, 1) > 32))
+    unlucky = min(regular + 0.02 + 3 / np.sqrt(count), 1)
+    rms = (
+        np.sqrt(max(error / TOLERANCE - _ROUNDING - unlucky / 6 + unlucky**2 / 4, 0)) - unlucky / 2
+    )  # as _sure_errors has it
+    goal = bitplanes.Goal(length, max(0.995 * rms - 0.01, 0) ** 2 * count * _UNIT, _LEAST_ERROR * count * _UNIT)
     values = analysis.coefficients.reshape(-1, 64)
     outcome = bitplanes.encode(coder, field_of(shape), job.model.derived(contexts_of), values, analysis.kinds, goal)
     if rc.exhausted(coder):
         raise ModelError("the model makes this image larger, not smaller", "use the built-in model")
     if picture is not None:
         _paint(job, tile, analysis.header, outcome, picture)
-    regular = np.mean(np.count_nonzero(analysis.sample[0] <= 2, 1) > 32)
-    return _CodedTile(tiles.Strand(rc.finish(coder), outcome.ends), outcome.errors, count, float(regular))
+    return _CodedTile(tiles.Strand(rc.finish(coder), outcome.ends), outcome.errors, count, unlucky)
 
 
 def _sure_errors(job: Job, tile: _CodedTile, lengths: NDArray[np.int64]) -> NDArray[np.float64]:
@@ -147,31 +157,36 @@ def _sure_errors(job: Job, tile: _CodedTile, lengths: NDArray[np.int64]) -> NDAr
     mean_squares = tile.errors[np.append(lengths, 0)].astype(float) / (_UNIT * tile.samples)
     # The transform is orthonormal but for its fixed-point matrices and its rounding.
     rms = np.sqrt(mean_squares[:-1]) + 2e-4 * np.sqrt(mean_squares[-1]) + 0.005
-    # Rounding a sample adds 1 / 12 on average, and at most rms + 1 / 4. Chance allows little of the difference.
-    unlucky = min(tile.regular + 0.02 + 3 / np.sqrt(tile.samples), 1)
-    bounds = rms**2 + _ROUNDING + unlucky * (rms + 1 / 4 - _ROUNDING)
+    # Rounding a sample adds 1 / 12 on average, and at most rms + 1 / 4.
+    bounds = TOLERANCE * (rms**2 + _ROUNDING + tile.unlucky * (rms + 1 / 4 - _ROUNDING))
     return np.where(lengths >= tile.strand.ends[0], bounds, 4.0**job.shape.bits) * tile.samples
 
 
 def _code_header(job: Job, coder: rc.Coder, header: Header) -> Header:
     means = [rc.code_raw(coder, job.shape.bits, mean) for mean in header.means if job.base is None]
-    return Header(means, [rc.code_raw(coder, colour.ANGLE_BITS, angle) for angle in header.angles])
+    angles = [rc.code_raw(coder, colour.ANGLE_BITS, angle) for angle in header.angles]
+    return Header(means, angles, rc.code_raw(coder, 5 + _TRIALS, header.filtered))
 
 
 def _shape_of(job: Job, tile: Tile) -> tuple[int, int, int]:
     return tile[1].stop - tile[1].start, tile[2].stop - tile[2].start, job.shape.channels
 
 
-def _base(job: Job, tile: Tile, header: Header) -> Pixels:
+def _base(job: Job, tile: Tile, means: list[int]) -> Pixels:
     """What the coefficients add to."""
     if job.base is not None:
         return job.base[tile]
-    means = np.array(header.means) + np.iinfo(job.shape.dtype).min
-    return np.broadcast_to(means.astype(job.shape.dtype), _shape_of(job, tile))
+    values = np.array(means) + np.iinfo(job.shape.dtype).min
+    return np.broadcast_to(values.astype(job.shape.dtype), _shape_of(job, tile))
 
 
 def _paint(job: Job, tile: Tile, header: Header, outcome: bitplanes.Outcome, picture: Samples) -> None:
     components = outcome.estimates.reshape(-1, *outcome.kinds.shape, 64)
     blocks.synthesise(components, outcome.kinds)
+    trial = min(int(outcome.plane) - (header.filtered >> _TRIALS), _TRIALS - 1)
+    if job.final and trial >= 0 and header.filtered >> trial & 1:
+        components[:3] = job.model.derived(Network.of).polished(
+            components, outcome.kinds, outcome.counts, 2**outcome.plane
+        )
     matrix = colour.matrix_of(header.angles, job.shape.channels)
-    colour.to_pixels(components, _base(job, tile, header), matrix, picture[tile])
+    colour.to_pixels(components, _base(job, tile, header.means), matrix, picture[tile])

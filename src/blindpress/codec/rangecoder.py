@@ -10,7 +10,8 @@ be decoded from the first n bytes. Past its end a decoder reads zeros, and gives
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.compiled import kernel_with
+from blindpress.codec.lanes import bit_length, load_word, store_word
+from blindpress.compiled import inlined, kernel_with
 from blindpress.format.wire import Buffer
 
 Coder = tuple[NDArray[np.int64], NDArray[np.uint8]]  # registers, bytes
@@ -20,33 +21,42 @@ PRECISION = 15
 CERTAIN = 1 << PRECISION  # probabilities are fractions of this
 WINDOW = 4  # bytes that a decoder reads ahead
 NUMBER_CHANCES = 64  # that `code_number` adapts
+_FULL = (1 << 32) - 1
 _SLACK = 256  # bytes that an encoder may write between passing its end and noticing
-_LOW, _RANGE, _POSITION, _END, _DECODING = range(5)  # a decoder's _LOW is its offset into the range
-
-inlined = kernel_with(forceinline=True, _nrt=False)  # Without the runtime, passing an array counts no references.
+_LOW, _RANGE, _POSITION, _END, _DECODING, REGISTERS = range(6)
+# A decoder's _LOW is its offset into the range. An encoder's holds the seven bytes before its position, where a carry
+# nearly always ends; they are stored from that position on, so its stream starts at _FRONT.
+_FRONT = 7
 
 
 def encoder(capacity: int) -> Coder:
     """A coder that is `exhausted` once it has passed `capacity` bytes."""
-    return np.array([0, 1 << 32, WINDOW, capacity, 0], np.int64), np.empty(capacity + _SLACK, np.uint8)
+    return np.array([0, _FULL, WINDOW, capacity, 0], np.int64), np.empty(capacity + _SLACK, np.uint8)
 
 
 def decoder(stream: Buffer) -> Coder:
-    data = np.frombuffer(bytearray(stream) + bytes(WINDOW), np.uint8)
-    return np.array([int.from_bytes(data[:WINDOW].tobytes()), 1 << 32, WINDOW, len(stream), 1], np.int64), data
+    data = np.frombuffer(bytearray(stream) + bytes(WINDOW + 8), np.uint8)
+    return np.array([int.from_bytes(data[:WINDOW].tobytes()), _FULL, WINDOW, len(stream), 1], np.int64), data
 
 
 def finish(coder: Coder) -> bytes:
     """An encoder's stream: `position` bytes, so a decoder finds where it ends."""
     registers, data = coder
-    if registers[_POSITION] > len(data):
+    if registers[_POSITION] > len(data) - 8:
         raise OverflowError("the encoder went on after it was exhausted")
-    return data[: registers[_POSITION] - WINDOW].tobytes() + int(registers[_LOW]).to_bytes(WINDOW)
+    return (data[: registers[_POSITION]].tobytes() + int(registers[_LOW]).to_bytes(_FRONT))[_FRONT:]
 
 
 def even_chances(*shape: int) -> Chances:
     """Adaptive bits that have seen nothing yet."""
     return np.full(shape, CERTAIN, np.uint16)
+
+
+@inlined
+def hand_over(source: Coder, target: Coder) -> None:
+    """Between coders that share their bytes. A hot kernel works on one whose registers are `on_stack`."""
+    for register in range(REGISTERS):
+        target[0][register] = source[0][register]
 
 
 @inlined
@@ -82,30 +92,22 @@ def offset(coder: Coder) -> int:
 def narrow(coder: Coder, start: int, width: int) -> None:
     """Keep this part of the range. `width` is at least 1."""
     registers, data = coder
-    at = registers[_POSITION]
+    # Whether a byte is due can't be predicted, so this takes no branch on it.
+    at, shift = min(registers[_POSITION], len(data) - 8), 32 - bit_length(width) & 24
     if decoding(coder):
-        low = registers[_LOW] - start
-        while width < 1 << 24:
-            low = (low << 8 | data[np.uint64(min(at, len(data) - 1))]) & 0xFFFFFFFF
-            width <<= 8
-            at += 1
+        fresh = load_word(data, at) >> 32 - shift >> 32 & (1 << shift) - 1
+        low = (registers[_LOW] - start << shift | fresh) & 0xFFFFFFFF
     else:
-        # A carry is about as likely as not, so it is added without a branch; only a ripple takes one.
         low = registers[_LOW] + start
-        last = min(max(at - WINDOW - 1, 0), len(data) - 1)
-        total = data[np.uint64(last)] + (low >> 32)
-        data[np.uint64(last)] = total
-        while total > 0xFF and last > 0:
-            last -= 1
-            total = data[last] + 1
-            data[last] = total
-        low &= 0xFFFFFFFF
-        while width < 1 << 24:
-            data[np.uint64(min(at - WINDOW, len(data) - 1))] = low >> 24
-            low = low << 8 & 0xFFFFFFFF
-            width <<= 8
-            at += 1
-    registers[_LOW], registers[_RANGE], registers[_POSITION] = low, width, at
+        store_word(data, at, low << 8)
+        carry, place = low >> 56, at
+        while carry and place:
+            place -= 1
+            data[place] += 1
+            carry = data[place] == 0
+        low = low << shift & (1 << 56) - 1
+    registers[_LOW], registers[_RANGE] = low, width << shift
+    registers[_POSITION] += shift >> 3
 
 
 @inlined

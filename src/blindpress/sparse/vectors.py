@@ -74,6 +74,12 @@ def aligned_scratch(like: Array, shape: tuple[int, ...]) -> Array:
     return space[skip : skip + size].reshape(shape)
 
 
+def aligned_copy(array: Array) -> Array:
+    copy = aligned(array.shape, array.dtype)
+    copy[...] = array
+    return copy
+
+
 class Vector(types.Type):
     """Numba's type for VECTOR_BYTES of one dtype."""
 

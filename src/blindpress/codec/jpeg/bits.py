@@ -6,7 +6,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.rangecoder import inlined
+from blindpress.compiled import inlined
 
 Words = NDArray[np.uint32]
 

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.jpeg.bits import wide
-from blindpress.codec.rangecoder import inlined
-from blindpress.compiled import kernel_with
+from blindpress.compiled import inlined, kernel_with
 
 LEVELS = 4
 

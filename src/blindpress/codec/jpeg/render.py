@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec import blocks, lanes
 from blindpress.codec.jpeg.transform import Transform
-from blindpress.codec.rangecoder import inlined
-from blindpress.compiled import kernel_with
+from blindpress.compiled import inlined, kernel_with
 
 Floats = NDArray[np.float32]
 Plane = NDArray[np.int16]  # one component's samples, in steps of 1 / _FINE
@@ -69,9 +68,9 @@ def _draw_blocks(
             given = lanes.where(~(1 << 1), given, lanes.flat(cells)[first + 1] * scale[1] + across * steps[1])
             given = lanes.where(~(1 << 8), given, lanes.flat(cells)[first + 8] * scale[8] + down * steps[8])
             lanes.store(work, 0, lanes.where(~1, given, 0))
-            lanes.store(work, 0, lanes.add_product(lanes.full(np.float32(0), 64), _DCT, 0, work, 0, 8, 8, 8))
+            lanes.store(work, 0, lanes.add_product(lanes.full(np.float32(0), 64), _DCT, 0, work, 0, 8, 1, 8))
             level = lanes.full(np.float32(mean * steps[0] / 8 + 128 * _FINE + 0.5), 64)
-            samples = lanes.add_product(level, work, 0, _DCT, 64, 8, 8, 8)
+            samples = lanes.add_product(level, work, 0, _DCT, 64, 8, 1, 8)
             lanes.store(done, 0, lanes.convert(lanes.minimum(lanes.maximum(samples, 0), 255 * _FINE), np.int16))
             for row in range(8):
                 lanes.store(plane, 8 * ((8 * y + row) * columns + x), lanes.load(done, 8 * row, 8))

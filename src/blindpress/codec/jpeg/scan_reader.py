@@ -11,8 +11,7 @@ from blindpress.codec.jpeg.frame import Blocks, require
 from blindpress.codec.jpeg.habits import Habits
 from blindpress.codec.jpeg.huffman import SHORT
 from blindpress.codec.jpeg.markers import Scan
-from blindpress.codec.rangecoder import inlined
-from blindpress.compiled import kernel_with
+from blindpress.compiled import inlined, kernel_with
 
 _END = re.compile(rb"\xff[^\x00\xd0-\xd7]")
 _SPARE_WORDS = 80  # The position is checked once a block, and a block takes at most 65 words.

@@ -9,8 +9,7 @@ from blindpress.codec.jpeg.frame import Blocks, require
 from blindpress.codec.jpeg.habits import Habits
 from blindpress.codec.jpeg.markers import Scan
 from blindpress.codec.lanes import bit_length, lowest_one
-from blindpress.codec.rangecoder import inlined
-from blindpress.compiled import kernel, kernel_with
+from blindpress.compiled import inlined, kernel, kernel_with
 
 Codes = NDArray[np.int32]
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.model import Model
-from blindpress.codec.rangecoder import CERTAIN, Coder, code_bit, encoder, exhausted, finish, inlined
-from blindpress.compiled import kernel
+from blindpress.codec.rangecoder import CERTAIN, Coder, code_bit, encoder, exhausted, finish
+from blindpress.compiled import inlined, kernel
 from blindpress.errors import ModelError
 from blindpress.format.wire import Buffer
 from blindpress.sparse.arrays import whole_number

@@ -12,8 +12,8 @@ import numpy as np
 from blindpress.codec.patchwise.basis import MOST_STEPS
 from blindpress.codec.patchwise.coder import Array, code_flag
 from blindpress.codec.patchwise.prices import BIT, Prices, code_atom, full_price, remember
-from blindpress.codec.rangecoder import Coder, code_raw, exhausted, inlined, position
-from blindpress.compiled import kernel_with
+from blindpress.codec.rangecoder import Coder, code_raw, exhausted, position
+from blindpress.compiled import inlined, kernel_with
 
 SLIDE = 16  # levels in a pass; twice as many double a threshold
 FINEST, COARSEST = 16, 79  # passes. The finest has a threshold of one sample.

@@ -10,8 +10,8 @@ import numpy as np
 
 from blindpress import sparse
 from blindpress.codec.patchwise.coder import Array, rounded
-from blindpress.codec.rangecoder import CERTAIN, Coder, code_symbol, inlined
-from blindpress.compiled import kernel_with
+from blindpress.codec.rangecoder import CERTAIN, Coder, code_symbol
+from blindpress.compiled import inlined, kernel_with
 
 RANK = 16
 GROUP = 64  # An index is coded as its group and its place there, since a probability has only 15 bits.
