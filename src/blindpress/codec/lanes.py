@@ -1,7 +1,8 @@
 """Short vectors as values in kernels, for loops that LLVM would not vectorise by itself.
 
 They are LLVM's portable vectors, which it splits to fit any processor, so integer results are the same on all of
-them. An array is addressed by its flat index, with no check. A scalar operand stands for a vector full of it.
+them. An array is addressed by its flat index, which only NUMBA_BOUNDSCHECK checks. A scalar operand stands for a
+vector full of it.
 """
 
 import operator
@@ -12,9 +13,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, overload, register_model
 
-from blindpress.compiled import inlined
+from blindpress.compiled import check_span, inlined
 
 _INDEX = ir.IntType(32)
 _MASK = ir.IntType(64)
@@ -55,10 +56,14 @@ class _Call:
     def pick(self, vector: Any, lanes: Any) -> Any:
         return self.builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, len(lanes))(list(lanes)))
 
-    def address(self, position: int) -> Any:
-        """Of the array at `position`, at the index that follows it."""
-        array = self.context.make_array(self.types[position])(self.context, self.builder, self.values[position])
-        return self.builder.gep(array.data, [self.scalar(position + 1)])
+    def array(self, position: int) -> Any:
+        return self.context.make_array(self.types[position])(self.context, self.builder, self.values[position])
+
+    def address(self, position: int, count: int, skip: Any = None) -> Any:
+        """Of `count` elements of the array at `position`, from the index that follows it, plus `skip`."""
+        array, start, skip = self.array(position), self.scalar(position + 1), skip or _MASK(0)
+        check_span(self.context, self.builder, array.nitems, self.builder.add(start, skip), count)
+        return self.builder.gep(self.builder.gep(array.data, [start]), [skip])
 
     def load(self, address: Any, vector_type: Any) -> Any:
         return self.builder.load(self.builder.bitcast(address, vector_type.as_pointer()), align=1)
@@ -84,13 +89,16 @@ def _emit(signature: Any, write: Callable[[_Call], Any]) -> Any:
 def load(_: Any, array: Any, start: Any, count: Any) -> Any:
     """`count` elements, a constant."""
     lanes = Lanes(array.dtype, count.literal_value)
-    return _emit(lanes(array, start, count), lambda c: c.load(c.address(0), c.context.get_value_type(lanes)))
+    return _emit(
+        lanes(array, start, count), lambda c: c.load(c.address(0, lanes.count), c.context.get_value_type(lanes))
+    )
 
 
 @intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def write(c: _Call) -> None:
-        c.builder.store(c.values[2], c.builder.bitcast(c.address(0), c.values[2].type.as_pointer()), align=1)
+        address = c.builder.bitcast(c.address(0, lanes.count), c.values[2].type.as_pointer())
+        c.builder.store(c.values[2], address, align=1)
 
     return _emit(types.void(array, start, lanes), write) if array.dtype == lanes.dtype else None
 
@@ -215,13 +223,13 @@ def add_product(_: Any, sums: Any, a: Any, a_start: Any, b: Any, b_start: Any, d
     width = n.literal_value
 
     def write(c: _Call) -> Any:
-        builder, left, right = c.builder, c.address(1), c.address(3)
+        builder = c.builder
         rows = [c.pick(c.values[0], range(start, start + width)) for start in range(0, sums.count, width)]
-        starts = [builder.gep(left, [builder.mul(c.scalar(5), _MASK(row))]) for row in range(len(rows))]
         for k in range(8):
-            factors = c.load(builder.gep(right, [_MASK(k * width)]), rows[0].type)
-            for row, start in enumerate(starts):
-                factor = c.repeat(builder.load(builder.gep(start, [builder.mul(c.scalar(6), _MASK(k))])), width)
+            factors = c.load(c.address(3, width, _MASK(k * width)), rows[0].type)
+            for row in range(len(rows)):
+                skip = builder.add(builder.mul(c.scalar(5), _MASK(row)), builder.mul(c.scalar(6), _MASK(k)))
+                factor = c.repeat(builder.load(c.address(1, 1, skip)), width)
                 rows[row] = c.llvm("fmuladd", factors.type, factor, factors, rows[row])
         joined = c.values[0]
         for row, values in enumerate(rows):
@@ -258,13 +266,13 @@ def _big_endian(c: _Call, word: Any) -> Any:
 @intrinsic
 def load_word(_: Any, data: Any, start: Any) -> Any:
     """Eight bytes as a big-endian number."""
-    return _emit(types.int64(data, start), lambda c: _big_endian(c, c.load(c.address(0), _MASK)))
+    return _emit(types.int64(data, start), lambda c: _big_endian(c, c.load(c.address(0, 8), _MASK)))
 
 
 @intrinsic
 def store_word(_: Any, data: Any, start: Any, word: Any) -> Any:
     def write(c: _Call) -> None:
-        c.builder.store(_big_endian(c, c.scalar(2)), c.builder.bitcast(c.address(0), _MASK.as_pointer()), align=1)
+        c.builder.store(_big_endian(c, c.scalar(2)), c.builder.bitcast(c.address(0, 8), _MASK.as_pointer()), align=1)
 
     return _emit(types.void(data, start, word), write)
 
@@ -274,7 +282,7 @@ def on_stack(_: Any, array: Any, count: Any) -> Any:
     """An array like this one, of `count` elements, that lives until the kernel returns. It can be kept in registers."""
 
     def write(c: _Call) -> Any:
-        copy = c.context.make_array(array)(c.context, c.builder, c.values[0])
+        copy = c.array(0)
         copy.data = cgutils.alloca_once(c.builder, copy.data.type.pointee, count.literal_value)
         return copy._getvalue()
 
@@ -286,11 +294,22 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Ask for this element to be brought into the cache. Any index is harmless."""
 
     def write(c: _Call) -> None:
-        arguments = [c.builder.bitcast(c.address(0), cgutils.voidptr_t), _INDEX(0), _INDEX(3), _INDEX(1)]
+        address = c.builder.gep(c.array(0).data, [c.scalar(1)])
+        arguments = [c.builder.bitcast(address, cgutils.voidptr_t), _INDEX(0), _INDEX(3), _INDEX(1)]
         shape = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
         c.builder.call(cgutils.get_or_insert_function(c.builder.module, shape, "llvm.prefetch.p0"), arguments)
 
     return _emit(types.void(array, index), write)
+
+
+class _Flat(types.CPointer):
+    """A pointer, and the size of its array. The compiler drops the size unless bounds are checked."""
+
+
+@register_model(_Flat)
+class _FlatModel(models.StructModel):
+    def __init__(self, manager: Any, pointer: _Flat) -> None:
+        super().__init__(manager, pointer, [("data", types.CPointer(pointer.dtype)), ("size", types.int64)])
 
 
 @intrinsic
@@ -298,6 +317,24 @@ def flat(_: Any, array: Any) -> Any:
     """A pointer to index a contiguous array by. Unlike the array, it needs no test for a negative index."""
 
     def write(c: _Call) -> Any:
-        return c.context.make_array(array)(c.context, c.builder, c.values[0]).data
+        return cgutils.make_anonymous_struct(c.builder, [c.array(0).data, c.array(0).nitems])
 
-    return _emit(types.CPointer(array.dtype)(array), write) if array.layout == "C" else None
+    return _emit(_Flat(array.dtype)(array), write) if array.layout == "C" else None
+
+
+def _element(c: _Call) -> Any:
+    data, size = (c.builder.extract_value(c.values[0], field) for field in range(2))
+    check_span(c.context, c.builder, size, c.scalar(1), 1)
+    return c.builder.gep(data, [c.scalar(1)])
+
+
+@lower_builtin(operator.getitem, _Flat, types.Integer)
+def _read_element(*arguments: Any) -> Any:
+    c = _Call(*arguments)
+    return c.builder.load(_element(c))
+
+
+@lower_builtin(operator.setitem, _Flat, types.Integer, types.Any)
+def _write_element(*arguments: Any) -> None:
+    c = _Call(*arguments)
+    c.builder.store(c.values[2], _element(c))
