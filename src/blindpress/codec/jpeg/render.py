@@ -36,9 +36,9 @@ class Canvas:
 
     def draw(self) -> Pixels:
         """The same array each time."""
-        for n, component in enumerate(self._components):
-            if component[1].any():
-                _draw_blocks(*component, self._transform.foretold(component[0], n), *self._work)
+        for n, (cells, stale, drawn, scale, steps, plane) in enumerate(self._components):
+            if stale.any():
+                _draw_blocks(cells, stale, drawn, scale, steps, plane, self._transform.foretold(cells, n), *self._work)
         _paint(self._planes, self._stretches, self._transform.layout.has_luma, self._lines, self._pixels)
         return self._pixels
 
