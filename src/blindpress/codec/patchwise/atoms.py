@@ -23,6 +23,7 @@ from blindpress.sparse.arrays import spans
 
 _CHUNK = 8192  # signals pursued at once
 _SAMPLING = 16  # One patch in so many shows how far the others must be pursued.
+_DOUBT = 0.12  # Going a pass too deep costs less than starting again.
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,8 @@ def code(signals: Array, tables: Tables, goal: Goal, threads: int) -> tuple[Curv
     if goal.steps or goal.norm:
         depth = FINEST
     elif len(signals) >= 64 * _SAMPLING:
-        scaled = replace(
-            goal, enough=lambda length, error: goal.enough(length * (_SAMPLING - 1), error * (_SAMPLING + 1))
-        )
+        low, high = _SAMPLING * (1 - _DOUBT), _SAMPLING * (1 + _DOUBT)
+        scaled = replace(goal, enough=lambda length, error: goal.enough(int(length * low), error * high))
         depth, deeper = code(signals[::_SAMPLING], tables, scaled, threads)[1], 1
     while True:
         depth = max(depth, FINEST)
