@@ -81,17 +81,12 @@ def code(signals: Array, tables: Tables, goal: Goal, threads: int) -> tuple[Curv
     while True:
         depth = max(depth, FINEST)
         paths = _pursue(rows, energies, tables, goal, depth, threads)
-        stream, ledger = (
-            _Stream(coder.new_encoder(signals), signals.shape, tables, paths),
-            Ledger(energies, signals.shape),
-        )
-        left = np.empty(0)
+        stream = _Stream(coder.new_encoder(signals), signals.shape, tables, paths)
+        ledger, left = Ledger(energies, signals.shape), np.empty(0)
         for number in stream.passes(first, depth):
             sent = stream.so_far()
-            before, left = (
-                np.append(left, (sent.values[len(left) :] / 256) ** 2),
-                ((sent.values - _values(sent)) / 256) ** 2,
-            )
+            before = np.append(left, (sent.values[len(left) :] / 256) ** 2)
+            left = ((sent.values - _values(sent)) / 256) ** 2
             ledger.record(sent.lengths, sent.signals, before - left)
             if number == FINEST or goal.enough(rangecoder.position(stream.coder), ledger.error):
                 coder.go_on(stream.coder, False)

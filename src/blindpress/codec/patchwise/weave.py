@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from blindpress.codec.patchwise.coder import Curve
+from blindpress.codec.patchwise.coder import Array, Curve
 from blindpress.errors import DamagedError
 from blindpress.format.wire import Buffer, Reader
 
@@ -22,7 +22,7 @@ class Weaver:
 
     def __init__(self, thumbnail: Curve, signals: Curve) -> None:
         self._thumbnail, self._signals = thumbnail, signals
-        self._pieces = self._taken = 0
+        self._outlook, self._pieces, self._taken = _outlook(thumbnail), 0, 0
 
     @property
     def left(self) -> int:
@@ -44,10 +44,23 @@ class Weaver:
         spare = room - 1 - (self._thumbnail.lengths[self._pieces :] - PIECES[self._pieces])
         spare = spare[spare >= 0]
         reached = np.searchsorted(self._signals.lengths, self._taken + spare, "right") - 1
-        errors = self._thumbnail.errors[self._pieces : self._pieces + len(spare)] + self._signals.errors[reached]
+        left = self._signals.errors[reached]
         # Once the signals have ended, a tie goes to the thumbnail, so that it ends too.
-        added = int(len(errors) - 1 - errors[::-1].argmin())
-        return added, float(errors[added])
+        added = int(len(left) - 1 - (self._outlook[self._pieces :][: len(left)] + left)[::-1].argmin())
+        return added, float(self._thumbnail.errors[self._pieces + added] + left[added])
+
+
+def _outlook(thumbnail: Curve) -> Array:
+    """The lower convex hull of the errors, from the first piece that helps.
+
+    With many frames, several pieces may pass before the worst one gains, and one by one they would never be chosen.
+    """
+    _, lengths, errors = thumbnail
+    corners = [int(np.argmax(errors < errors[0]))]
+    while (last := corners[-1]) < len(errors) - 1:
+        slopes = (errors[last + 1 :] - errors[last]) / (lengths[last + 1 :] - lengths[last])
+        corners.append(last + 1 + int(slopes.argmin()))
+    return np.r_[errors[: corners[0]], np.interp(lengths[corners[0] :], lengths[corners], errors[corners])]
 
 
 def unweave(contents: Iterable[Buffer]) -> tuple[bytes, bytes, int]:
