@@ -1,0 +1,10 @@
+"""Runs the benchmarks named, or all of them, each in a process of its own. Leave the machine alone meanwhile."""
+
+import subprocess
+import sys
+
+ALL = "sealed jpeg faces scrambled sparse budget service cluster viewer leaks papers"
+
+for name in sys.argv[1:] or ALL.split():
+    print(f"\n=== {name}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
