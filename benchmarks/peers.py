@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 import blindpress
+from benchmarks import DATA
 from blindpress.studies import peers as pillow
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 RATES = (0.25, 0.5, 1, 2)  # bpp
 
 Point = tuple[int, float]  # bytes, and the quality that they give

@@ -110,7 +110,7 @@ def analyse(job: Job, samples: Samples, tile: Tile) -> Analysis:
     angles = colour.choose_angles(differences.reshape(-1, job.shape.channels))
     cells = colour.to_components(pixels, _base(job, tile, means), colour.matrix_of(angles, job.shape.channels))
     kinds, typical = partition.choose_kinds(cells[0])
-    lowest = max(round(np.log2(typical)) - 2, 0)
+    lowest = max(round(np.log2(typical)) - 3, 0)
     helps = job.model.derived(Network.of).helps(cells, kinds, 2 ** (lowest + 0.5 + np.arange(_TRIALS)))
     header = Header(means, angles, lowest << _TRIALS | sum(bit << n for n, bit in enumerate(helps)))
     blocks.analyse(cells, kinds)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from blindpress.codec import blocks, lanes
 from blindpress.codec.blocks import SPAN, Cells, Kinds
 from blindpress.codec.model import Model
-from blindpress.compiled import kernel_with
+from blindpress.compiled import kernel, kernel_with
 from blindpress.errors import ModelError
 from blindpress.sparse.vectors import VECTOR_BYTES, aligned, aligned_copy
 
@@ -23,7 +23,8 @@ RUN = 8 if VECTOR_BYTES >= 256 else 6  # squares at a time: as many as fit in th
 _LANES = 16 * RUN
 _MOST_LAYERS = 12
 _MOST_TAPS = 64
-_TRIAL_STEP = 256
+_TRIAL_PLANE = 8
+_TRIAL_STEP = 1 << _TRIAL_PLANE
 TOLERANCE = 1.005  # of the squared error; marks allow for it
 _STRIP = 64  # rows of squares at a time
 LOWEST, HIGHEST = -1.0, 30.0  # of a hidden layer's values
@@ -97,28 +98,38 @@ class Network:
         return result
 
     def helps(self, components: Cells, kinds: Kinds, steps: NDArray[np.float64]) -> list[bool]:
-        """Whether it does no harm to these samples at each step, by a trial on a few squares of them."""
-        rows, columns = kinds.shape[0] // SPAN, kinds.shape[1] // SPAN
-        if not (self.layers and rows and columns):
+        """Whether it does these samples no harm at each step, by a trial on a few parts that are set side by side."""
+        rows, columns = (length // SPAN - 1 for length in kinds.shape)
+        if min(rows, columns) < 1:
             return [False] * len(steps)
-        count = min(2 + rows * columns // 32, 8)
-        y, x = np.divmod((np.arange(1, count + 1) * 0.618034 % 1 * rows * columns).astype(int), columns)
-        y, x = (np.repeat(SPAN * first, SPAN) for first in (y, x))
-        y, x = y + np.arange(len(steps) * SPAN)[:, None] % SPAN, x + np.arange(len(x)) % SPAN
-        # Each row of squares is scaled so that its step is the same, and one call filters them all.
-        scales = np.repeat(_TRIAL_STEP / steps, SPAN).astype(np.float32)[:, None, None]
+        count, side = min(1 + rows * columns // 120, 3), 2 * SPAN
+        y, x = (SPAN * (np.arange(1, count + 1) * turn % 1 * n).astype(int) for turn, n in [(0.57, rows), (0.38, columns)])
+        y = np.repeat(y, side) + np.arange(len(steps) * side)[:, None] % side
+        x = np.repeat(x, side) + np.arange(count * side) % side
+        # Each row of parts is scaled so that its step is the same, and one call filters them all.
+        scales = np.repeat(_TRIAL_STEP / steps, side).astype(np.float32)[:, None, None]
         truth, kinds = (components[:3, y, x] * scales).astype(np.int32, order="C"), kinds[y, x]
         shrunk = truth.copy()
         blocks.analyse(shrunk, kinds)
-        levels = abs(shrunk) // _TRIAL_STEP
-        shrunk = np.sign(shrunk) * (levels > 0) * (levels * _TRIAL_STEP + _TRIAL_STEP * 7 // 16)
+        counts = _quantise(shrunk)
         blocks.synthesise(shrunk, kinds)
-        filtered = self.polished(shrunk, kinds, np.count_nonzero(levels, -1).astype(np.uint8), _TRIAL_STEP)
-        before, after = (
-            np.square((picture - truth).reshape(len(truth), len(steps), -1), dtype=np.float32).sum((0, 2))
-            for picture in (shrunk, filtered)
-        )
+        errors = np.array([shrunk, self.polished(shrunk, kinds, counts, _TRIAL_STEP)], np.float32) - truth.astype(np.float32)
+        by_cell = np.vecdot(errors, errors).reshape(2, len(truth), len(steps), side, count, side)
+        before, after = by_cell[:, :, :, 1:-1, :, 1:-1].sum((1, 3, 4, 5))  # The parts' own edges are no picture's.
         return (after <= TOLERANCE * before).tolist()
+
+
+@kernel
+def _quantise(coefficients: Cells) -> NDArray[np.uint8]:
+    """In place, much as the bit planes down to _TRIAL_STEP would. Returns how many in each cell are not zero."""
+    counts = np.empty(coefficients.size // 64, np.uint8)
+    for cell in range(len(counts)):
+        values = lanes.load(coefficients, 64 * cell, 64)
+        kept = lanes.at_least(abs(values), _TRIAL_STEP)
+        sizes = lanes.where(kept, (abs(values) >> _TRIAL_PLANE) * _TRIAL_STEP + _TRIAL_STEP * 7 // 16, 0)
+        lanes.store(coefficients, 64 * cell, lanes.where(lanes.at_least(values, 0), sizes, sizes * -1))
+        counts[cell] = lanes.count_ones(kept)
+    return counts
 
 
 @kernel_with(_nrt=False)

@@ -1,0 +1,155 @@
+"""The default scheme beside its peers: `python -m benchmarks.sealed [size] [speed] [large]`."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import blindpress
+from benchmarks import DATA, curves, peers
+from benchmarks.peers import RATES, mean_ratio, pillow, ratios
+from benchmarks.tables import publish
+
+KEY = blindpress.Key.generate()
+CONTINUOUS_TONE = ("microscopy_ihc", "mr_12bit", "scan_page_grey", "xray_10bit")
+GRAPHICS = ("screenshot_terminal", "scan_brochure")
+
+
+def size() -> None:
+    images = peers.kodak()
+    blobs = [blindpress.encrypt(image, KEY) for image in images]
+    curves.compare(images, blobs, KEY)
+    targets(images, blobs)
+    totals = {name: sum(len(code(image)) for image in images) for name, code in peers.LOSSLESS.items()}
+    totals = {"blindpress": sum(map(len, blobs))} | totals
+    pixels = sum(image[..., 0].size for image in images)
+    rows = [(name, f"{8 * total / pixels:.2f}", f"{total / totals['JPEG 2000']:.3f}") for name, total in totals.items()]
+    publish("sealed-lossless", ["Codec", "bpp", "Against JPEG 2000"], rows)
+    others()
+
+
+def targets(images: list[np.ndarray], blobs: list[bytes]) -> None:
+    """How near a shrunk file comes to what was asked."""
+    fills, excesses = [], []
+    for image, blob in zip(images, blobs, strict=True):
+        assert np.array_equal(blindpress.decrypt(blob, KEY), image)
+        fills += [8 * len(blindpress.compress(blob, bpp=r)) / (r * image[..., 0].size) for r in np.geomspace(0.1, 2, 200)]
+        for target in range(28, 39):
+            excesses.append(peers.psnr(image, blindpress.decrypt(blindpress.compress(blob, psnr=target), KEY)) - target)
+    rows = [
+        ("Share of a size that is filled, 0.1 to 2 bpp", *(f"{f(fills):.3f}" for f in (min, np.mean, max)), "0.85 to 1"),
+        ("dB above a PSNR, 28 to 38", *(f"{f(excesses):.2f}" for f in (min, np.mean, max)), "0 to 2"),
+    ]
+    publish("sealed-targets", ["What", "Least", "Mean", "Most", "Target"], rows)
+
+
+def others() -> None:
+    rows, lossy = [], {}
+    for name in CONTINUOUS_TONE + GRAPHICS:
+        image = peers.read(path := DATA / "other" / f"{name}.png")
+        blob = blindpress.encrypt(image, KEY)
+        points = [(length, peers.psnr(image, decoded)) for length, decoded in peers.shrunk(blob, KEY, RATES)]
+        lossy[name] = mean_ratio(ratios(points, peers.JPEG_2000.curve(image)))
+        whole, source = len(blindpress.encrypt(path, KEY)), path.stat().st_size
+        rows.append((name, f"{lossy[name]:.3f}", "1.15" if name in GRAPHICS else "", f"{whole / source:.2f}"))
+    rows.insert(4, ("mean of these four", f"{mean_ratio(lossy[name] for name in CONTINUOUS_TONE):.3f}", "0.95", ""))
+    publish("sealed-other", ["Image", "Against JPEG 2000", "Target", "Whole, against its PNG (target 1.5)"], rows)
+
+
+def best_time(work: Callable[[], object], repeats: int = 3) -> float:
+    def once() -> float:
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(repeats))
+
+
+def times(image: np.ndarray) -> list[tuple[float, float]]:
+    """Ours and OpenJPEG's, for each row of the table."""
+    blob, lossless, lossy = blindpress.encrypt(image, KEY), pillow.jpeg2000(image, None), pillow.jpeg2000(image, 1)
+    small = blindpress.compress(blob, bpp=1)
+    pairs = [
+        (lambda: blindpress.encrypt(image, KEY, threads=1), lambda: pillow.jpeg2000(image, None)),
+        (lambda: blindpress.decrypt(blob, KEY, threads=1), lambda: pillow.decoded(lossless)),
+        (lambda: blindpress.decrypt(small, KEY, threads=1), lambda: pillow.decoded(lossy)),
+        (lambda: blindpress.compress(blob, bpp=1), lambda: pillow.jpeg2000(pillow.decoded(lossless), 1)),
+    ]
+    return [(best_time(ours), best_time(theirs)) for ours, theirs in pairs]
+
+
+def speed() -> None:
+    measured = np.array([times(image) for image in peers.kodak()])
+    names = ["`encrypt`", "`decrypt`, whole", "`decrypt`, 1 bpp", "`compress` (OpenJPEG decodes and encodes)"]
+    rows = [
+        (name, f"{1000 * ours:.3g}", f"{1000 * theirs:.3g}", f"{ours / theirs:.2g}", f"{worst:.2g}", target)
+        for name, (ours, theirs), worst, target in zip(
+            names, measured.mean(0), (measured[..., 0] / measured[..., 1]).max(0), (1, 1, 3, 0.01), strict=True
+        )
+    ]
+    publish("sealed-speed", ["Call", "ms", "OpenJPEG, ms", "Ratio", "Worst image", "Target"], rows)
+    start_up()
+
+
+def start_up() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+
+        def seconds(*arguments: object, repeats: int = 3, **variables: str) -> str:
+            command = [sys.executable, "-m", "blindpress", *map(str, arguments)]
+            options = {"cwd": folder, "env": os.environ | variables, "check": True, "capture_output": True}
+            return f"{best_time(lambda: subprocess.run(command, **options), repeats):.2f}"
+
+        seconds("keygen", "-o", "key", repeats=1)
+        encrypt = ("encrypt", DATA / "kodak" / "kodim23.png", "-k", "key", "-o", "a.bp", "--force")
+        rows = [
+            ("`encrypt`", seconds(*encrypt), 1.2),
+            ("`decrypt`", seconds("decrypt", "a.bp", "-k", "key", "-o", "a.png", "--force"), 1.2),
+            ("`encrypt`, with nothing compiled", seconds(*encrypt, repeats=1, NUMBA_CACHE_DIR=f"{folder}/cache"), 30),
+        ]
+    publish("sealed-start", ["Whole command", "Seconds", "Target"], rows)
+
+
+def large() -> None:
+    """Each in a process of its own, for the sake of its peak memory."""
+    rows = []
+    for megapixels, threads in [(12, 1), (12, 2), (120, 2)]:
+        command = [sys.executable, "-m", "benchmarks.sealed", "one", str(megapixels), str(threads)]
+        rows.append((megapixels, threads, *subprocess.check_output(command, text=True).split()))
+    publish("sealed-large", ["Megapixels", "Threads", "`encrypt`, ms a megapixel", "`decrypt`", "Peak, MB"], rows)
+
+
+def one_large(megapixels: int, threads: int) -> None:
+    """A mosaic of the Kodak images."""
+    parts = [image if len(image) == 512 else image.swapaxes(0, 1) for image in peers.kodak()]
+    blindpress.decrypt(blindpress.encrypt(np.tile(parts[0], (2, 1, 1)), KEY), KEY)
+    height = round((megapixels * 750_000) ** 0.5)
+    image = np.empty((height, height * 4 // 3, 3), np.uint8)
+    for n, (y, x) in enumerate(np.ndindex(-(-height // 512), -(-image.shape[1] // 768))):
+        place = image[512 * y : 512 * y + 512, 768 * x : 768 * x + 768]
+        place[...] = parts[n % len(parts)][: len(place), : place.shape[1]]
+    del parts
+    start = time.perf_counter()
+    blob = blindpress.encrypt(image, KEY, threads=threads)
+    middle = time.perf_counter()
+    decoded = blindpress.decrypt(blob, KEY, threads=threads)
+    spans = middle - start, time.perf_counter() - middle
+    assert all(map(np.array_equal, image, decoded))
+    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
+    print(*(round(1000 * span / megapixels) for span in spans), round(int(peak.split()[1]) * 1024 / 1e6))
+
+
+def main(*parts: str) -> None:
+    if parts[:1] == ("one",):
+        return one_large(*map(int, parts[1:]))
+    for part in (size, speed, large):
+        if part.__name__ in parts or not parts:
+            part()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
