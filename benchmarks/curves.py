@@ -28,7 +28,9 @@ def ms_ssim(image: np.ndarray, decoded: np.ndarray) -> float:
         if weight == _SCALE_WEIGHTS[-1]:
             likeness *= 1 - (mean_x - mean_y) ** 2 / ((mean_x + 128) ** 2 + (mean_y + 128) ** 2 + 2.55**2)
         product *= np.maximum(likeness.mean((1, 2), dtype=float), 0) ** weight
-        x, y = ((each[:, ::2, ::2] + each[:, 1::2, ::2] + each[:, ::2, 1::2] + each[:, 1::2, 1::2]) / 4 for each in (x, y))
+        x, y = (
+            (each[:, ::2, ::2] + each[:, 1::2, ::2] + each[:, ::2, 1::2] + each[:, 1::2, 1::2]) / 4 for each in (x, y)
+        )
     return float(-10 * np.log10(1 - product.mean()))
 
 

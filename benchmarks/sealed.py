@@ -38,11 +38,17 @@ def targets(images: list[np.ndarray], blobs: list[bytes]) -> None:
     fills, excesses = [], []
     for image, blob in zip(images, blobs, strict=True):
         assert np.array_equal(blindpress.decrypt(blob, KEY), image)
-        fills += [8 * len(blindpress.compress(blob, bpp=r)) / (r * image[..., 0].size) for r in np.geomspace(0.1, 2, 200)]
+        fills += [
+            8 * len(blindpress.compress(blob, bpp=r)) / (r * image[..., 0].size) for r in np.geomspace(0.1, 2, 200)
+        ]
         for target in range(28, 39):
             excesses.append(peers.psnr(image, blindpress.decrypt(blindpress.compress(blob, psnr=target), KEY)) - target)
     rows = [
-        ("Share of a size that is filled, 0.1 to 2 bpp", *(f"{f(fills):.3f}" for f in (min, np.mean, max)), "0.85 to 1"),
+        (
+            "Share of a size that is filled, 0.1 to 2 bpp",
+            *(f"{f(fills):.3f}" for f in (min, np.mean, max)),
+            "0.85 to 1",
+        ),
         ("dB above a PSNR, 28 to 38", *(f"{f(excesses):.2f}" for f in (min, np.mean, max)), "0 to 2"),
     ]
     publish("sealed-targets", ["What", "Least", "Mean", "Most", "Target"], rows)

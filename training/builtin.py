@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from blindpress.codec import builtin, context_training, planes
+from blindpress.codec import builtin, context_training, planes_training
 from blindpress.codec.model import Model
-from blindpress.codec.stage import Job, Samples, shape_of
+from blindpress.codec.stage import Samples
 
 STAGES = ("planes", "exact")
 VIEW = 384  # samples a side
@@ -39,10 +39,7 @@ def view_of(samples: Samples, random: np.random.Generator) -> Samples:
 
 
 def example_of(samples: Samples) -> context_training.Example:
-    job = Job(Model("sealed", STAGES, {}), shape_of(samples), [], None, 1)
-    analysis = planes.analyse(job, samples, (0, slice(0, job.shape.height), slice(0, job.shape.width)))
-    values = analysis.coefficients.reshape(-1, 64)
-    return context_training.Example(planes.field_of(samples[0].shape), values, analysis.kinds, job.shape.pixels / 3)
+    return planes_training.example_of(Model("sealed", STAGES, {}), samples, None, 8 / 3)
 
 
 def save(arrays: dict[str, np.ndarray]) -> None:

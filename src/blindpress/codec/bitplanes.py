@@ -32,7 +32,7 @@ from blindpress.codec.field import (
     partner_of,
     start,
 )
-from blindpress.codec.lanes import bit_length, count_ones, flat, lowest_one
+from blindpress.codec.lanes import as_int, bit_length, count_ones, flat, lowest_one
 from blindpress.codec.rangecoder import REGISTERS, Coder
 from blindpress.codec.signs import code_sign, expect_signs
 from blindpress.compiled import inlined, kernel_with
@@ -278,7 +278,7 @@ def _locate(coder: Coder, state: State, at: Place, group: int) -> int:
     node = 1
     for cut in range(6):
         half = group & _HALVES[cut]
-        first = np.int64(half != 0)
+        first = as_int(half != 0)
         if half and half != group:
             part = _mass(state, at, half)
             contexts = (
@@ -310,7 +310,7 @@ def _settle(coder: Coder, state: State, at: Place, slot: int) -> int:
         narrower = shorter = 4
         for y, x in ((top - 1, at.x), (top + height, at.x), (at.y, left - 1), (at.y, left + width)):
             if 0 <= y < len(state.kinds) and 0 <= x < at.columns:
-                other = np.int64(state.kinds[y, x])
+                other = as_int(state.kinds[y, x])
                 narrower += 1 if other & 3 < wide else -(other >> 4)
                 shorter += 1 if other >> 2 & 3 < tall else -(other >> 4)
         split = WHOLE
@@ -363,7 +363,7 @@ def _refine(coder: Coder, state: State, at: Place, live: int) -> None:
     while slots:
         slot = lowest_one(slots)
         slots &= slots - 1
-        estimate = np.int64(flat(state.estimates)[64 * at.cell + slot])
+        estimate = as_int(flat(state.estimates)[64 * at.cell + slot])
         low = abs(estimate) & (-2 << at.plane)
         age = min(max(bit_length(low) - at.plane - 2, 0), 2)
         level = level_of(flat(state.activity)[64 * at.framed + slot])
@@ -384,7 +384,7 @@ def _estimate(coder: Coder, state: State, at: Place, slot: int, before: int, sig
     index, band = 64 * at.cell + slot, 64 * at.component + slot
     estimate = sign * (low + (((1 << at.plane) - (1 << flat(state.lowest)[band])) * share >> rc.PRECISION))
     if not rc.decoding(coder):
-        value = np.int64(flat(state.values)[index])
+        value = as_int(flat(state.values)[index])
         _note_error(coder, state, flat(state.worth)[band] * ((estimate - before) * (2 * value - estimate - before)))
         entry, journal = flat(state.entries)[0], flat(state.journal)
         if entry < len(state.journal):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec import lanes
+from blindpress.codec.lanes import as_int
 from blindpress.compiled import inlined, kernel, kernel_with
 
 Cells = NDArray[np.int32]  # (..., rows, columns, 64)
@@ -44,7 +45,7 @@ def matrix_of(level: int) -> NDArray[np.float64]:
     if level == 0:  # Two blocks share a cell, slot about; their means become a sum and a difference.
         matrix = np.kron(np.eye(2), _dct(4))[[0, 4, 1, 5, 2, 6, 3, 7]]
         matrix[:2] = _dct(2) @ matrix[:2]
-        return matrix
+        return matrix.astype(float)
     return _dct(4 << level)[frequencies_of(level)]
 
 
@@ -79,7 +80,8 @@ def sides_of(columns: int) -> NDArray[np.int32]:
         there = np.where(wanted == wanted % len(frequencies), np.argsort(frequencies)[wanted % len(frequencies)], here)
         for axis, (cell_stride, slot_stride) in enumerate([(64, 1), (64 * columns, 8)]):
             sides[axis, level, :, :4] = (there // 8 - here // 8) * cell_stride + (there % 8 - here % 8) * slot_stride
-        sides[:, level, :, 4:6] = np.rint(matrix_of(level)[here, [0, -1]] * (8 - here % 8) * 33)
+        edges = np.rint(matrix_of(level) * ONE).astype(np.int64)[here, [0, -1]]
+        sides[:, level, :, 4:6] = edges * (8 - here % 8) * 33 + ONE // 2 >> 16
     return sides
 
 
@@ -156,7 +158,7 @@ def _merge_means(cells: Cells, merges: NDArray[np.int64], inverse: bool) -> None
     for step in range(len(merges)):
         index = step if inverse else len(merges) - 1 - step
         first, second = merges[index, 0], merges[index, 1]
-        a, b = np.int64(cells[first, 0]), np.int64(cells[second, 0])
+        a, b = as_int(cells[first, 0]), as_int(cells[second, 0])
         cells[first, 0] = min(max((a + b) * 46341 + ONE // 2 >> 16, -LARGEST), LARGEST)
         cells[second, 0] = min(max((a - b) * 46341 + ONE // 2 >> 16, -LARGEST), LARGEST)
 

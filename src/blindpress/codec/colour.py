@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec import lanes
 from blindpress.codec.blocks import LARGEST, ONE, Cells
+from blindpress.codec.lanes import as_int
 from blindpress.compiled import kernel, kernel_with
 
 Pixels = NDArray[np.integer[Any]]  # (height, width, channels), with any strides
@@ -85,7 +86,7 @@ def _gather(pixels: Pixels, base: Pixels, cells: Cells) -> None:
             start, row = (channel * rows + (y >> 3)) * columns * 64 + 8 * (y & 7), min(y, height - 1)
             for x in range(8 * columns):
                 column = min(x, width - 1)
-                value = np.int64(pixels[row, column, channel]) - np.int64(base[row, column, channel])
+                value = as_int(pixels[row, column, channel]) - as_int(base[row, column, channel])
                 lanes.flat(cells)[start + 8 * (x & -8) + (x & 7)] = value
 
 
@@ -97,5 +98,5 @@ def _scatter(cells: Cells, base: Pixels, pixels: Pixels, lowest: int, highest: i
         for channel in range(channels):
             start = (channel * rows + (y >> 3)) * columns * 64 + 8 * (y & 7)
             for x in range(width):
-                value = lanes.flat(cells)[start + 8 * (x & -8) + (x & 7)] + np.int64(base[y, x, channel])
+                value = lanes.flat(cells)[start + 8 * (x & -8) + (x & 7)] + as_int(base[y, x, channel])
                 pixels[y, x, channel] = min(max(value, lowest), highest)

@@ -24,6 +24,7 @@ from blindpress.codec.field import (
     partner_of,
     start,
 )
+from blindpress.codec.lanes import as_int
 from blindpress.compiled import kernel_with
 
 Floats = NDArray[np.float32]
@@ -79,7 +80,9 @@ def learn_influence(contexts: Contexts, examples: Sequence[Example], steps: int,
     for step in range(steps):
         logarithms = terms[0][:, offset] + terms[1][link] + terms[2] + terms[3] + terms[4]
         influence, floor = np.minimum(np.exp(logarithms), 255 / _UNIT), np.exp(terms[5])
-        slopes, floor_slopes = _gradient(contexts, examples[random.integers(len(examples))], influence, floor, random)
+        slopes, floor_slopes = _gradient(
+            contexts, examples[int(random.integers(len(examples)))], influence, floor, random
+        )
         slopes *= influence
         rows = slopes.reshape(cx.TABLES, -1)
         shared = [
@@ -147,7 +150,7 @@ def _spread(state: State, strengths: Floats, influence: Floats, activity: Floats
             y, x = divmod(n, columns)
             framed = state.layout[component, ORIGIN] + y * (columns + MARGIN) + x
             at = Place(0, 0, component, y, x, columns, state.layout[component, FIRST] + n, framed)
-            kind = np.int64(lanes.flat(state.true_kinds)[n] % KINDS)
+            kind = as_int(lanes.flat(state.true_kinds)[n] % KINDS)
             slots = lanes.at_least(lanes.load(strengths, 64 * at.cell, 64), 0.5)
             while slots:
                 slot = lanes.lowest_one(slots)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec import rangecoder as rc
 from blindpress.codec.blocks import KINDS, LEVELS, SPAN
-from blindpress.codec.lanes import bit_length, flat
+from blindpress.codec.lanes import as_int, bit_length, flat
 from blindpress.codec.model import Model
 from blindpress.codec.rangecoder import Coder
 from blindpress.compiled import inlined
@@ -57,7 +57,7 @@ class Contexts(NamedTuple):
             aligned_copy(model.array(f"{name}.influence", np.uint8, TABLES, 64, 64)),
             model.array(f"{name}.weights", np.int16, WEIGHTS).astype(np.int32) << 6,
             np.array(model.array(f"{name}.passes", np.int32, None, 2)[:MOST_PASSES]),
-            np.array(model.array(f"{name}.rates", np.int32, None)),
+            np.array(model.array(f"{name}.rates", np.int32, DECISIONS)),
         )
 
     def arrays(self, name: str) -> dict[str, NDArray[Any]]:
@@ -97,7 +97,7 @@ def level_of(value: int) -> int:
 
 @inlined
 def probability_of(logit: int) -> int:
-    return np.int64(flat(_LOGISTIC)[min(max((logit >> 10) + 1024, 0), 2047)])  # type: ignore[return-value]
+    return as_int(flat(_LOGISTIC)[min(max((logit >> 10) + 1024, 0), 2047)])
 
 
 @inlined

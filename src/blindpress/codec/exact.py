@@ -9,7 +9,7 @@ from blindpress.codec import lanes, tiles
 from blindpress.codec import rangecoder as rc
 from blindpress.codec.colour import Pixels
 from blindpress.codec.contexts import level_of
-from blindpress.codec.lanes import count_ones, flat
+from blindpress.codec.lanes import as_int, count_ones, flat
 from blindpress.codec.rangecoder import REGISTERS, Coder
 from blindpress.codec.stage import Coded, Job, Samples
 from blindpress.compiled import inlined, kernel, kernel_with
@@ -200,7 +200,7 @@ def _code_symbol(coder: Coder, distributions: Ints, start: int, symbol: int) -> 
 @kernel_with(_nrt=False)
 def _code_weights(coder: Coder, chances: rc.Chances, weights: Ints) -> None:
     for tap in range(len(weights)):
-        weights[tap] = _unfold(rc.code_number(coder, chances, _fold(np.int64(weights[tap]))))
+        weights[tap] = _unfold(rc.code_number(coder, chances, _fold(as_int(weights[tap]))))
 
 
 @kernel
@@ -243,9 +243,9 @@ def _code_samples(
     coder: Coder, given: Coder, row: Ints, weights: Ints, columns: Ints, distributions: Ints, escapes: rc.Chances
 ) -> None:
     known, above, around = flat(columns[0]), flat(columns[1]), flat(columns[2])
-    first_weight, second_weight, last, second_last = np.int64(weights[0]), np.int64(weights[1]), 0, 0
-    behind = np.int64(around[0]) // 5  # a running mean of the errors to the left
-    level = level_of(np.int64(around[0]) // 5)
+    first_weight, second_weight, last, second_last = as_int(weights[0]), as_int(weights[1]), 0, 0
+    behind = as_int(around[0]) // 5  # a running mean of the errors to the left
+    level = level_of(as_int(around[0]) // 5)
     for x in range(len(row)):
         # Cutting it to 27 bits keeps any stream's numbers small, and is quicker than a clamp.
         prediction = known[x] + second_weight * second_last + first_weight * last << 37 >> 37

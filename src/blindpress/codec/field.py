@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec.blocks import Kinds, sides_of
 from blindpress.codec.contexts import MOST_PASSES, Contexts
-from blindpress.codec.lanes import flat
+from blindpress.codec.lanes import as_int, flat
 from blindpress.compiled import inlined
 from blindpress.sparse.vectors import aligned, aligned_copy
 
@@ -79,14 +79,14 @@ def start(
 ) -> State:
     layout, cells, framed = _lay_out(field.sizes)
     significant, earlier, waiting, due = np.zeros((4, framed), np.int64)
-    activity = _zeros(framed, 64, np.uint16)
     return State(
         layout, field.lowest, contexts.influence, aligned_copy(contexts.weights), contexts.passes, contexts.rates,
-        np.zeros((cells, 64), np.int32), field.kinds.copy(), activity, significant, earlier, waiting,
-        np.zeros(len(layout), np.int64), _zeros(cells, 64, np.int8), sides_of(field.sizes[0][1]), np.zeros((cells + len(layout), 8), np.int16),
-        _zeros(framed, 16, np.int32),
-        np.zeros(1 + PLANES * MOST_PASSES, np.int64),
-        values, true_kinds, due, field.worth, np.zeros(1), np.empty(capacity + 32, np.float32), np.zeros(1, np.int64),
+        np.zeros((cells, 64), np.int32), field.kinds.copy(), _zeros(framed, 64, np.uint16),
+        significant, earlier, waiting, np.zeros(len(layout), np.int64),
+        _zeros(cells, 64, np.int8), sides_of(field.sizes[0][1]), _zeros(cells + len(layout), 8, np.int16),
+        _zeros(framed, 16, np.int32), np.zeros(1 + PLANES * MOST_PASSES, np.int64),
+        values, true_kinds, due, field.worth,
+        np.zeros(1), np.empty(capacity + 32, np.float32), np.zeros(1, np.int64),
         np.empty((room, 3), np.int32), np.zeros(1, np.int64),
     )  # fmt: skip
 
@@ -137,4 +137,4 @@ def partner_of(state: State, at: Place, which: int) -> tuple[int, int]:
 @inlined
 def kind_at(state: State, at: Place, down: int, across: int) -> int:
     """As far as it is known, of the cell this far from the current one."""
-    return np.int64(flat(state.kinds)[(at.y + down) * at.columns + at.x + across])  # type: ignore[return-value]
+    return as_int(flat(state.kinds)[(at.y + down) * at.columns + at.x + across])

@@ -10,12 +10,16 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, overload, register_model
+from numba.extending import lower_builtin, models, overload, register_model
 
 from blindpress.compiled import check_span, inlined
+
+intrinsic: Any = extending.intrinsic  # Callers leave out the first argument, which a type checker can't know.
+as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # In a kernel, `int` leaves a narrow type narrow.
 
 _INDEX = ir.IntType(32)
 _MASK = ir.IntType(64)

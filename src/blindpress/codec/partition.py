@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec import blocks, lanes
 from blindpress.codec.blocks import ACROSS, DOWN, KINDS, LEVELS, SPAN, WHOLE, Cells, Kinds, span_of, tile_at
+from blindpress.codec.lanes import as_int
 from blindpress.compiled import inlined, kernel
 
 Floats = NDArray[np.float32]
@@ -64,7 +65,7 @@ def _choose(cells: Cells, matrices: Floats, scale: float) -> Kinds:
             _compare(costs, means, best, splits)
             for y in range(min(SPAN, rows - top)):
                 for x in range(min(SPAN, columns - left)):
-                    kind = np.int64(kinds[top + y, left + x])
+                    kind = as_int(kinds[top + y, left + x])
                     while True:
                         corner = (y & -span_of(kind // LEVELS)) * SPAN + (x & -span_of(kind % LEVELS))
                         split = splits[kind * _AREA + corner]

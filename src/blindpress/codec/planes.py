@@ -1,30 +1,27 @@
 """The `planes` stage: colour axes and DCT blocks that are chosen for each tile, and their coefficients' bit planes."""
 
+import math
 from dataclasses import dataclass
-from math import comb
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import bitplanes, blocks, colour, partition, tiles
+from blindpress.codec import bitplanes, blocks, colour, partition, tiles, trial
 from blindpress.codec import rangecoder as rc
 from blindpress.codec.blocks import Cells, Kinds
 from blindpress.codec.colour import Pixels
 from blindpress.codec.contexts import Contexts
 from blindpress.codec.field import PLANES, Field
+from blindpress.codec.margin import Margin
 from blindpress.codec.model import Model
-from blindpress.codec.postfilter import TOLERANCE, Network
+from blindpress.codec.postfilter import Network
 from blindpress.codec.stage import Coded, Job, Samples
 from blindpress.codec.tiles import Tile
 from blindpress.errors import ModelError
 from blindpress.parallel import in_threads
 
-ENOUGH_PSNR = 42.01  # Before `exact`, the marks reach both 42 dB and 2 bpp.
+ENOUGH_PSNR = 42  # Before `exact`, the marks reach both 42 dB and 2 bpp.
 ENOUGH_BPP = 2
-_LEAST_ERROR = 0.02  # At this mean squared error, rounding gives nearly every sample back.
-_UNIT = 4**colour.FRACTION  # a squared error of 1, in coefficients
-_ROUNDING = 1 / 12
-_TRIALS = 6
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,7 @@ class Header:
 
     means: list[int]  # of each channel, above the type's lowest value; none if an earlier stage gives a picture
     angles: list[int]
-    filtered: int  # the lowest of _TRIALS planes, times 2 ** _TRIALS, plus a bit for each in which to use the filter
+    filtered: range  # the planes in which a shrunk picture gets the post filter
 
 
 @dataclass(frozen=True)
@@ -48,14 +45,13 @@ class Analysis:
 class _CodedTile:
     strand: tiles.Strand
     errors: NDArray[np.float32]
-    samples: int
-    unlucky: float  # the share of them whose errors may all round the wrong way: flat parts, and some by chance
+    margin: Margin
 
 
 def encode(job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
     places = tiles.tiles_of(job.shape)
     analyses = dict(enumerate(in_threads(lambda tile: analyse(job, samples, tile), places, job.threads)))
-    lengths = _share_out(job.shape.pixels * ENOUGH_BPP / 8 if limit is None else limit, list(analyses.values()))
+    lengths = _share_out(job.shape.pixels * ENOUGH_BPP / 8 if limit is None else limit + 1, list(analyses.values()))
     error = peak**2 / 10 ** (ENOUGH_PSNR / 10) if limit is None else np.inf
     picture = np.empty_like(samples) if limit is None else None
 
@@ -78,7 +74,9 @@ def decode(job: Job, stream: memoryview) -> tuple[Samples, int]:
 
     def decode_tile(n: int) -> int:
         coder = rc.decoder(streams[n])
-        header = _code_header(job, coder, Header([0] * job.shape.channels, [0] * comb(job.shape.channels, 2), 0))
+        header = _code_header(
+            job, coder, Header([0] * job.shape.channels, [0] * math.comb(job.shape.channels, 2), range(0))
+        )
         outcome = bitplanes.decode(coder, field_of(picture[places[n]].shape), job.model.derived(contexts_of))
         _paint(job, places[n], header, outcome, picture)
         return rc.position(coder)
@@ -101,18 +99,15 @@ def field_of(shape: tuple[int, ...]) -> Field:
 def analyse(job: Job, samples: Samples, tile: Tile) -> Analysis:
     pixels = samples[tile]
     stride = 1 + int(np.sqrt(pixels[..., 0].size) / 64)
-    some = pixels[::stride, ::stride].astype(np.int32)
-    if job.base is None:
-        means = (np.rint(some.mean((0, 1))).astype(int) - np.iinfo(pixels.dtype).min).tolist()
-        differences = some[: len(pixels[4::stride])] - pixels[4::stride, ::stride]
-    else:
-        means, differences = [], some - job.base[tile][::stride, ::stride]
+    some = pixels[::stride, ::stride]
+    means = [] if job.base is not None else (np.rint(some.mean((0, 1))).astype(int) - np.iinfo(some.dtype).min).tolist()
+    base = _base(job, tile, means)
+    below = pixels[4::stride, ::stride].astype(np.int32) - base[4::stride, ::stride]
+    differences = below - (some.astype(np.int32) - base[::stride, ::stride])[: len(below)]
     angles = colour.choose_angles(differences.reshape(-1, job.shape.channels))
-    cells = colour.to_components(pixels, _base(job, tile, means), colour.matrix_of(angles, job.shape.channels))
+    cells = colour.to_components(pixels, base, colour.matrix_of(angles, job.shape.channels))
     kinds, typical = partition.choose_kinds(cells[0])
-    lowest = max(round(np.log2(typical)) - 3, 0)
-    helps = job.model.derived(Network.of).helps(cells, kinds, 2 ** (lowest + 0.5 + np.arange(_TRIALS)))
-    header = Header(means, angles, lowest << _TRIALS | sum(bit << n for n, bit in enumerate(helps)))
+    header = Header(means, angles, trial.planes_to_filter(job.model.derived(Network.of), cells, kinds, typical))
     blocks.analyse(cells, kinds)
     return Analysis(header, cells, kinds, np.abs(cells.reshape(len(cells), -1, 64)[:, :: kinds.size // 300 | 1]))
 
@@ -134,38 +129,30 @@ def _encode_tile(
     job: Job, tile: Tile, analysis: Analysis, length: float, error: float, picture: Samples | None
 ) -> _CodedTile:
     shape = _shape_of(job, tile)
-    count = int(np.prod(shape))
+    margin = Margin.of(analysis.sample[0], math.prod(shape))
     coder = rc.encoder(3 * analysis.coefficients.size + 1024)
     _code_header(job, coder, analysis.header)
-    regular = float(np.mean(np.count_nonzero(analysis.sample[0] <= 2, 1) > 32))
-    unlucky = min(regular + 0.02 + 3 / np.sqrt(count), 1)
-    rms = (
-        np.sqrt(max(error / TOLERANCE - _ROUNDING - unlucky / 6 + unlucky**2 / 4, 0)) - unlucky / 2
-    )  # as _sure_errors has it
-    goal = bitplanes.Goal(length, max(0.995 * rms - 0.01, 0) ** 2 * count * _UNIT, _LEAST_ERROR * count * _UNIT)
+    goal = bitplanes.Goal(length, margin.allowed(error), margin.negligible)
     values = analysis.coefficients.reshape(-1, 64)
     outcome = bitplanes.encode(coder, field_of(shape), job.model.derived(contexts_of), values, analysis.kinds, goal)
     if rc.exhausted(coder):
         raise ModelError("the model makes this image larger, not smaller", "use the built-in model")
     if picture is not None:
         _paint(job, tile, analysis.header, outcome, picture)
-    return _CodedTile(tiles.Strand(rc.finish(coder), outcome.ends), outcome.errors, count, unlucky)
+    return _CodedTile(tiles.Strand(rc.finish(coder), outcome.ends), outcome.errors, margin)
 
 
 def _sure_errors(job: Job, tile: _CodedTile, lengths: NDArray[np.int64]) -> NDArray[np.float64]:
     """Bounds on the sum of squared errors in a tile's samples, when it is decoded from this many bytes."""
-    mean_squares = tile.errors[np.append(lengths, 0)].astype(float) / (_UNIT * tile.samples)
-    # The transform is orthonormal but for its fixed-point matrices and its rounding.
-    rms = np.sqrt(mean_squares[:-1]) + 2e-4 * np.sqrt(mean_squares[-1]) + 0.005
-    # Rounding a sample adds 1 / 12 on average, and at most rms + 1 / 4.
-    bounds = TOLERANCE * (rms**2 + _ROUNDING + tile.unlucky * (rms + 1 / 4 - _ROUNDING))
-    return np.where(lengths >= tile.strand.ends[0], bounds, 4.0**job.shape.bits) * tile.samples
+    bounds = tile.margin.bounds(tile.errors[lengths], tile.errors[0])
+    return np.where(lengths >= tile.strand.ends[0], bounds, 4.0**job.shape.bits) * tile.margin.samples
 
 
 def _code_header(job: Job, coder: rc.Coder, header: Header) -> Header:
     means = [rc.code_raw(coder, job.shape.bits, mean) for mean in header.means if job.base is None]
     angles = [rc.code_raw(coder, colour.ANGLE_BITS, angle) for angle in header.angles]
-    return Header(means, angles, rc.code_raw(coder, 5 + _TRIALS, header.filtered))
+    planes = [rc.code_raw(coder, 5, plane) for plane in (header.filtered.start, header.filtered.stop)]
+    return Header(means, angles, range(*planes))
 
 
 def _shape_of(job: Job, tile: Tile) -> tuple[int, int, int]:
@@ -183,10 +170,8 @@ def _base(job: Job, tile: Tile, means: list[int]) -> Pixels:
 def _paint(job: Job, tile: Tile, header: Header, outcome: bitplanes.Outcome, picture: Samples) -> None:
     components = outcome.estimates.reshape(-1, *outcome.kinds.shape, 64)
     blocks.synthesise(components, outcome.kinds)
-    trial = min(int(outcome.plane) - (header.filtered >> _TRIALS), _TRIALS - 1)
-    if job.final and trial >= 0 and header.filtered >> trial & 1:
-        components[:3] = job.model.derived(Network.of).polished(
-            components, outcome.kinds, outcome.counts, 2**outcome.plane
-        )
+    if job.final and int(outcome.plane) in header.filtered:
+        network = job.model.derived(Network.of)
+        components[:3] = network.polished(components, outcome.kinds, outcome.counts, 2**outcome.plane)
     matrix = colour.matrix_of(header.angles, job.shape.channels)
     colour.to_pixels(components, _base(job, tile, header.means), matrix, picture[tile])

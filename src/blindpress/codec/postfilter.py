@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import blocks, lanes
-from blindpress.codec.blocks import SPAN, Cells, Kinds
+from blindpress.codec import lanes
+from blindpress.codec.blocks import Cells, Kinds
 from blindpress.codec.model import Model
-from blindpress.compiled import kernel, kernel_with
+from blindpress.compiled import kernel_with
 from blindpress.errors import ModelError
 from blindpress.sparse.vectors import VECTOR_BYTES, aligned, aligned_copy
 
@@ -23,9 +23,6 @@ RUN = 8 if VECTOR_BYTES >= 256 else 6  # squares at a time: as many as fit in th
 _LANES = 16 * RUN
 _MOST_LAYERS = 12
 _MOST_TAPS = 64
-_TRIAL_PLANE = 8
-_TRIAL_STEP = 1 << _TRIAL_PLANE
-TOLERANCE = 1.005  # of the squared error; marks allow for it
 _STRIP = 64  # rows of squares at a time
 LOWEST, HIGHEST = -1.0, 30.0  # of a hidden layer's values
 UNIT = 0.2  # of the network's inputs and outputs, in steps
@@ -97,47 +94,13 @@ class Network:
             _correct(result, given, UNIT * step, top, height, pitch)
         return result
 
-    def helps(self, components: Cells, kinds: Kinds, steps: NDArray[np.float64]) -> list[bool]:
-        """Whether it does these samples no harm at each step, by a trial on a few parts that are set side by side."""
-        rows, columns = (length // SPAN - 1 for length in kinds.shape)
-        if min(rows, columns) < 1:
-            return [False] * len(steps)
-        count, side = min(1 + rows * columns // 120, 3), 2 * SPAN
-        y, x = (SPAN * (np.arange(1, count + 1) * turn % 1 * n).astype(int) for turn, n in [(0.57, rows), (0.38, columns)])
-        y = np.repeat(y, side) + np.arange(len(steps) * side)[:, None] % side
-        x = np.repeat(x, side) + np.arange(count * side) % side
-        # Each row of parts is scaled so that its step is the same, and one call filters them all.
-        scales = np.repeat(_TRIAL_STEP / steps, side).astype(np.float32)[:, None, None]
-        truth, kinds = (components[:3, y, x] * scales).astype(np.int32, order="C"), kinds[y, x]
-        shrunk = truth.copy()
-        blocks.analyse(shrunk, kinds)
-        counts = _quantise(shrunk)
-        blocks.synthesise(shrunk, kinds)
-        errors = np.array([shrunk, self.polished(shrunk, kinds, counts, _TRIAL_STEP)], np.float32) - truth.astype(np.float32)
-        by_cell = np.vecdot(errors, errors).reshape(2, len(truth), len(steps), side, count, side)
-        before, after = by_cell[:, :, :, 1:-1, :, 1:-1].sum((1, 3, 4, 5))  # The parts' own edges are no picture's.
-        return (after <= TOLERANCE * before).tolist()
-
-
-@kernel
-def _quantise(coefficients: Cells) -> NDArray[np.uint8]:
-    """In place, much as the bit planes down to _TRIAL_STEP would. Returns how many in each cell are not zero."""
-    counts = np.empty(coefficients.size // 64, np.uint8)
-    for cell in range(len(counts)):
-        values = lanes.load(coefficients, 64 * cell, 64)
-        kept = lanes.at_least(abs(values), _TRIAL_STEP)
-        sizes = lanes.where(kept, (abs(values) >> _TRIAL_PLANE) * _TRIAL_STEP + _TRIAL_STEP * 7 // 16, 0)
-        lanes.store(coefficients, 64 * cell, lanes.where(lanes.at_least(values, 0), sizes, sizes * -1))
-        counts[cell] = lanes.count_ones(kept)
-    return counts
-
 
 @kernel_with(_nrt=False)
 def describe(
-    components: Cells, kinds: Kinds, counts: NDArray[np.uint8], scale: float, top: int, left: int, height: int, width: int,
-    values: Floats,
+    components: Cells, kinds: Kinds, counts: NDArray[np.uint8], scale: float,
+    top: int, left: int, height: int, width: int, values: Floats,
 ) -> None:  # fmt: skip
-    """The first layer's input: a square's 12 samples, whether blocks start there, and how much of its cell is known."""
+    """The first layer's input: a square's 12 samples, whether blocks start there, and its cell's counts."""
     count, rows, columns, _ = components.shape
     out = lanes.flat(values)
     for row in range(height):

@@ -10,7 +10,7 @@ be decoded from the first n bytes. Past its end a decoder reads zeros, and gives
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.lanes import bit_length, load_word, store_word
+from blindpress.codec.lanes import as_int, bit_length, load_word, store_word
 from blindpress.compiled import inlined, kernel_with
 from blindpress.format.wire import Buffer
 
@@ -114,9 +114,9 @@ def narrow(coder: Coder, start: int, width: int) -> None:
 def code_bit(coder: Coder, probability: int, bit: int) -> int:
     """A bit that is 1 with `probability`, from 1 to CERTAIN - 1."""
     split = unit(coder) * probability
-    one = np.int64(offset(coder) < split if decoding(coder) else bit != 0)
+    one = as_int(offset(coder) < split if decoding(coder) else bit != 0)
     narrow(coder, split & (one - 1), split if one else coder[0][_RANGE] - split)
-    return one  # type: ignore[return-value]
+    return one
 
 
 @inlined
@@ -125,7 +125,7 @@ def code_adaptive(coder: Coder, chances: Chances, context: int, bit: int) -> int
 
     A chance holds the probability of a 1 in its top 13 bits, and its age in the other 3.
     """
-    chance = np.int64(chances[context])
+    chance = as_int(chances[context])
     probability, age = chance >> 3, chance & 7
     bit = code_bit(coder, 4 * probability + 2, bit)
     rate = (0x65443322 >> 4 * age) & 15

@@ -11,7 +11,7 @@ from blindpress.codec import rangecoder as rc
 from blindpress.codec.blocks import KINDS, LEVELS, SETTLED, SPAN, span_of
 from blindpress.codec.contexts import SIGN, SIGN_BY_KIND, SIGN_BY_SLOT, correction, probability_of
 from blindpress.codec.field import MARGIN, ROWS, Place, State, kind_at, partner_of
-from blindpress.codec.lanes import flat
+from blindpress.codec.lanes import as_int, flat
 from blindpress.codec.rangecoder import Coder
 from blindpress.compiled import inlined
 
@@ -48,8 +48,8 @@ def code_sign(coder: Coder, state: State, at: Place, slot: int, kind: int) -> in
         rough[index + sides[by_y]] + rough[index + sides[by_y + 1]],
         rough[index + sides[by_x + 2]] + rough[index + sides[by_x + 3]],
         rough[index + sides[by_y + 2]] + rough[index + sides[by_y + 3]],
-        np.int64(rough[64 * partner_of(state, at, 0)[0] + slot]),
-        np.int64(rough[64 * partner_of(state, at, 1)[0] + slot]),
+        as_int(rough[64 * partner_of(state, at, 0)[0] + slot]),
+        as_int(rough[64 * partner_of(state, at, 1)[0] + slot]),
         step_x >> at.plane + 1,
         step_y >> at.plane + 1,
     )
