@@ -3,7 +3,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench model
 
 demo: .venv/with-base .venv/fresh-kernels
 	$(BIN)/blindpress demo --force
@@ -19,6 +19,10 @@ lint: .venv/with-test .venv/with-lint
 
 bench: .venv/with-bench .venv/fresh-kernels
 	BLINDPRESS_DATA=$(DATA) $(BIN)/python -m benchmarks
+
+# Trains the newest built-in model, in about ten minutes. Old files need the old bytes: raise its number first.
+model: .venv/with-test .venv/fresh-kernels
+	for part in builtin jpeg postfilter; do $(BIN)/python -m training.$$part $(DATA)/train || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
