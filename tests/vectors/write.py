@@ -110,6 +110,7 @@ def _present(**fields):
 
 def arrays(w):
     w.both("rgb", RGB)
+    w.add_picture("rgb-first-layer", second.shrink(w.encrypt(photograph(64, 70, top=230, left=330)), 1))
     w.both("grey", GREY)
     w.both("int8", (GREY - 128).view(np.int8))
     w.both("uint16", DEEP)
