@@ -14,6 +14,7 @@ from benchmarks.tables import DOCS, publish
 
 PHOTOGRAPH = Path(blindpress.__file__).parent / "cli" / "coffee.png"
 PEERS = (peers.AVIF, peers.JPEG_2000, peers.JPEG_XL, peers.JPEG, peers.JPEG_ETC)
+_BETWEEN = (0.15, 0.19, 0.35, 0.7, 1.4, 2.3)  # more rates, for the plot
 _SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)  # Wang, Simoncelli and Bovik, 2003
 
 
@@ -37,11 +38,11 @@ def ms_ssim(image: np.ndarray, decoded: np.ndarray) -> float:
 def compare(images: list[np.ndarray], blobs: list[bytes], key: blindpress.Key) -> None:
     ours, similar = [], []
     for image, blob in zip(images, blobs, strict=True):
-        decoded = peers.shrunk(blob, key, (0.15, *RATES, 2.3))
+        decoded = peers.shrunk(blob, key, RATES + _BETWEEN)
         ours.append([(size, peers.psnr(image, picture)) for size, picture in decoded])
-        similar.append([(size, ms_ssim(image, picture)) for size, picture in decoded[1:-1]])
+        similar.append([(size, ms_ssim(image, picture)) for size, picture in decoded[: len(RATES)]])
     theirs = {peer.name: [peer.curve(image) for image in images] for peer in PEERS}
-    rows = [_row(f"{name}, PSNR", [points[1:-1] for points in ours], curves) for name, curves in theirs.items()]
+    rows = [_row(f"{name}, PSNR", [points[: len(RATES)] for points in ours], curves) for name, curves in theirs.items()]
     rows.append(_row("JPEG 2000, MS-SSIM", similar, [peers.JPEG_2000.curve(image, ms_ssim) for image in images]))
     publish("sealed-size", ["Our bytes against", *(f"{rate} bpp" for rate in RATES), "All"], rows)
     _plot({"blindpress": ours} | theirs, images[0][..., 0].size)

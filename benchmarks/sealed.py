@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import blindpress
-from benchmarks import DATA, curves, peers
+from benchmarks import DATA, peers
 from benchmarks.peers import RATES, mean_ratio, pillow, ratios
 from benchmarks.tables import publish
 
@@ -21,6 +21,8 @@ GRAPHICS = ("screenshot_terminal", "scan_brochure")
 
 
 def size() -> None:
+    from benchmarks import curves  # It loads matplotlib, which would count in the peak memory of `large`.
+
     images = peers.kodak()
     blobs = [blindpress.encrypt(image, KEY) for image in images]
     curves.compare(images, blobs, KEY)

@@ -25,8 +25,9 @@ class Margin:
     unlucky: float
 
     @classmethod
-    def of(cls, magnitudes: NDArray[np.int32], samples: int) -> Self:
-        """From some cells of the first component's coefficients."""
+    def of(cls, coefficients: NDArray[np.int32], samples: int) -> Self:
+        """From the first component's cells."""
+        magnitudes = abs(coefficients.reshape(-1, 64)[:: coefficients.size // 20_000 | 1])
         grainless = np.mean(np.count_nonzero(magnitudes <= 1 << FRACTION - 3, 1) > 32)
         return cls(samples, min(grainless + 0.02 + 3 / np.sqrt(samples), 1))
 

@@ -1,7 +1,7 @@
 """The `planes` stage: colour axes and DCT blocks that are chosen for each tile, and their coefficients' bit planes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,6 @@ class Analysis:
     header: Header
     coefficients: Cells
     kinds: Kinds
-    sample: NDArray[np.int32]  # the magnitudes in some of the cells: (components, cells, 64)
 
 
 @dataclass(frozen=True)
@@ -50,15 +49,13 @@ class _CodedTile:
 
 def encode(job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
     places = tiles.tiles_of(job.shape)
-    analyses = dict(enumerate(in_threads(lambda tile: analyse(job, samples, tile), places, job.threads)))
-    lengths = _share_out(job.shape.pixels * ENOUGH_BPP / 8 if limit is None else limit + 1, list(analyses.values()))
+    lengths = _share_out(job, samples, job.shape.pixels * ENOUGH_BPP / 8 if limit is None else limit + 1)
     error = peak**2 / 10 ** (ENOUGH_PSNR / 10) if limit is None else np.inf
     picture = np.empty_like(samples) if limit is None else None
 
-    def code(n: int) -> _CodedTile:
-        return _encode_tile(job, places[n], analyses.pop(n), lengths[n], error, picture)
-
-    coded = in_threads(code, range(len(places)), job.threads)
+    coded = in_threads(
+        lambda n: _encode_tile(job, samples, places[n], lengths[n], error, picture), range(len(places)), job.threads
+    )
     stream, shares = tiles.weave([tile.strand for tile in coded], job.cuts)
     shares = np.vstack([shares, [len(tile.strand.stream) for tile in coded]])
     errors = np.array([_sure_errors(job, tile, lengths) for tile, lengths in zip(coded, shares.T, strict=True)])
@@ -96,7 +93,8 @@ def field_of(shape: tuple[int, ...]) -> Field:
     return Field([(rows, columns)] * channels, kinds, np.zeros((channels, 64), np.int32), np.ones((channels, 64)))
 
 
-def analyse(job: Job, samples: Samples, tile: Tile) -> Analysis:
+def analyse(job: Job, samples: Samples, tile: Tile, network: Network | None = None) -> Analysis:
+    """With a `network`, it is tried on the tile."""
     pixels = samples[tile]
     stride = 1 + int(np.sqrt(pixels[..., 0].size) / 64)
     some = pixels[::stride, ::stride]
@@ -107,29 +105,37 @@ def analyse(job: Job, samples: Samples, tile: Tile) -> Analysis:
     angles = colour.choose_angles(differences.reshape(-1, job.shape.channels))
     cells = colour.to_components(pixels, base, colour.matrix_of(angles, job.shape.channels))
     kinds, typical = partition.choose_kinds(cells[0])
-    header = Header(means, angles, trial.planes_to_filter(job.model.derived(Network.of), cells, kinds, typical))
+    header = Header(means, angles, trial.planes_to_filter(network, cells, kinds, typical) if network else range(0))
     blocks.analyse(cells, kinds)
-    return Analysis(header, cells, kinds, np.abs(cells.reshape(len(cells), -1, 64)[:, :: kinds.size // 300 | 1]))
+    return Analysis(header, cells, kinds)
 
 
-def _share_out(total: float, analyses: list[Analysis]) -> NDArray[np.float64]:
+def _share_out(job: Job, samples: Samples, total: float) -> NDArray[np.float64]:
     """Bytes for each tile, such that all should stop at about the same plane."""
-    if len(analyses) == 1:
+
+    def estimate(tile: Tile) -> NDArray[np.float64]:
+        """The bytes down to each plane, from a ninth of the tile. A significant coefficient accounts for about 0.7."""
+        rows, columns = (np.flatnonzero(np.arange(length) % 48 < 16) for length in _shape_of(job, tile)[:2])
+        some, base = (None if each is None else each[tile][rows][None, :, columns] for each in (samples, job.base))
+        whole = 0, slice(0, len(rows)), slice(0, len(columns))
+        coefficients = analyse(replace(job, base=base), np.ascontiguousarray(some), whole).coefficients
+        lengths = np.bincount(np.frexp(coefficients.ravel()[::3].astype(np.float32))[1], minlength=PLANES + 2)
+        return 1 + 0.7 * np.cumsum(lengths[:0:-1]) * samples[tile].size / lengths.sum()
+
+    places = tiles.tiles_of(job.shape)
+    if len(places) == 1:
         return np.array([total])
-    estimates = []
-    for analysis in analyses:  # A significant coefficient accounts for about 0.7 bytes.
-        lengths = np.bincount(np.frexp(analysis.sample.ravel().astype(np.float32))[1], minlength=PLANES + 2)
-        estimates.append(1 + 0.7 * np.cumsum(lengths[:0:-1]) * analysis.coefficients.size / analysis.sample.size)
+    estimates = in_threads(estimate, places, job.threads)
     overall = np.sum(estimates, 0)
-    shares = np.array([np.interp(total, overall, estimate) for estimate in estimates])
+    shares = np.array([np.interp(total, overall, each) for each in estimates])
     return total * shares / shares.sum()
 
 
 def _encode_tile(
-    job: Job, tile: Tile, analysis: Analysis, length: float, error: float, picture: Samples | None
+    job: Job, samples: Samples, tile: Tile, length: float, error: float, picture: Samples | None
 ) -> _CodedTile:
-    shape = _shape_of(job, tile)
-    margin = Margin.of(analysis.sample[0], math.prod(shape))
+    shape, analysis = _shape_of(job, tile), analyse(job, samples, tile, job.model.derived(Network.of))
+    margin = Margin.of(analysis.coefficients[0], math.prod(shape))
     coder = rc.encoder(3 * analysis.coefficients.size + 1024)
     _code_header(job, coder, analysis.header)
     goal = bitplanes.Goal(length, margin.allowed(error), margin.negligible)
