@@ -10,7 +10,6 @@ import sys
 from pathlib import Path
 
 from fuzz import ROOT, TARGETS, WORK
-from fuzz.running import fuzz, limit_memory
 
 
 def check_bounds() -> None:
@@ -32,6 +31,8 @@ def main() -> int:
     parser.add_argument("--replay", type=Path, help="run one saved input, and let its error through")
     arguments = parser.parse_args()
     check_bounds()
+    from fuzz.running import fuzz, limit_memory  # Numba reads its settings when it is imported.
+
     limit_memory()
     faults = 0
     for name in arguments.targets:

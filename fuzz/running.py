@@ -13,6 +13,8 @@ from multiprocessing.connection import Connection
 from random import Random
 from types import ModuleType
 
+from numba.core import event
+
 from blindpress import Error
 from fuzz import WORK
 
@@ -86,15 +88,10 @@ class _Child:
 
 
 def _work(target: ModuleType, seed: int, first: int, results: Connection) -> None:
-    from numba.core import event
-
     warnings.simplefilter("ignore")
     clock = _Clock()
-    event.Listener.register(_Clock)
     event.register("numba:compiler_lock", clock)
     for number in itertools.count(first):
-        signal.alarm(SLEEP_SECONDS)
-        clock.start()
         parts = target.case(case_random(seed, number))
         try:
             target.check(parts)
@@ -104,23 +101,30 @@ def _work(target: ModuleType, seed: int, first: int, results: Connection) -> Non
         except BaseException as error:  # A panic in a library's Rust is not an Exception.
             place = traceback.extract_tb(error.__traceback__)[-1]
             outcome = FAULT + f"{type(error).__name__} at {place.filename}:{place.lineno}"
-        results.send((outcome, clock.spent))
+        results.send((outcome, clock.lap()))
 
 
-class _Clock:
-    """A case's processor time, without Numba's compiling. Past HANG_SECONDS, a signal ends the process."""
+class _Clock(event.Listener):
+    """Processor time, without Numba's compiling. When a lap passes HANG_SECONDS, a signal ends the process."""
 
-    def start(self) -> None:
-        self._depth, self._compiling, self._began = 0, 0.0, time.process_time()
+    def __init__(self) -> None:
+        self._depth, self._began = 0, 0.0
+        self.lap()
+
+    def lap(self) -> float:
+        began, self._began = self._began, time.process_time()
         signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+        signal.alarm(SLEEP_SECONDS)
+        return self._began - began
 
-    @property
-    def spent(self) -> float:
-        return time.process_time() - self._began - self._compiling
+    def on_start(self, _: event.Event) -> None:
+        self._depth += 1
+        if self._depth == 1:
+            self._began -= time.process_time()
+            signal.setitimer(signal.ITIMER_PROF, 0)
 
-    def notify(self, happened) -> None:
-        outer = self._depth == (0 if happened.is_start else 1)
-        self._depth += 1 if happened.is_start else -1
-        if outer:
-            self._compiling += time.process_time() * (-1 if happened.is_start else 1)
-            signal.setitimer(signal.ITIMER_PROF, 0 if happened.is_start else HANG_SECONDS)
+    def on_end(self, _: event.Event) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            self._began += time.process_time()
+            signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)

@@ -110,7 +110,10 @@ def _present(**fields):
 
 def arrays(w):
     w.both("rgb", RGB)
-    w.add_picture("rgb-first-layer", second.shrink(w.encrypt(photograph(64, 70, top=230, left=330)), 1))
+    larger = photograph(64, 70, top=230, left=330)
+    w.add_picture("rgb-filtered", second.shrink(w.encrypt(larger), 1))
+    w.add_picture("uint16-filtered", second.shrink(w.encrypt(larger[..., 1] * np.uint16(257)), 2))
+    w.whole("grey-large-blocks", np.array(Image.fromarray(GREY[:9, :9]).resize((141, 70), Image.Resampling.BICUBIC)))
     w.both("grey", GREY)
     w.both("int8", (GREY - 128).view(np.int8))
     w.both("uint16", DEEP)
