@@ -182,20 +182,21 @@ def _transform_blocks(cells: Cells, kinds: Kinds, matrices: NDArray[np.float64],
                 for x in range(width):
                     cell = lanes.load(cells, 64 * ((top + y) * columns + left + x), 64)
                     lanes.store(given, 64 * (y * SPAN + x), lanes.convert(cell, np.float64))
-            for y in range(height):
+            for band in range(2 * height):  # Four rows at a time stay in the registers.
+                y, half = band >> 1, 32 * (band & 1)
                 for x in range(width):
-                    sums = lanes.full(0.5, 64)
+                    sums = lanes.full(0.5, 32)
                     for k in range(height):
-                        tile = tile_at(inverse, tall, y, k)
+                        tile = tile_at(inverse, tall, y, k) + half
                         sums = lanes.add_product(sums, matrices, tile, given, 64 * (k * SPAN + x), 8, 1, 8)
                     lanes.store(halfway, 64 * x, lanes.floor(sums))
                 for x in range(width):
-                    sums = lanes.full(0.5, 64)
+                    sums = lanes.full(0.5, 32)
                     for k in range(width):
                         tile = tile_at(1 - inverse, wide, k, x)
                         sums = lanes.add_product(sums, halfway, 64 * k, matrices, tile, 8, 1, 8)
                     sums = lanes.clip(lanes.floor(sums), -LARGEST, LARGEST)
-                    lanes.store(cells, 64 * ((top + y) * columns + left + x), lanes.convert(sums, np.int32))
+                    lanes.store(cells, 64 * ((top + y) * columns + left + x) + half, lanes.convert(sums, np.int32))
 
 
 def analyse(components: Cells, kinds: Kinds) -> None:

@@ -97,6 +97,7 @@ def _scatter(cells: Cells, base: Pixels, pixels: Pixels, lowest: int, highest: i
     for y in range(height):
         for channel in range(channels):
             start = (channel * rows + (y >> 3)) * columns * 64 + 8 * (y & 7)
+            given, row = base[y, :, channel], pixels[y, :, channel]
             for x in range(width):
-                value = lanes.flat(cells)[start + 8 * (x & -8) + (x & 7)] + as_int(base[y, x, channel])
-                pixels[y, x, channel] = min(max(value, lowest), highest)
+                value = lanes.flat(cells)[start + 8 * (x & -8) + (x & 7)] + as_int(given[x])
+                row[x] = min(max(value, lowest), highest)

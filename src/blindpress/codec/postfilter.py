@@ -19,7 +19,7 @@ from blindpress.sparse.vectors import VECTOR_BYTES, aligned, aligned_copy
 
 Floats = NDArray[np.float32]  # A layer's values are (blocks, squares, 16): channels come in blocks of 16.
 
-RUN = 8 if VECTOR_BYTES >= 256 else 6  # squares at a time: as many as fit in the registers
+RUN = 8 if VECTOR_BYTES >= 256 else 4  # squares at a time: the largest power of two that fits in the registers
 _LANES = 16 * RUN
 _MOST_LAYERS = 12
 _MOST_TAPS = 64
@@ -143,13 +143,15 @@ def convolve(
 def _correct(components: Cells, values: Floats, step: float, top: int, height: int, pitch: int) -> None:
     """Add the last layer's first 12 channels to their samples."""
     count, rows, columns, _ = components.shape
+    changes = lanes.on_stack(components, 16)
     for y in range(top, top + height):
         for x in range(4 * columns):
+            square = lanes.load(values, 16 * ((y - top) * pitch + x), 16)
+            lanes.store(changes, 0, lanes.convert(lanes.floor(square * step + 0.5), np.int32))
             for component in range(count):
                 first = 64 * ((component * rows + (y >> 2)) * columns + (x >> 2)) + 16 * (y & 3) + 2 * (x & 3)
                 for down in range(2):
-                    change = lanes.load(values, 16 * ((y - top) * pitch + x) + 4 * component + 2 * down, 2) * step
-                    pair = lanes.load(components, first + 8 * down, 2) + lanes.convert(
-                        lanes.floor(change + 0.5), np.int32
+                    pair = lanes.load(components, first + 8 * down, 2) + lanes.load(
+                        changes, 4 * component + 2 * down, 2
                     )
                     lanes.store(components, first + 8 * down, pair)
