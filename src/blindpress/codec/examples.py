@@ -27,7 +27,7 @@ _UNIT_WEIGHT = 1024  # gives back the example of most contrast
 _STEP_FRACTION = 16
 _MODEL_BYTES = 16 << 20
 _MOST_PLACES = 1 << 20
-_SEARCHED, _SHORTLIST = 2048, 24  # A first search reads this many places, and keeps this many examples.
+_SEARCHED, _SHORTLIST = 2048, 16  # A first search reads this many places, and keeps this many examples.
 _TYPICAL_STEP = 1 / 30  # of the peak: how finely the next stage will code what is left
 _FAINT = 32  # Variances below this many times the median count alike, since so faint a detail is seldom coded.
 
@@ -107,8 +107,7 @@ def _applies(job: Job) -> bool:
 
 
 def _family_shape(model: Model) -> Shape:
-    *sizes, signed = model.array("examples.shape", np.int32, 6).tolist()
-    return Shape(*sizes, signed=bool(signed))
+    return Shape(*model.array("examples.shape", np.int32, 6).tolist())
 
 
 def _load(model: Model) -> _Examples:
@@ -128,20 +127,21 @@ def _choose_terms(examples: _Examples, samples: Samples, peak: float) -> list[tu
     signal = lifting.analyse(samples).ravel()[examples.places].astype(np.float32) / steps
     likeness = np.abs(_correlate(examples.values, signal[:_SEARCHED])) / examples.norms
     shortlist = np.argsort(-likeness)[:_SHORTLIST]
-    atoms = examples.values[shortlist].astype(np.float32)
+    atoms = examples.values[shortlist]
     order, weights = _fits(atoms, signal)
     weights = np.clip(np.rint(np.pad(weights, [(1, 0), (0, 0)])), -2047, 2047).astype(np.float32)  # Row 0 takes none.
-    left = (signal - weights @ atoms[order]) * (steps / np.float32(_TYPICAL_STEP * peak * 2**lifting.FRACTION))
+    fitted = np.einsum("kn,nm->km", weights, atoms[order].astype(np.float32))
+    left = (signal - fitted) * (steps / np.float32(_TYPICAL_STEP * peak * 2**lifting.FRACTION))
     count = np.argmin(np.log2(1 + left * left).sum(1) / 2 + 8 * _TERM_BYTES * np.arange(len(weights)).clip(1))
     return [(int(shortlist[order[n]]), int(weights[count, n])) for n in range(count)] or [(0, 0)]
 
 
-def _fits(atoms: NDArray[np.float32], signal: NDArray[np.float32]) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+def _fits(atoms: NDArray[np.int8], signal: NDArray[np.float32]) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
     """The order in which OLS takes the atoms, and in each row the weights of one more of them."""
     # In a basis of the atoms' span the problem is the same, and hundreds of times smaller.
-    energies, axes = np.linalg.eigh((atoms @ atoms.T).astype(float))
+    energies, axes = np.linalg.eigh(np.array([_correlate(atoms, atom) for atom in atoms.astype(np.float32)], float))
     lengths = np.sqrt(np.maximum(energies, 1e-6 * energies[-1] + 1))
-    within = (atoms @ signal) @ axes / lengths
+    within = _correlate(atoms, signal) @ axes / lengths
     path = sparse.omp_path(within[None], axes * lengths, min(MOST_TERMS, len(atoms)), rule="ols", threads=1)
     order = path.atoms[0]
     starts = np.where(np.tri(len(order), dtype=bool), order, -1)
@@ -162,6 +162,7 @@ def _predict(job: Job, terms: list[tuple[int, int]]) -> Samples | None:
 @kernel_with(fastmath={"reassoc", "contract"})
 def _correlate(values: NDArray[np.int8], signal: NDArray[np.float32]) -> NDArray[np.float32]:
     """The start of each row of `values` times `signal`, without a copy in floats."""
+    # Not BLAS, whose threads take many times longer to start than a product this small takes.
     result = np.empty(len(values), np.float32)
     for n in range(len(values)):
         total = np.float32(0)
