@@ -21,7 +21,7 @@ def test_other_sizes_are_refused(text):
 
 @pytest.mark.parametrize("size", [1, 999, 1000, 14_101, 999_999, 3 * 10**9 + 1])
 def test_a_size_that_a_message_offers_is_enough(size):
-    assert size <= parse_size(format_size(size)) <= 1.1 * size
+    assert size <= parse_size(format_size(size, offered=True)) <= 1.1 * size
 
 
 def test_a_size_bounds_the_whole_file_and_keeps_all_that_fits():
@@ -52,7 +52,7 @@ def test_the_floor_holds():
     with pytest.raises(blindpress.TargetError, match="floor of 26 dB") as miss:
         blindpress.compress(whole, max_bytes=300)
     assert blindpress.info(miss.value.nearest)["psnr"] == 26
-    assert format_size(len(miss.value.nearest)) in miss.value.hint
+    assert format_size(len(miss.value.nearest), offered=True) in miss.value.hint
 
 
 @pytest.mark.parametrize("whole", [container(floor="whole"), stored_whole(900)])

@@ -50,9 +50,8 @@ def run(*, output: Annotated[str, Parameter(alias="-o")] = "demo-output/demo.png
 def _round_trip(scheme: str, photograph: NDArray[Any], model: blindpress.Model | None) -> list[Panel]:
     key = blindpress.Key.generate()
     whole = blindpress.encrypt(photograph, key, model)
-    print(
-        f"  encrypted          {format_size(len(whole)):>9}   {_quality(photograph, blindpress.decrypt(whole, key, model))}"
-    )
+    quality = _quality(photograph, blindpress.decrypt(whole, key, model))
+    print(f"  encrypted          {format_size(len(whole)):>9}   {quality}")
     seen = provider_sees(io.BytesIO(whole), max(photograph.shape))
     panels = [("The original", photograph), (f"{scheme}: what the provider sees", seen)]
     for bpp in _RATES:

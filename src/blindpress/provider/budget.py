@@ -44,7 +44,7 @@ def share_out(files: Sequence[Choices], total: int) -> list[int]:
     if least > total:
         raise TargetError(
             f"{format_size(total)} is less than the files' floors and first layers need",
-            f"the smallest allowed total is {format_size(least)}",
+            f"the smallest allowed total is {format_size(least, offered=True)}",
         )
     left = total - least
     taken = [0] * len(files)

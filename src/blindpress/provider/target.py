@@ -27,12 +27,13 @@ def parse_size(size: str | int) -> int:
     return int(Fraction(match[1]) * _UNITS[match[2]])
 
 
-def format_size(size: int) -> str:
-    """Rounded up, so that a size that a message offers can be given back as a target."""
+def format_size(size: int, *, offered: bool = False) -> str:
+    """A size that is `offered` is rounded up, so that it can be given back as a target."""
     if size < 1000:
         return f"{size} B"
     power = min((len(str(size)) - 1) // 3, 5)
-    return f"{-(-size * 10 // 1000**power) / 10:g} {'kMGTP'[power - 1]}B"
+    tenths = (math.ceil if offered else round)(Fraction(10 * size, 1000**power))
+    return f"{tenths / 10:g} {'kMGTP'[power - 1]}B"
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,9 @@ def fewest_layers(index: Index) -> int:
 
 def _too_small(index: Index, budget: int, fewest: int) -> TargetError:
     header, size = index.header, index.size_with(fewest)
+    least = format_size(size, offered=True)
     if not header.shape.pixels:
-        return TargetError("the file is stored whole, and can't be shrunk", f"its only size is {format_size(size)}")
+        return TargetError("the file is stored whole, and can't be shrunk", f"its only size is {least}")
     if header.floor == WHOLE:
         cause = "would not keep the file whole, as the owner's floor requires"
     elif fewest > 1:
@@ -112,6 +114,4 @@ def _too_small(index: Index, budget: int, fewest: int) -> TargetError:
     else:
         cause = "is less than the first layer"
     rate = math.ceil(8000 * (size + 1) / header.shape.pixels) / 1000
-    return TargetError(
-        f"{format_size(budget)} {cause}", f"the smallest allowed size is {format_size(size)} ({rate:g} bpp)"
-    )
+    return TargetError(f"{format_size(budget)} {cause}", f"the smallest allowed size is {least} ({rate:g} bpp)")
