@@ -24,6 +24,7 @@ _EARLIER = ((0, -1), (0, -2), (-1, 0), (-1, -1), (-1, 1), (-2, 0))  # Only the f
 _AROUND = (*_EARLIER, (0, 1), (1, 0))
 _MARGIN = 2
 _RUN = 64  # samples that are predicted at a time
+_CHUNK = 448  # samples that are fitted at a time
 _FRACTION = 9  # bits of a weight, and so of a prediction
 _SYMBOLS = 32  # The last one says that a number follows.
 _PLAIN_LEVELS = 24  # Above this, the low bits of an error are not modelled.
@@ -125,7 +126,7 @@ def _fit(planes: Ints, channel: int, width: int, offsets: NDArray[np.int64], bas
         return np.zeros(count, np.int32)
     y, x = np.divmod(np.linspace(0, runs - 1, min(runs, 600)).astype(int), width // 16)
     seen = _sample(planes, (channel * rows + y + _MARGIN) * pitch + 16 * x + _MARGIN, offsets, bases)
-    products = (seen @ seen.T).astype(float)
+    products = _products(seen)
     ridge = np.diag(1 + 1e-4 * products.diagonal()[:-1])
     weights = np.linalg.solve(products[:-1, :-1] + ridge, products[:-1, -1])
     return np.rint(weights.clip(-3, 3) * (1 << _FRACTION)).astype(np.int32)
@@ -133,9 +134,12 @@ def _fit(planes: Ints, channel: int, width: int, offsets: NDArray[np.int64], bas
 
 @kernel
 def _sample(planes: Ints, starts: NDArray[np.int64], offsets: NDArray[np.int64], bases: int) -> NDArray[np.float32]:
-    """(weights + 1, 16 * runs): what each weight multiplies, then the residuals. A quiet run counts as much as any."""
+    """(weights + 1, samples): what each weight multiplies, then the residuals. A quiet run counts as much as any."""
     count = len(offsets) - bases
-    seen, first = np.empty((count + 1, 16 * len(starts)), np.float32), count - bases * len(_AROUND)
+    seen, first = (
+        np.zeros((count + 1, -(-16 * len(starts) // _CHUNK) * _CHUNK), np.float32),
+        count - bases * len(_AROUND),
+    )
     for run, start in enumerate(starts):
         residuals = lanes.convert(lanes.load(planes, start, 16), np.float32)
         scale = 1 / (0.5 + lanes.total(abs(residuals)) / 16)
@@ -146,6 +150,21 @@ def _sample(planes: Ints, starts: NDArray[np.int64], offsets: NDArray[np.int64],
                 values = values - lanes.load(planes, start + offsets[count + (tap - first) // len(_AROUND)], 16)
             lanes.store(seen, tap * seen.shape[1] + 16 * run, lanes.convert(values, np.float32) * scale)
     return seen
+
+
+@kernel
+def _products(rows: NDArray[np.float32]) -> NDArray[np.float64]:
+    """rows @ rows.T. BLAS would start threads of its own, which cost more than this whole product."""
+    count, length = rows.shape
+    products = np.zeros((count, count))
+    for chunk in range(0, length, _CHUNK):
+        for i in range(count):
+            for j in range(i + 1):
+                sums = lanes.full(np.float32(0), 32)
+                for at in range(chunk, chunk + _CHUNK, 32):
+                    sums = sums + lanes.load(rows, i * length + at, 32) * lanes.load(rows, j * length + at, 32)
+                products[i, j] = products[j, i] = products[i, j] + lanes.total(sums)
+    return products
 
 
 @kernel_with(_nrt=False)
