@@ -35,7 +35,7 @@ def candidates(scheme: str, stages: str | Sequence[str] | None) -> list[Chain]:
     """The chains to try: the one that `stages` names, which may leave out its end, or else all that suit."""
     if scheme not in SCHEMES:
         raise UsageError(f"there is no scheme called {scheme!r}", f"choose from {', '.join(SCHEMES)}")
-    chains = list(_SEALED) if scheme == SCHEMES[0] else [(_scrambled(scheme).stage,)]
+    chains: list[Chain] = list(_SEALED) if scheme == SCHEMES[0] else [(_scrambled(scheme).stage,)]
     if stages is None:
         return chains[:_TRIED]
     named = tuple(str(name).strip() for name in (stages.split(",") if isinstance(stages, str) else stages))

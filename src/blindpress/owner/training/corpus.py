@@ -74,6 +74,10 @@ def file_source(name: str, open_file: Callable[[], BinaryIO]) -> Source:
     return Source(name, read)
 
 
+def _open(path: Path) -> BinaryIO:
+    return path.open("rb")
+
+
 def sources_of(given: Image | Iterable[Image]) -> Iterator[Source]:
     """An array of three dimensions is one image if the last is at most 4, and otherwise a stack of grey ones."""
     is_image = isinstance(given, np.ndarray) and (given.ndim < 3 or (given.ndim == 3 and given.shape[2] <= 4))
@@ -86,7 +90,7 @@ def sources_of(given: Image | Iterable[Image]) -> Iterator[Source]:
             raise StoreError(f"{root} doesn't exist", "check the path")
         else:
             paths = sorted(filter(Path.is_file, root.rglob("*"))) if root.is_dir() else [root]
-            yield from (file_source(str(path), partial(path.open, "rb")) for path in paths)
+            yield from (file_source(str(path), partial(_open, path)) for path in paths)
 
 
 def gather(
@@ -94,7 +98,7 @@ def gather(
 ) -> Corpus:
     """Read sources in random order until there are enough. `skipped` is told of each that is no usable image."""
     candidates = _shuffled_sample(sources, seed)
-    kept, shapes, samples, reason = [], [], 0, "none was given"
+    kept, shapes, samples, reason = list[Source](), [], 0, "none was given"
     for number, source in enumerate(candidates):
         progress(max(number / len(candidates), len(kept) / MOST_IMAGES))
         try:
