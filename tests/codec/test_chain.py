@@ -175,7 +175,6 @@ def test_the_built_in_model_never_changes():
     assert hashlib.sha256(path_of(1).read_bytes()).hexdigest()[:16] == "d4835db9235fe302"
 
 
-@pytest.mark.skipif("BLINDPRESS_SLOW" not in os.environ, reason="compiles the decoder again; set BLINDPRESS_SLOW=1")
 def test_a_processor_without_vectors_decodes_the_same(tmp_path):
     samples = samples_of(photograph())
     (tmp_path / "stream").write_bytes(chain.encode(samples, MODEL, 255).stream)
