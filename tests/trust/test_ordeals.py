@@ -26,12 +26,12 @@ pytestmark = pytest.mark.long
 ROOT = Path(__file__).resolve().parents[2]
 BLINDPRESS = [sys.executable, "-m", "blindpress"]
 KILLS = 50
-NOBODY = 65534
+AS_NOBODY = [shutil.which("unshare"), "--map-user=65534", "--map-group=65534"]  # without root's right to write anywhere
 RUNS = {"encrypt": "encrypt in -k key -o out", "decrypt": "decrypt store -k key -o out"}
 
 
-def run(line, **options):
-    subprocess.run([*BLINDPRESS, *shlex.split(line)], check=True, capture_output=True, **options)
+def run(line):
+    subprocess.run([*BLINDPRESS, *shlex.split(line)], check=True, capture_output=True)
 
 
 @pytest.fixture
@@ -120,10 +120,9 @@ def test_the_package_works_read_only_with_no_home():
         shutil.copytree(Path(blindpress.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
         subprocess.run(["chmod", "-R", "a+rX,a-w", top], check=True)
         work.chmod(0o777)
-        user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.getuid() == 0 else {}
-        options = {"cwd": work, "env": {"HOME": str(package), "PYTHONPATH": str(package.parent)}, **user}
+        options = {"cwd": work, "env": {"HOME": str(package), "PYTHONPATH": str(package.parent)}}
         for line in ("keygen -o key", "encrypt a.jpg -k key -o a.bp", "decrypt a.bp -k key -o b.jpg"):
-            run(line, **options)
+            subprocess.run([*AS_NOBODY, *BLINDPRESS, *line.split()], check=True, **options)
         assert (work / "b.jpg").read_bytes() == (work / "a.jpg").read_bytes()
         assert not any(package.rglob("__pycache__"))
 
