@@ -96,7 +96,7 @@ def _left_out(name: str, reason: Error | None) -> None:
 
 def _print_gain(trained: Trained) -> None:
     model = trained.model
-    print(f"{model.scheme}: learned from {trained.learned_from:,}, measured on {trained.set_aside} images set aside")
+    print(f"{model.scheme}: learned from {trained.learned_from:,} of the images, and set aside {trained.set_aside}")
     for chain, ratio in trained.ratios.items():
         gain = "not measured"
         if ratio is not None:

@@ -78,12 +78,12 @@ class Ledger:
         _, self._frames, self._channels, _ = grid
         self._left = energies.reshape(grid[:3]).sum((0, 2))
         self._lengths, self._errors = [np.zeros(1, np.int64)], [self._left.max(keepdims=True)]
-        # Subtracting gains leaves rounding of this order, which must not pass for quality.
-        self._slack = 1e-9 * self.error
+        # Gains are in float32, so subtracting them leaves rounding of this order, which must not pass for quality.
+        self._slack = 1e-6 * self.error
 
     @property
     def error(self) -> float:
-        return float(self._left.max())
+        return max(float(self._left.max()), 0)
 
     def record(self, lengths: Array, signals: Array, gains: Array) -> None:
         """Once the stream has lengths[i] bytes, the squared error of signals[i] is lower by gains[i]."""
