@@ -5,18 +5,17 @@ import importlib
 import os
 import time
 import tracemalloc
-from pathlib import Path
 
 import numba
 import numpy as np
 from PIL import Image
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from benchmarks import DATA
 from benchmarks.tables import publish
 from blindpress import sparse
 from blindpress.sparse.vectors import add_scaled, filled, lanes, load, store
 
-KODAK = Path(__file__).resolve().parents[2] / "shared" / "data" / "kodak"
 PRECISIONS = (np.float32, np.float64)
 HEADER = ("Work", "Peer", "Ours", "Theirs", "Times faster", "Target", "Residual, ours over theirs")
 
@@ -34,7 +33,7 @@ spams, faiss, dictlearn, linear_model = import_peers()
 
 @functools.cache
 def photographs():
-    return [np.asarray(Image.open(path).convert("L"), np.float32) for path in sorted(KODAK.glob("*.png"))]
+    return [np.asarray(Image.open(path).convert("L"), np.float32) for path in sorted((DATA / "kodak").glob("*.png"))]
 
 
 def patches(side, count, seed=0):
