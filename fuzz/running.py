@@ -23,6 +23,7 @@ HANG_SECONDS = 60  # of processor time, for one case; a sleeping one gets until 
 SLEEP_SECONDS = 3600
 SAVED = 3  # inputs, for each kind of fault
 ACCEPTED, FAULT = "accepted", "FAULT: "
+_PARTICULARS = re.compile(r"/\S+|[0-9][0-9a-f,.]*")  # paths and numbers, so that like messages are counted together
 
 
 def case_random(seed: int, number: int) -> Random:
@@ -35,10 +36,10 @@ def limit_memory() -> None:
 
 def fuzz(target: ModuleType, seed: int, seconds: float, cases: float) -> int:
     """Prints how the cases ended, saves inputs that show a fault, and returns the number of faults."""
-    name, outcomes, spent, slowest = target.__name__.rpartition(".")[2], Counter[str](), 0.0, 0.0
-    while spent < seconds and outcomes.total() < cases:
-        with _Child(target, seed, outcomes.total()) as child:
-            while child.alive and spent < seconds and (number := outcomes.total()) < cases:
+    name, outcomes, number, spent, slowest = target.__name__.rpartition(".")[2], Counter[str](), 0, 0.0, 0.0
+    while spent < seconds and number < cases:
+        with _Child(target, seed, number) as child:
+            while child.alive and spent < seconds and number < cases:
                 outcome, cost = child.next()
                 if outcome.startswith(FAULT) and outcomes[outcome] < SAVED:
                     folder = WORK / "found" / f"{name}-{seed}-{number}"
@@ -47,10 +48,10 @@ def fuzz(target: ModuleType, seed: int, seconds: float, cases: float) -> int:
                         (folder / part).write_bytes(data)
                     print(f"{outcome}\n  python -m fuzz {name} --replay {folder}", flush=True)
                 outcomes[outcome] += 1
-                spent, slowest = spent + cost, max(slowest, cost)
+                number, spent, slowest = number + 1, spent + cost, max(slowest, cost)
     faults = sum(count for outcome, count in outcomes.items() if outcome.startswith(FAULT))
     print(
-        f"{name}: {outcomes.total():,} cases in {spent:.0f} s, the slowest {slowest:.1f} s;",
+        f"{name}: {number:,} cases in {spent:.0f} s, the slowest {slowest:.1f} s;",
         f"{outcomes[ACCEPTED]:,} accepted; {faults:,} faults",
     )
     for rank, (outcome, count) in enumerate(outcomes.most_common()):
@@ -97,7 +98,7 @@ def _work(target: ModuleType, seed: int, first: int, results: Connection) -> Non
             target.check(parts)
             outcome = ACCEPTED
         except Error as error:
-            outcome = f"{type(error).__name__}: {re.sub(r'[0-9][0-9a-f,.]*', 'N', ascii(str(error))[1:-1])[:70]}"
+            outcome = f"{type(error).__name__}: {_PARTICULARS.sub('N', ascii(str(error))[1:-1])[:70]}"
         except BaseException as error:  # A panic in a library's Rust is not an Exception.
             place = traceback.extract_tb(error.__traceback__)[-1]
             outcome = FAULT + f"{type(error).__name__} at {place.filename}:{place.lineno}"
