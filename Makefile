@@ -5,10 +5,10 @@ BIN := .venv/bin
 
 .PHONY: demo test lint bench model
 
-demo: .venv/with-base .venv/fresh-kernels
+demo: .venv/with-base
 	$(BIN)/blindpress demo --force
 
-test: .venv/with-test .venv/fresh-kernels
+test: .venv/with-test
 	$(BIN)/python -m pytest -n auto --dist loadfile $(PYTEST)
 
 lint: .venv/with-test .venv/with-lint
@@ -17,11 +17,11 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/with-bench .venv/fresh-kernels
+bench: .venv/with-bench
 	BLINDPRESS_DATA=$(DATA) $(BIN)/python -m benchmarks
 
 # Trains the newest built-in model, in about ten minutes. Old files need the old bytes: raise its number first.
-model: .venv/with-test .venv/fresh-kernels
+model: .venv/with-test
 	for part in builtin jpeg postfilter; do $(BIN)/python -m training.$$part $(DATA)/train || exit; done
 
 $(BIN)/python:
@@ -29,9 +29,4 @@ $(BIN)/python:
 
 .venv/with-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.$(if $(filter base,$*),,[$*])'
-	touch $@
-
-# Numba's cache misses a change to a kernel in another file, so any change to the source clears it.
-.venv/fresh-kernels: $(shell find src -name '*.py') | $(BIN)/python
-	find src -name '*.nb[ic]' -delete
 	touch $@
