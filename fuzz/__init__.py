@@ -12,8 +12,7 @@ from blindpress import Error
 Parts = dict[str, bytes]  # one input: files, by name
 
 TARGETS = ("container", "images", "jpeg_parser", "sealed", "jpeg_stream", "provider", "scrambled")
-ROOT = Path(__file__).resolve().parents[1]
-WORK = ROOT / ".fuzz"
+WORK = Path(__file__).resolve().parents[1] / ".fuzz"
 
 
 @contextmanager

@@ -1,25 +1,13 @@
 """python -m fuzz [TARGET...] [--seconds N | --cases N] [--seed S] [--replay FOLDER]"""
 
 import argparse
-import hashlib
 import importlib
 import math
 import os
-import shutil
 import sys
 from pathlib import Path
 
-from fuzz import ROOT, TARGETS, WORK
-
-
-def check_bounds() -> None:
-    """Numba's cache knows neither of this setting nor of a change to a callee, so the sources name the folder."""
-    sources = [path for part in ("codec/**/*", "sparse/*", "compiled") for path in ROOT.glob(f"src/*/{part}.py")]
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
-    cache = WORK / "kernels" / digest.hexdigest()[:16]
-    if not cache.exists():
-        shutil.rmtree(cache.parent, ignore_errors=True)
-    os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(cache), OPENBLAS_NUM_THREADS="1")
+from fuzz import TARGETS, WORK
 
 
 def main() -> int:
@@ -30,7 +18,8 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--replay", type=Path, help="run one saved input, and let its error through")
     arguments = parser.parse_args()
-    check_bounds()
+    # Numba's cache doesn't tell checked kernels from others, so they get a folder of their own.
+    os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(WORK / "kernels"), OPENBLAS_NUM_THREADS="1")
     from fuzz.running import fuzz, limit_memory  # Numba reads its settings when it is imported.
 
     limit_memory()
