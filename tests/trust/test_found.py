@@ -2,11 +2,13 @@
 
 import resource
 
+import numpy as np
 import pytest
 from image_files import XMP, camera_tags, saved
 from pictures import photograph
 
 import blindpress
+from blindpress.codec.patchwise.coder import Ledger
 from blindpress.errors import DamagedImageError, LimitError
 from blindpress.format.container import join
 from blindpress.format.header import Header
@@ -35,3 +37,9 @@ def test_a_small_file_that_declares_a_huge_picture_ends_in_our_error(key):
                 call(blob, key, threads=1)
     finally:
         resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
+def test_rounding_never_makes_a_coders_error_negative():
+    ledger = Ledger(np.array([1.0]), (1, 1, 1, 16))
+    ledger.record(np.array([5]), np.array([0]), np.array([1.0000001]))
+    assert ledger.error == 0
