@@ -17,7 +17,7 @@ from blindpress.cli.options import Exclude, Force, Inputs, Json, Scheduler, Shar
 from blindpress.cli.report import files, narrate, report, with_progress
 from blindpress.errors import TargetError, UsageError
 from blindpress.format.marks import WHOLE, describe, psnr_of
-from blindpress.provider.target import Target, format_size, parse_size
+from blindpress.provider.target import Target, format_size, in_bytes, parse_size
 
 
 def run(
@@ -63,7 +63,7 @@ def run(
     """
     if (in_place and output is not None) or not (in_place or dry_run or output is not None):
         raise UsageError("give either -o or --in-place", "-o OUT writes smaller copies; --in-place replaces the files")
-    each = (None if max_bytes is None else parse_size(max_bytes), bpp, psnr, atoms, epsilon)
+    each = (in_bytes(max_bytes), bpp, psnr, atoms, epsilon)
     if (total is None) == all(value is None for value in each):
         raise UsageError("give exactly one target", "choose --bytes, --bpp, --psnr, --atoms, --epsilon or --total")
     target, budget = (Target(*each), 0) if total is None else (None, parse_size(total))

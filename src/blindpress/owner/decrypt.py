@@ -18,7 +18,7 @@ from blindpress.owner.keys import Key
 from blindpress.owner.opening import Opened, Opener
 from blindpress.owner.schemes.scheme import Content
 from blindpress.parallel import thread_count
-from blindpress.provider.target import Target, parse_size
+from blindpress.provider.target import Target, in_bytes
 
 
 @within_memory()
@@ -96,7 +96,7 @@ def known_format(name: str) -> str:
 def preview_target(bpp: float | None, max_bytes: int | str | None) -> Target | None:
     if bpp is None and max_bytes is None:
         return None
-    return Target(parse_size(max_bytes) if isinstance(max_bytes, str) else max_bytes, bpp)
+    return Target(in_bytes(max_bytes), bpp)
 
 
 def _opener(key: Key, model: Model | None, threads: int | None) -> Opener:

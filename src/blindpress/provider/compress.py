@@ -6,7 +6,7 @@ from blindpress.errors import within_memory
 from blindpress.format.container import split, truncate
 from blindpress.format.marks import WHOLE
 from blindpress.format.wire import Buffer, view_of
-from blindpress.provider.target import Target, parse_size
+from blindpress.provider.target import Target, in_bytes
 
 if TYPE_CHECKING:
     from blindpress.codec.model import Model
@@ -30,8 +30,7 @@ def compress(
     not yet coded, and `model` is the provider's model, or its bytes, if the file embeds none. A target that can't be
     met raises `TargetError`, whose `nearest` is the file at the nearest one that can.
     """
-    size = parse_size(max_bytes) if isinstance(max_bytes, str) else max_bytes
-    return shrink(view_of(blob), Target(size, bpp, psnr, atoms, epsilon), model, threads)
+    return shrink(view_of(blob), Target(in_bytes(max_bytes), bpp, psnr, atoms, epsilon), model, threads)
 
 
 @within_memory()

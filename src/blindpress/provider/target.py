@@ -27,6 +27,11 @@ def parse_size(size: str | int) -> int:
     return int(Fraction(match[1]) * _UNITS[match[2]])
 
 
+def in_bytes(size: int | str | None) -> int | None:
+    """An optional size that may be text. Anything else is left for `Target` to check."""
+    return parse_size(size) if isinstance(size, str) else size
+
+
 def format_size(size: int, *, offered: bool = False) -> str:
     """A size that is `offered` is rounded up, so that it can be given back as a target."""
     if size < 1000:
