@@ -16,7 +16,6 @@ S3_ENVIRONMENT = {  # With these the client looks nowhere else for a server or f
     "AWS_EC2_METADATA_DISABLED": "true",
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-    "AWS_MAX_ATTEMPTS": "1",
     "NO_PROXY": "127.0.0.1",
 }
 
@@ -49,7 +48,10 @@ def cluster(workers):
 
 
 class SeaweedFS:
-    """An S3 server that can be killed and started again on the same data."""
+    """An S3 server that can be killed and started again on the same data.
+
+    Just after it starts it may answer one of two simultaneous uploads with a 500, which S3 clients try again.
+    """
 
     def __init__(self, folder):
         self.folder = folder

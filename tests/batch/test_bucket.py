@@ -140,7 +140,10 @@ def test_a_server_that_goes_away_midway_is_a_clear_error_and_loses_nothing(serve
 
     with monkeypatch.context() as patch:
         patch.setattr(BucketPlace, "create", create_until_killed)
+        patch.setenv("AWS_MAX_ATTEMPTS", "1")  # Or the client waits for the server to come back.
+        s3fs.S3FileSystem.clear_instance_cache()
         assert main(command) == 1
+    s3fs.S3FileSystem.clear_instance_cache()
     said = capsys.readouterr().err
     assert "can't write s3://" in said
     assert "7 of 12 files to go" in said
