@@ -147,9 +147,10 @@ def unwrap(secret, body):
 
 
 def layer_cipher(file, secret):
+    types = bytes(kind for kind, _ in file.slots)
     for kind, body in file.slots:
         try:
-            file_key = derive(secret, b"file key", body) if kind == 1 else unwrap(secret, body)
+            file_key = derive(secret, b"file key" + types, body) if kind == 1 else unwrap(secret, body)
         except (InvalidTag, ValueError):
             continue
         if not file.commitment or file.commitment == derive(file_key, b"commitment"):
@@ -165,7 +166,7 @@ def unseal(file, secret):
         step = SEGMENT + TAG if mark == WHOLE else len(layer)
         content = b""
         for number, start in enumerate(range(0, len(layer), step)):
-            nonce = b"\0" + index.to_bytes(2) + number.to_bytes(8) + bytes([start + step >= len(layer)])
+            nonce = index.to_bytes(3) + number.to_bytes(8) + bytes([start + step >= len(layer)])
             try:
                 content += cipher.decrypt(nonce, layer[start : start + step], bytes([mark]))
             except InvalidTag:

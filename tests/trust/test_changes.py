@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 import second_reader as second
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from image_files import noise, png
 from jpegs import by_pillow
 from pictures import photograph
@@ -124,3 +125,19 @@ def test_no_change_but_a_shrink_gets_past_decrypt(key, tmp_path):
                 second.read(changed, key.secret)
             rejected[kind] += 1
     assert min(rejected[kind] for kind in KINDS) > 300
+
+
+def test_a_recipient_cannot_make_a_file_that_has_only_the_owners_slot(key):
+    other = blindpress.Key.generate()
+    shared = second.parse(blindpress.encrypt(PIXELS / 255, key, recipients=[other.recipient]))
+    (_, salt), (_, wrapped) = shared.slots
+    file_key = second.unwrap(other.secret, wrapped)
+
+    def forged(header):
+        cipher = ChaCha20Poly1305(second.derive(file_key, b"layers", header))
+        return second.assemble(header, [255], [cipher.encrypt(bytes(11) + b"\1", b"\x11\x06forged", b"\xff")])
+
+    assert blindpress.decrypt_file(forged(shared.header), key) == b"forged"  # as docs/security.md warns
+    for slots in (b"\1\1" + salt, b"\2" + (b"\1" + salt) * 2 + shared.commitment):
+        with pytest.raises(blindpress.WrongKeyError):
+            blindpress.decrypt_file(forged(shared.header[:6] + slots), key)

@@ -26,6 +26,7 @@ SEGMENT_BYTES = 1 << 20  # of content. A whole layer is sealed in segments, so t
 STORED_SEGMENT_BYTES = SEGMENT_BYTES + TAG_BYTES
 _HPKE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.CHACHA20_POLY1305)
 _LABEL = b"blindpress/1/"
+_NONCE = struct.Struct(">xHQ?")  # the layer, the segment, and whether that is the last
 
 
 def derive(secret: bytes, purpose: bytes, salt: bytes | None = None) -> bytes:
@@ -61,21 +62,21 @@ class Seal:
     def __init__(self, layer_key: bytes) -> None:
         self._cipher = ChaCha20Poly1305(layer_key)
 
-    def seal(self, content: Buffer, layer: int, mark: int, stream: int = 0) -> bytes:
-        """Each (stream, layer) may be sealed once only."""
+    def seal(self, content: Buffer, layer: int, mark: int) -> bytes:
+        """Each layer may be sealed once only."""
         pieces = _pieces(content, SEGMENT_BYTES) if mark == WHOLE else [content]
-        return b"".join(self.seal_segments(pieces, layer, mark, stream))
+        return b"".join(self.seal_segments(pieces, layer, mark))
 
-    def open(self, sealed: Buffer, layer: int, mark: int, stream: int = 0) -> bytes:
+    def open(self, sealed: Buffer, layer: int, mark: int) -> bytes:
         pieces = _pieces(sealed, STORED_SEGMENT_BYTES) if mark == WHOLE else [sealed]
-        return b"".join(self.open_segments(pieces, layer, mark, stream))
+        return b"".join(self.open_segments(pieces, layer, mark))
 
-    def seal_segments(self, segments: Iterable[Buffer], layer: int, mark: int, stream: int = 0) -> Iterator[bytes]:
-        for nonce, segment in _with_nonces(segments, stream, layer):
+    def seal_segments(self, segments: Iterable[Buffer], layer: int, mark: int) -> Iterator[bytes]:
+        for nonce, segment in _with_nonces(segments, layer):
             yield self._cipher.encrypt(nonce, segment, bytes([mark]))
 
-    def open_segments(self, segments: Iterable[Buffer], layer: int, mark: int, stream: int = 0) -> Iterator[bytes]:
-        for nonce, segment in _with_nonces(segments, stream, layer):
+    def open_segments(self, segments: Iterable[Buffer], layer: int, mark: int) -> Iterator[bytes]:
+        for nonce, segment in _with_nonces(segments, layer):
             try:
                 yield self._cipher.decrypt(nonce, segment, bytes([mark]))
             except InvalidTag:
@@ -91,7 +92,8 @@ def new_seal(header: Header, readers: Readers) -> tuple[Header, Seal]:
     """Draw a file key, and give the header a slot for each reader."""
     if readers.owner:
         salt = secrets.token_bytes(SLOT_BYTES[OWNER_SLOT])
-        file_key, slots = derive(readers.owner.secret, b"file key", salt), [bytes([OWNER_SLOT]) + salt]
+        types = bytes([OWNER_SLOT, *[PUBLIC_KEY_SLOT] * len(readers.recipients)])
+        file_key, slots = _owners_file_key(readers.owner, salt, types), [bytes([OWNER_SLOT]) + salt]
     else:
         file_key, slots = secrets.token_bytes(32), []
     slots += [_wrap(file_key, recipient) for recipient in readers.recipients]
@@ -101,8 +103,9 @@ def new_seal(header: Header, readers: Readers) -> tuple[Header, Seal]:
 
 def seal_of(header: Header, key: Key) -> Seal:
     """The seal that `key` finds in a slot. A lone owner's slot gives one for any key; a wrong one opens nothing."""
+    types = bytes(slot[0] for slot in header.slots)
     for slot in header.slots:
-        file_key = _unwrap(slot, _checked(key))
+        file_key = _unwrap(slot, types, _checked(key))
         if file_key and hmac.compare_digest(header.commitment, _commitment(file_key, header.slots)):
             return _layer_seal(file_key, header)
     raise _wrong_key()
@@ -122,9 +125,14 @@ def _wrap(file_key: bytes, recipient: Recipient) -> bytes:
     return bytes([PUBLIC_KEY_SLOT]) + wrapped
 
 
-def _unwrap(slot: bytes, key: Key) -> bytes | None:
+def _owners_file_key(key: Key, salt: bytes, slot_types: bytes) -> bytes:
+    """A recipient learns this key. Without `slot_types`, they could seal files that have only the owner's slot."""
+    return derive(key.secret, b"file key" + slot_types, salt)
+
+
+def _unwrap(slot: bytes, slot_types: bytes, key: Key) -> bytes | None:
     if slot[0] == OWNER_SLOT:
-        return derive(key.secret, b"file key", slot[1:])
+        return _owners_file_key(key, slot[1:], slot_types)
     try:
         return _HPKE.decrypt(slot[1:], X25519PrivateKey.from_private_bytes(key.secret), _LABEL + b"slot")
     except InvalidTag:
@@ -144,14 +152,14 @@ def _pieces(data: Buffer, size: int) -> list[memoryview]:
     return [view[start : start + size] for start in range(0, len(view), size)]
 
 
-def _with_nonces(segments: Iterable[Buffer], stream: int, layer: int) -> Iterator[tuple[bytes, Buffer]]:
+def _with_nonces(segments: Iterable[Buffer], layer: int) -> Iterator[tuple[bytes, Buffer]]:
     """There is always a segment, and the last is marked, so a layer can't be cut between two."""
     rest = iter(segments)
     number, current = 0, next(rest, b"")
     for following in rest:
-        yield struct.pack(">BHQ?", stream, layer, number, False), current
+        yield _NONCE.pack(layer, number, False), current
         number, current = number + 1, following
-    yield struct.pack(">BHQ?", stream, layer, number, True), current
+    yield _NONCE.pack(layer, number, True), current
 
 
 def _wrong_key() -> WrongKeyError:
