@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from benchmarks import DATA
 from benchmarks.tables import publish
 from blindpress import sparse
-from blindpress.sparse.vectors import add_scaled, filled, lanes, load, store
+from blindpress.simd.lanes import load, store
+from blindpress.simd.wide import add_scaled, filled, width_of
 
 PRECISIONS = (np.float32, np.float64)
 HEADER = ("Work", "Peer", "Ours", "Theirs", "Times faster", "Target", "Residual, ours over theirs")
@@ -196,7 +197,7 @@ def quantizer_rows():
 @numba.njit
 def multiply_add(values, rounds):
     """Nothing but independent multiply-adds, in registers. Returns how many."""
-    width, scale, term = lanes(values), values[0], filled(values, 1.0)
+    width, scale, term = width_of(values), values[0], filled(values, 1.0)
     a, b, c = load(values, 0), load(values, width), load(values, 2 * width)
     d, e, f = load(values, 3 * width), load(values, 4 * width), load(values, 5 * width)
     for _ in range(rounds):

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import bitplanes, blocks, lanes, planes
+from blindpress.codec import bitplanes, blocks, planes
 from blindpress.codec import rangecoder as rc
 from blindpress.codec.builtin import builtin_model
 from blindpress.codec.context_training import Adam
 from blindpress.codec.postfilter import HIGHEST, LOWEST, UNIT, Floats, Layer, Network, convolve, describe
 from blindpress.codec.stage import Samples
 from blindpress.compiled import kernel_with
-from blindpress.sparse.vectors import aligned
+from blindpress.simd import lanes
+from blindpress.simd.memory import aligned
 from training.builtin import example_of, photographs, save, view_of
 
 CROP = 48  # squares a side

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import cgutils, event
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -16,7 +16,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 def _digest_of_sources() -> str:
     """Of all that kernels are compiled from."""
     here = Path(__file__)
-    paths = sorted(path for part in ("codec", "format", "sparse") for path in (here.parent / part).rglob("*.py"))
+    parts = "codec", "format", "simd", "sparse"
+    paths = sorted(path for part in parts for path in (here.parent / part).rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in (here, *paths))).hexdigest()[:12]
 
 
@@ -60,11 +61,9 @@ def kernel(function: F) -> F:
     return kernel_with()(function)
 
 
-def check_span(context: Any, builder: Any, size: Any, start: Any, count: int) -> None:
-    """For an intrinsic that touches `count` of an array's `size` elements: under NUMBA_BOUNDSCHECK, emit the check."""
-    if context.enable_boundscheck:
-        for index in (start, builder.add(start, start.type(count - 1))):
-            cgutils.do_boundscheck(context, builder, index, size)
+def bare_kernel(function: F) -> F:
+    """A kernel that allocates nothing. It counts no references, which can cost more than its work."""
+    return kernel_with(_nrt=False)(function)
 
 
 def inlined(function: F) -> F:

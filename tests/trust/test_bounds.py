@@ -4,16 +4,17 @@ import numba
 import numpy as np
 import pytest
 
-from blindpress.codec import lanes
-from blindpress.sparse import vectors
+from blindpress.simd import lanes
+from blindpress.simd.emitting import WIDE_BYTES
+from blindpress.simd.memory import flat
 
 
 def read_flat(array, index):
-    return lanes.flat(array)[index]
+    return flat(array)[index]
 
 
 def write_flat(array, index):
-    lanes.flat(array)[index] = 1
+    flat(array)[index] = 1
 
 
 def load_lanes(array, index):
@@ -29,13 +30,13 @@ def multiply_lanes(array, index):
 
 
 def store_vector(array, index):
-    vectors.store(array, index, vectors.load(array, 0))
+    lanes.store(array, index, lanes.load(array, 0))
 
 
 SPANS = {read_flat: 1, write_flat: 1, load_lanes: 8, store_lanes: 8, multiply_lanes: 25}
 
 
-@pytest.mark.parametrize(("touch", "span"), [*SPANS.items(), (store_vector, vectors.VECTOR_BYTES // 4)])
+@pytest.mark.parametrize(("touch", "span"), [*SPANS.items(), (store_vector, WIDE_BYTES // 4)])
 def test_an_intrinsic_reaches_both_ends_of_its_array_and_no_further(touch, span):
     checked, array = numba.njit(boundscheck=True)(touch), np.zeros(300, np.float32)[100:200]
     for index in (0, 100 - span):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import blocks, lanes
+from blindpress.codec import blocks
 from blindpress.codec import contexts as cx
 from blindpress.codec import rangecoder as rc
 from blindpress.codec.blocks import ACROSS, LEVELS, SETTLED, SPAN, WHOLE, Kinds, span_of
@@ -32,10 +32,12 @@ from blindpress.codec.field import (
     partner_of,
     start,
 )
-from blindpress.codec.lanes import as_int, bit_length, count_ones, flat, lowest_one
 from blindpress.codec.rangecoder import REGISTERS, Coder
 from blindpress.codec.signs import code_sign, expect_signs
-from blindpress.compiled import inlined, kernel_with
+from blindpress.compiled import bare_kernel, inlined
+from blindpress.simd import lanes
+from blindpress.simd.memory import flat, on_stack, prefetch
+from blindpress.simd.words import as_int, bit_length, count_ones, lowest_one
 
 _MIDDLE = 15300  # Larger magnitudes are rarer, so an interval's mean is a little below half of CERTAIN.
 GROWTH = 26  # of activity from plane to plane, in 16ths
@@ -84,9 +86,9 @@ def _run(coder: Coder, state: State, goal: Goal) -> Outcome:
     return Outcome(state.estimates, state.kinds, counts, ends, errors, state.weights, plane, journal)
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _code_field(given: Coder, state: State, length: float, error: float, least_error: float) -> float:
-    coder = lanes.on_stack(given[0], REGISTERS), given[1]
+    coder = on_stack(given[0], REGISTERS), given[1]
     rc.hand_over(given, coder)
     if rc.decoding(coder):  # Each direction gets a copy, from which the compiler drops the other's work.
         plane = _code_planes(coder, state, 0.0, 0.0, 0.0)
@@ -359,7 +361,7 @@ def _refine(coder: Coder, state: State, at: Place, live: int) -> None:
     """One more bit of each slot that was significant before this plane."""
     slots = flat(state.earlier)[at.framed] & live
     for line in range(64, 128, 16):
-        lanes.prefetch(state.estimates, 64 * at.cell + 64 + line)
+        prefetch(state.estimates, 64 * at.cell + 64 + line)
     while slots:
         slot = lowest_one(slots)
         slots &= slots - 1

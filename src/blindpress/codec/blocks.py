@@ -10,9 +10,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import lanes
-from blindpress.codec.lanes import as_int
-from blindpress.compiled import inlined, kernel, kernel_with
+from blindpress.compiled import bare_kernel, inlined, kernel
+from blindpress.simd import lanes
+from blindpress.simd.words import as_int
 
 Cells = NDArray[np.int32]  # (..., rows, columns, 64)
 Kinds = NDArray[np.uint8]  # (rows, columns): for each cell, 4 * log2(height / 4) + log2(width / 4) of its block
@@ -108,7 +108,7 @@ def largest_kinds(rows: int, columns: int) -> Kinds:
     return kinds
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def split_of(kinds: Kinds, top: int, left: int, tall: int, wide: int) -> int:
     """How a node is split: first to fit the picture; then its longer side is halved, unless a block is in the way."""
     if top + span_of(tall) > kinds.shape[0]:

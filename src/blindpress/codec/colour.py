@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import lanes
 from blindpress.codec.blocks import LARGEST, ONE, Cells
-from blindpress.codec.lanes import as_int
-from blindpress.compiled import kernel, kernel_with
+from blindpress.compiled import bare_kernel, kernel
+from blindpress.simd import lanes
+from blindpress.simd.memory import flat
+from blindpress.simd.words import as_int
 
 Pixels = NDArray[np.integer[Any]]  # (height, width, channels), with any strides
 
@@ -77,7 +78,7 @@ def _mix(cells: Cells, matrix: NDArray[np.float64]) -> None:
             lanes.store(cells, target * count + start, lanes.convert(sums, np.int32))
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _gather(pixels: Pixels, base: Pixels, cells: Cells) -> None:
     height, width, channels = pixels.shape
     _, rows, columns, _ = cells.shape
@@ -87,10 +88,10 @@ def _gather(pixels: Pixels, base: Pixels, cells: Cells) -> None:
             for x in range(8 * columns):
                 column = min(x, width - 1)
                 value = as_int(pixels[row, column, channel]) - as_int(base[row, column, channel])
-                lanes.flat(cells)[start + 8 * (x & -8) + (x & 7)] = value
+                flat(cells)[start + 8 * (x & -8) + (x & 7)] = value
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _scatter(cells: Cells, base: Pixels, pixels: Pixels, lowest: int, highest: int) -> None:
     height, width, channels = pixels.shape
     _, rows, columns, _ = cells.shape
@@ -99,5 +100,5 @@ def _scatter(cells: Cells, base: Pixels, pixels: Pixels, lowest: int, highest: i
             start = (channel * rows + (y >> 3)) * columns * 64 + 8 * (y & 7)
             given, row = base[y, :, channel], pixels[y, :, channel]
             for x in range(width):
-                value = lanes.flat(cells)[start + 8 * (x & -8) + (x & 7)] + as_int(given[x])
+                value = flat(cells)[start + 8 * (x & -8) + (x & 7)] + as_int(given[x])
                 row[x] = min(max(value, lowest), highest)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import bitplanes, lanes
+from blindpress.codec import bitplanes
 from blindpress.codec import contexts as cx
 from blindpress.codec import rangecoder as rc
 from blindpress.codec.blocks import KINDS, SPAN, Kinds
@@ -24,8 +24,10 @@ from blindpress.codec.field import (
     partner_of,
     start,
 )
-from blindpress.codec.lanes import as_int
-from blindpress.compiled import kernel_with
+from blindpress.compiled import bare_kernel
+from blindpress.simd import lanes
+from blindpress.simd.memory import flat
+from blindpress.simd.words import as_int, lowest_one
 
 Floats = NDArray[np.float32]
 
@@ -141,7 +143,7 @@ def _gradient(
     return gradient, slopes.sum(0)
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _spread(state: State, strengths: Floats, influence: Floats, activity: Floats, backward: bool) -> None:
     """Add to `activity` as the coder does; or, `backward`, add to `influence` by the transpose of that."""
     for component in range(len(state.layout)):
@@ -150,10 +152,10 @@ def _spread(state: State, strengths: Floats, influence: Floats, activity: Floats
             y, x = divmod(n, columns)
             framed = state.layout[component, ORIGIN] + y * (columns + MARGIN) + x
             at = Place(0, 0, component, y, x, columns, state.layout[component, FIRST] + n, framed)
-            kind = as_int(lanes.flat(state.true_kinds)[n] % KINDS)
+            kind = as_int(flat(state.true_kinds)[n] % KINDS)
             slots = lanes.at_least(lanes.load(strengths, 64 * at.cell, 64), 0.5)
             while slots:
-                slot = lanes.lowest_one(slots)
+                slot = lowest_one(slots)
                 slots &= slots - 1
                 for link in range(-1, _LINK_COUNT + min(len(state.layout) - 1, 2)):
                     target, table = framed, kind

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from blindpress.codec import rangecoder as rc
 from blindpress.codec.blocks import KINDS, LEVELS, SPAN
-from blindpress.codec.lanes import as_int, bit_length, flat
 from blindpress.codec.model import Model
 from blindpress.codec.rangecoder import Coder
 from blindpress.compiled import inlined
-from blindpress.sparse.vectors import aligned_copy
+from blindpress.simd.memory import aligned_copy, flat
+from blindpress.simd.words import as_int, bit_length
 
 MOST_PASSES = 16
 REFINE = -1  # in place of a pass's thresholds

@@ -5,18 +5,19 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import lanes, tiles
 from blindpress.codec import rangecoder as rc
+from blindpress.codec import tiles
 from blindpress.codec.colour import Pixels
 from blindpress.codec.contexts import level_of
-from blindpress.codec.lanes import as_int, count_ones, flat
 from blindpress.codec.rangecoder import REGISTERS, Coder
 from blindpress.codec.stage import Coded, Job, Samples
-from blindpress.compiled import inlined, kernel, kernel_with
+from blindpress.compiled import bare_kernel, inlined, kernel
 from blindpress.errors import DamagedError
 from blindpress.format.wire import Reader, counted
 from blindpress.parallel import in_threads
-from blindpress.sparse.vectors import aligned_copy
+from blindpress.simd import lanes
+from blindpress.simd.memory import aligned_copy, flat, on_stack
+from blindpress.simd.words import as_int, count_ones
 
 Ints = NDArray[np.int32]
 
@@ -167,7 +168,7 @@ def _products(rows: NDArray[np.float32]) -> NDArray[np.float64]:
     return products
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _spread(pixels: Pixels, planes: Ints) -> None:
     """Copy each channel to a plane, repeating its edges over the margins."""
     height, width, channels = pixels.shape
@@ -180,7 +181,7 @@ def _spread(pixels: Pixels, planes: Ints) -> None:
                 row[x], row[width + _MARGIN + x] = given[0], given[width - 1]
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _collect(planes: Ints, pixels: Pixels) -> None:
     height, width, channels = pixels.shape
     for y in range(height):
@@ -216,7 +217,7 @@ def _code_symbol(coder: Coder, distributions: Ints, start: int, symbol: int) -> 
     return symbol
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _code_weights(coder: Coder, chances: rc.Chances, weights: Ints) -> None:
     for tap in range(len(weights)):
         weights[tap] = _unfold(rc.code_number(coder, chances, _fold(as_int(weights[tap]))))
@@ -246,9 +247,9 @@ def _code_channel(
             return
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _code_row(given: Coder, row: Ints, weights: Ints, columns: Ints, distributions: Ints, escapes: rc.Chances) -> None:
-    coder = lanes.on_stack(given[0], REGISTERS), given[1]
+    coder = on_stack(given[0], REGISTERS), given[1]
     rc.hand_over(given, coder)
     if rc.decoding(coder):  # Each direction gets a copy, from which the compiler drops the other's work.
         _code_samples(coder, given, row, weights, columns, distributions, escapes)

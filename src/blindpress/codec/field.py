@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from blindpress.codec.blocks import Kinds, sides_of
 from blindpress.codec.contexts import MOST_PASSES, Contexts
-from blindpress.codec.lanes import as_int, flat
 from blindpress.compiled import inlined
-from blindpress.sparse.vectors import aligned, aligned_copy
+from blindpress.simd.memory import aligned, aligned_copy, flat
+from blindpress.simd.words import as_int
 
 PLANES = 30  # magnitudes are below 2 ** PLANES
 MARGIN = 2  # cells around each component, so that no link needs a check

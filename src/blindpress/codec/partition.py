@@ -3,10 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import blocks, lanes
+from blindpress.codec import blocks
 from blindpress.codec.blocks import ACROSS, DOWN, KINDS, LEVELS, SPAN, WHOLE, Cells, Kinds, span_of, tile_at
-from blindpress.codec.lanes import as_int
 from blindpress.compiled import inlined, kernel
+from blindpress.simd import lanes
+from blindpress.simd.words import as_int
 
 Floats = NDArray[np.float32]
 

@@ -10,16 +10,17 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import lanes
 from blindpress.codec.blocks import Cells, Kinds
 from blindpress.codec.model import Model
-from blindpress.compiled import kernel_with
+from blindpress.compiled import bare_kernel
 from blindpress.errors import ModelError
-from blindpress.sparse.vectors import VECTOR_BYTES, aligned, aligned_copy
+from blindpress.simd import lanes
+from blindpress.simd.emitting import WIDE_BYTES
+from blindpress.simd.memory import aligned, aligned_copy, flat, on_stack
 
 Floats = NDArray[np.float32]  # A layer's values are (blocks, squares, 16): channels come in blocks of 16.
 
-RUN = 8 if VECTOR_BYTES >= 256 else 4  # squares at a time: the largest power of two that fits in the registers
+RUN = 8 if WIDE_BYTES >= 256 else 4  # squares at a time: the largest power of two that fits in the registers
 _LANES = 16 * RUN
 _MOST_LAYERS = 12
 _MOST_TAPS = 64
@@ -95,14 +96,14 @@ class Network:
         return result
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def describe(
     components: Cells, kinds: Kinds, counts: NDArray[np.uint8], scale: float,
     top: int, left: int, height: int, width: int, values: Floats,
 ) -> None:  # fmt: skip
     """The first layer's input: a square's 12 samples, whether blocks start there, and its cell's counts."""
     count, rows, columns, _ = components.shape
-    out = lanes.flat(values)
+    out = flat(values)
     for row in range(height):
         y = min(max(top + row, 0), 4 * rows - 1)
         for column in range(width):
@@ -114,15 +115,13 @@ def describe(
                 for down in range(2):
                     pair = lanes.convert(lanes.load(components, first + 8 * down, 2), np.float32)
                     lanes.store(values, at + 4 * component + 2 * down, pair * scale)
-            kind = lanes.flat(kinds)[cell]
+            kind = flat(kinds)[cell]
             out[at + 12], out[at + 13] = x & ((2 << (kind & 3)) - 1) == 0, y & ((2 << (kind >> 2 & 3)) - 1) == 0
             for component in range(min(count, 2)):
-                out[at + 14 + component] = (
-                    np.sqrt(np.float32(lanes.flat(counts)[component * rows * columns + cell])) / 2
-                )
+                out[at + 14 + component] = np.sqrt(np.float32(flat(counts)[component * rows * columns + cell])) / 2
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def convolve(
     given: Floats, offsets: NDArray[np.int64], weights: Floats, biases: Floats, count: int, lowest: float, made: Floats
 ) -> None:
@@ -135,15 +134,15 @@ def convolve(
             sums = lanes.load(made, at, _LANES)
             for tap in range(len(offsets)):
                 row = 128 * (block * len(offsets) + tap)
-                sums = lanes.add_product(sums, given, start + lanes.flat(offsets)[tap], weights, row, 16, 1, 16)
+                sums = lanes.add_product(sums, given, start + flat(offsets)[tap], weights, row, 16, 1, 16)
             lanes.store(made, at, lanes.clip(sums, lowest, HIGHEST))
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _correct(components: Cells, values: Floats, step: float, top: int, height: int, pitch: int) -> None:
     """Add the last layer's first 12 channels to their samples."""
     count, rows, columns, _ = components.shape
-    changes = lanes.on_stack(components, 16)
+    changes = on_stack(components, 16)
     for y in range(top, top + height):
         for x in range(4 * columns):
             square = lanes.load(values, 16 * ((y - top) * pitch + x), 16)

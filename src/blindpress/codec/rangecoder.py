@@ -10,9 +10,9 @@ be decoded from the first n bytes. Past its end a decoder reads zeros, and gives
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.lanes import as_int, bit_length, load_word, store_word
-from blindpress.compiled import inlined, kernel_with
+from blindpress.compiled import bare_kernel, inlined
 from blindpress.format.wire import Buffer
+from blindpress.simd.words import as_int, bit_length, load_word, store_word
 
 Coder = tuple[NDArray[np.int64], NDArray[np.uint8]]  # registers, bytes
 Chances = NDArray[np.uint16]
@@ -149,7 +149,7 @@ def code_raw(coder: Coder, count: int, value: int) -> int:
     return result
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def code_tree(coder: Coder, chances: Chances, depth: int, value: int) -> int:
     """A symbol below 2 ** depth, whose distribution is learned in 2 ** depth `chances`."""
     node = 1
@@ -158,7 +158,7 @@ def code_tree(coder: Coder, chances: Chances, depth: int, value: int) -> int:
     return node - (1 << depth)
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def code_number(coder: Coder, chances: Chances, value: int) -> int:
     """A number from 0 to 2 ** 32 - 2: an Exp-Golomb code whose length and first bit adapt in NUMBER_CHANCES."""
     length = 0
@@ -170,7 +170,7 @@ def code_number(coder: Coder, chances: Chances, value: int) -> int:
     return (top << (length - 1) | code_raw(coder, length - 1, value + 1)) - 1
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def code_symbol(coder: Coder, cumulative: NDArray[np.int32], symbol: int) -> int:
     """A symbol of a fixed distribution. `cumulative` starts at 0, rises strictly, and ends at CERTAIN or below."""
     step = unit(coder)

@@ -6,14 +6,15 @@ So do components. And the picture is likely to run on smoothly across the block'
 
 import numpy as np
 
-from blindpress.codec import lanes
 from blindpress.codec import rangecoder as rc
 from blindpress.codec.blocks import KINDS, LEVELS, SETTLED, SPAN, span_of
 from blindpress.codec.contexts import SIGN, SIGN_BY_KIND, SIGN_BY_SLOT, correction, probability_of
 from blindpress.codec.field import MARGIN, ROWS, Place, State, kind_at, partner_of
-from blindpress.codec.lanes import as_int, flat
 from blindpress.codec.rangecoder import Coder
 from blindpress.compiled import inlined
+from blindpress.simd import lanes
+from blindpress.simd.memory import flat, prefetch
+from blindpress.simd.words import as_int
 
 _STRONGEST = 14  # hint, in eighths of the plane's step
 _MOST_AGREEMENT = 128
@@ -94,8 +95,8 @@ def code_sign(coder: Coder, state: State, at: Place, slot: int, kind: int) -> in
 def expect_signs(state: State, at: Place) -> None:
     """Have what `code_sign` will read brought near, while the slots before it are coded."""
     for cell in (at.cell + 1, at.cell - at.columns, at.cell + at.columns):
-        lanes.prefetch(state.rough, 64 * cell)
+        prefetch(state.rough, 64 * cell)
     for which in range(2):
-        lanes.prefetch(state.rough, 64 * partner_of(state, at, which)[0])
-    lanes.prefetch(state.seams, 16 * at.framed + 16)
-    lanes.prefetch(state.seams, 16 * (at.framed + at.columns + MARGIN))
+        prefetch(state.rough, 64 * partner_of(state, at, which)[0])
+    prefetch(state.seams, 16 * at.framed + 16)
+    prefetch(state.seams, 16 * (at.framed + at.columns + MARGIN))

@@ -3,10 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import blocks, lanes
+from blindpress.codec import blocks
 from blindpress.codec.blocks import SPAN, Cells, Kinds
 from blindpress.codec.postfilter import Network
 from blindpress.compiled import kernel
+from blindpress.simd import lanes
+from blindpress.simd.words import count_ones
 
 _PLANES = 8  # that are tried
 _SIDE = 2 * SPAN  # of a part, in cells
@@ -67,5 +69,5 @@ def _quantise(coefficients: Cells) -> NDArray[np.uint8]:
         kept = lanes.at_least(abs(values), _TRIAL_STEP)
         sizes = lanes.where(kept, (abs(values) >> _TRIAL_PLANE) * _TRIAL_STEP + _TRIAL_STEP * 7 // 16, 0)
         lanes.store(coefficients, 64 * cell, lanes.where(lanes.at_least(values, 0), sizes, sizes * -1))
-        counts[cell] = lanes.count_ones(kept)
+        counts[cell] = count_ones(kept)
     return counts

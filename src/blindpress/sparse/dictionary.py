@@ -7,9 +7,11 @@ from numpy.typing import ArrayLike
 
 from blindpress.errors import LimitError, UsageError
 from blindpress.parallel import in_threads
+from blindpress.simd.memory import aligned
+from blindpress.simd.wide import spread, width_of
 from blindpress.sparse.arrays import Array, as_rows, for_kernel, precision_of, spans
+from blindpress.sparse.kernels import fusing_kernel
 from blindpress.sparse.products import correlate, energies, pack, padded
-from blindpress.sparse.vectors import aligned, bare_kernel, lanes, spread
 
 MAX_ATOMS = 32768  # The Gram matrix then takes 4 GiB in float32.
 _PRODUCTS_PER_TASK = 1 << 27
@@ -66,7 +68,7 @@ class Dictionary:
         return Tables(atoms, self._scales, units, panels, np.empty((0, len(usable)), dtype), usable)
 
 
-@bare_kernel
+@fusing_kernel
 def _scale_rows(atoms: Array, scales: Array, units: Array) -> None:
     for j in range(len(atoms)):
         for i in range(atoms.shape[1]):
@@ -84,12 +86,12 @@ def _gram(units: Array, panels: Array, threads: int | None) -> Array:
     return gram
 
 
-@bare_kernel
+@fusing_kernel
 def _gram_rows(units: Array, panels: Array, start: int, stop: int, mirror: bool, gram: Array) -> None:
     """Rows `start` to `stop`; or, with `mirror`, their part up to the diagonal and its transpose."""
     for top in range(start, stop, _BAND):
         bottom = min(top + _BAND, stop)
-        correlate(units[top:bottom], panels[: (top + _BAND) // lanes(units)] if mirror else panels, gram[top:bottom])
+        correlate(units[top:bottom], panels[: (top + _BAND) // width_of(units)] if mirror else panels, gram[top:bottom])
         if mirror:
             for corner in range(top, bottom, 8):  # More rows at a time would evict one another from the cache.
                 for column in range(top):

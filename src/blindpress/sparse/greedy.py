@@ -18,24 +18,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blindpress.compiled import kernel
+from blindpress.simd.lanes import load, maximum, store
+from blindpress.simd.memory import aligned_scratch
+from blindpress.simd.wide import add_scaled, filled, keep_larger, squared, where_above, width_of, winner
 from blindpress.sparse.arrays import Array
 from blindpress.sparse.dictionary import Tables
+from blindpress.sparse.kernels import fusing_step
 from blindpress.sparse.prices import PriceTables
 from blindpress.sparse.products import TILE, add_row, correlate, energy_of
-from blindpress.sparse.vectors import (
-    add_scaled,
-    aligned_scratch,
-    filled,
-    inlined,
-    keep_larger,
-    lanes,
-    larger,
-    load,
-    squared,
-    store,
-    where_above,
-    winner,
-)
 
 CLASSIC, OLS, PLAIN = range(3)
 FINISHED, NOT_FINITE, SOME_STUCK = range(3)
@@ -96,7 +86,7 @@ def pursue(signals: Array, tables: Any, pricing: Any, limits: Any, depth: int, r
     known, count, dtype = Tables(*tables), len(signals), signals.dtype
     counts, atoms = np.empty(count, np.int32), np.empty((count, depth), np.int32)
     out = counts, atoms, np.empty((count, depth), dtype), np.empty((count, depth), dtype), np.empty((count, depth + 1))
-    width, total, rows = lanes(signals), len(known.usable), 0 if rule == PLAIN else depth
+    width, total, rows = width_of(signals), len(known.usable), 0 if rule == PLAIN else depth
     slots = max(1, min(_MOST_SLOTS, count, _FIRST_CACHE // ((rows + 2) * total * signals.itemsize)))
     precision = np.finfo(signals.real.dtype)
     work = _Work(
@@ -118,7 +108,7 @@ def pursue(signals: Array, tables: Any, pricing: Any, limits: Any, depth: int, r
     return _pursue_tiles(known, signals, _Limits(*limits), rule, Steps(*out), work), out
 
 
-@inlined
+@fusing_step
 def _pursue_tiles(tables: Tables, signals: Array, limits: _Limits, rule: int, steps: Steps, work: _Work) -> int:
     status = FINISHED
     for start in range(0, len(signals), TILE):
@@ -142,7 +132,7 @@ def _pursue_tiles(tables: Tables, signals: Array, limits: _Limits, rule: int, st
     return status
 
 
-@inlined
+@fusing_step
 def _start(tables: Tables, limits: _Limits, steps: Steps, i: Any, work: _Work, slot: int) -> int:
     """Scale the correlations, mark every atom as whole, and pick the first."""
     energy, total, row = steps.energies[i, 0], len(tables.usable), np.int64(i) % TILE
@@ -152,7 +142,7 @@ def _start(tables: Tables, limits: _Limits, steps: Steps, i: Any, work: _Work, s
     scale = filled(work.alpha, 1 / _unit(energy))
     best = origins = filled(work.alpha, 0.0)
     for block in range(len(tables.panels)):
-        at = block * lanes(work.alpha)
+        at = block * width_of(work.alpha)
         alpha = load(work.alpha, row * total + at) * scale
         store(work.alpha, row * total + at, alpha)
         store(work.remaining, slot * total + at, load(tables.usable, at))
@@ -163,7 +153,7 @@ def _start(tables: Tables, limits: _Limits, steps: Steps, i: Any, work: _Work, s
     return winner(best, origins)
 
 
-@inlined
+@fusing_step
 def _orthogonal(
     tables: Tables,
     signals: Array,
@@ -193,10 +183,10 @@ def _orthogonal(
         _solve(tables, steps, np.uint64(first + slot), work, slot)
 
 
-@inlined
+@fusing_step
 def _take(least_gain: float, steps: Steps, i: Any, k: int, work: _Work, slot: int) -> bool:
     """Make the slot's pick the signal's atom k, unless it would add too little, or only rounding."""
-    j, width = np.uint64(work.picks[slot]), np.uint64(lanes(work.alpha))
+    j, width = np.uint64(work.picks[slot]), np.uint64(width_of(work.alpha))
     alpha, remaining = work.alpha[i % np.uint64(TILE), j], work.remaining[slot, j].real
     if not (_magnitude(alpha) > (_NOISE * work.epsilon) ** 2 and remaining > _floor(work, slot)):
         unfinished = steps.energies[i, k] > _NOISE * work.epsilon * steps.energies[i, 0]
@@ -220,7 +210,7 @@ def _take(least_gain: float, steps: Steps, i: Any, k: int, work: _Work, slot: in
     return True
 
 
-@inlined
+@fusing_step
 def _within_bound(
     tables: Tables, signals: Array, bound: float, steps: Steps, i: Any, count: int, work: _Work, slot: int
 ) -> bool:
@@ -232,11 +222,11 @@ def _within_bound(
     return np.sqrt(energy) <= bound
 
 
-@inlined
+@fusing_step
 def _sweep(tables: Tables, row: int, k: int, work: _Work, slot: int) -> int:
     """Add direction k, take it out of every atom and of the residual, and pick the next atom."""
     _, blocks, depth, _ = work.directions.shape
-    width, total, j = lanes(work.alpha), len(tables.usable), work.picks[slot]
+    width, total, j = width_of(work.alpha), len(tables.usable), work.picks[slot]
     gram, start = _gram_row(tables, j, work)
     inverse = work.triangles[slot, k, k].real
     z = work.alpha[np.uint64(row), np.uint64(j)] * inverse
@@ -263,21 +253,21 @@ def _sweep(tables: Tables, row: int, k: int, work: _Work, slot: int) -> int:
     return winner(best, origins)
 
 
-@inlined
+@fusing_step
 def _charge(prices: Any, work: _Work, at: int) -> Any:
     """Keep a vector of prices for the next step, and return what its atoms cost."""
     store(work.prices, at, prices)
-    return larger(prices, filled(work.prices, work.pricing.least))
+    return maximum(prices, filled(work.prices, work.pricing.least))
 
 
-@inlined
+@fusing_step
 def _solve(tables: Tables, steps: Steps, i: Any, work: _Work, slot: int) -> None:
     back_substitute(
         work.triangles[slot], steps.counts[i], tables.scales, steps.atoms[i], steps.z[i], steps.coefficients[i]
     )
 
 
-@inlined
+@fusing_step
 def _plain(tables: Tables, signals: Array, limits: _Limits, steps: Steps, i: Any, work: _Work, slot: int) -> None:
     """Mallat and Zhang's pursuit: a step takes one atom's share out of the residual, and may return to an atom."""
     alpha, atoms, coefficients = work.alpha[i % np.uint64(TILE)], steps.atoms[i], steps.coefficients[i]
@@ -301,14 +291,14 @@ def _plain(tables: Tables, signals: Array, limits: _Limits, steps: Steps, i: Any
                 break
         gram, start = _gram_row(tables, j, work)
         best = origins = filled(alpha, 0.0)
-        for at in range(0, len(alpha), lanes(alpha)):
+        for at in range(0, len(alpha), width_of(alpha)):
             correlations = add_scaled(load(alpha, at), -z, load(gram, start + at))
             store(alpha, at, correlations)
             best, origins = keep_larger(best, origins, squared(correlations), at)
         j = winner(best, origins)
 
 
-@inlined
+@fusing_step
 def _gram_row(tables: Tables, j: int, work: _Work) -> tuple[Array, int]:
     """An array that holds G[j], and the offset of that row."""
     if len(tables.gram):
@@ -317,38 +307,38 @@ def _gram_row(tables: Tables, j: int, work: _Work) -> tuple[Array, int]:
     return work.row, 0
 
 
-@inlined
+@fusing_step
 def _own(values: Array, i: Any) -> Any:
     return values[i if len(values) > 1 else np.uint64(0)]
 
 
-@inlined
+@fusing_step
 def _unit(energy: float) -> float:
     """A power of two near the signal's norm. In this unit squares stay in range, and scaling rounds nothing."""
     exponent = np.float64(energy).view(np.int64) >> 52
     return np.int64((exponent + 1023) >> 1 << 52).view(np.float64)
 
 
-@inlined
+@fusing_step
 def _floor(work: _Work, slot: int) -> float:
     """The least remainder that an atom needs."""
     margin = _OLS_MARGIN if work.ols else _CLASSIC_MARGIN
     return work.epsilon * (_LEAST_REMAINDER + margin * work.growth[slot])
 
 
-@inlined
+@fusing_step
 def _near(energy: float, whole: float, bound: float, epsilon: float) -> bool:
     """Could the residual be within the bound? The running energy is a difference, so only the true one can say."""
     return bound >= 0 and energy <= bound * bound + 4 * _NOISE * epsilon * whole
 
 
-@inlined
+@fusing_step
 def _magnitude(value: complex) -> float:
     """|value|²."""
     return (value * np.conj(value)).real
 
 
-@inlined
+@fusing_step
 def back_substitute(triangle: Array, count: int, scales: Array, atoms: Array, z: Array, coefficients: Array) -> None:
     """The least-squares coefficients of the first `count` atoms, as given (equation 8), from their z."""
     for k in range(count - 1, -1, -1):
@@ -360,7 +350,7 @@ def back_substitute(triangle: Array, count: int, scales: Array, atoms: Array, z:
         coefficients[k] *= scales[atoms[k]]
 
 
-@inlined
+@fusing_step
 def _true_energy(signal: Array, given: Array, atoms: Array, coefficients: Array, count: int, residual: Array) -> float:
     for i in range(len(signal)):
         residual[i] = signal[i]

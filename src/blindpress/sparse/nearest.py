@@ -5,20 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from blindpress.compiled import kernel
+from blindpress.simd.lanes import load, store
+from blindpress.simd.memory import aligned_scratch
+from blindpress.simd.wide import filled, keep_larger, spread, width_of, winner
 from blindpress.sparse.arrays import Array
+from blindpress.sparse.kernels import fusing_kernel, fusing_step
 from blindpress.sparse.products import TILE, add_row, correlate, pack, squarable_energies
-from blindpress.sparse.vectors import (
-    aligned_scratch,
-    bare_kernel,
-    filled,
-    inlined,
-    keep_larger,
-    lanes,
-    load,
-    spread,
-    store,
-    winner,
-)
 
 
 class Layer(NamedTuple):
@@ -79,28 +71,28 @@ def extend_beams(
     return longer, totals
 
 
-@inlined
+@fusing_step
 def _leave_out(products: Array, source: int, cross: Array, path: Array, target: int) -> None:
     """A candidate's products: the signal's, less those of its codewords."""
     total = products.shape[1]
-    for block in range(total // lanes(products)):
-        at = block * lanes(products)
+    for block in range(total // width_of(products)):
+        at = block * width_of(products)
         left = load(products, source * total + at)
         for layer in range(len(path)):
             left = left - load(cross, path[layer] * total + at)
         store(products, target * total + at, left)
 
 
-@inlined
+@fusing_step
 def _favourite(products: Array, row: int, offsets: Array) -> int:
     best, origins = filled(offsets, -np.inf), filled(offsets, 0.0)
-    for block in range(len(offsets) // lanes(offsets)):
-        at = block * lanes(offsets)
+    for block in range(len(offsets) // width_of(offsets)):
+        at = block * width_of(offsets)
         best, origins = keep_larger(best, origins, load(products, row * len(offsets) + at) + load(offsets, at), at)
     return winner(best, origins)
 
 
-@inlined
+@fusing_step
 def _largest(scores: Array) -> int:
     index, top = 0, -np.inf
     for b in range(len(scores)):
@@ -108,14 +100,14 @@ def _largest(scores: Array) -> int:
     return index
 
 
-@bare_kernel
+@fusing_kernel
 def subtract(residuals: Array, codewords: Array, indices: Array) -> None:
     """residuals[i] -= codewords[indices[i]]."""
     for i in range(len(residuals)):
         add_row(residuals[i], residuals.dtype.type(-1), codewords[indices[i]])
 
 
-@bare_kernel
+@fusing_kernel
 def add_to_cells(signals: Array, indices: Array, sums: Array, weights: Array) -> None:
     """Add each signal to the sum of its cell, and count it there."""
     for i in range(len(signals)):

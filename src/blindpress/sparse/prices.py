@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blindpress.errors import UsageError
+from blindpress.simd.wide import spread
 from blindpress.sparse.arrays import Array, as_numbers
-from blindpress.sparse.vectors import spread
 
 
 class PriceTables(NamedTuple):

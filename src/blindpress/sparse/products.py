@@ -6,19 +6,12 @@ atoms are packed once, and every product is summed from its first term to its la
 
 import numpy as np
 
+from blindpress.simd.emitting import WIDE_BYTES
+from blindpress.simd.lanes import load, store
+from blindpress.simd.memory import aligned
+from blindpress.simd.wide import add_scaled, filled, width_of
 from blindpress.sparse.arrays import Array, for_kernel, not_finite, precision_of, spans
-from blindpress.sparse.vectors import (
-    VECTOR_BYTES,
-    add_scaled,
-    aligned,
-    bare_kernel,
-    filled,
-    inlined,
-    lanes,
-    load,
-    store,
-    summing_kernel,
-)
+from blindpress.sparse.kernels import fusing_kernel, fusing_step, summing_kernel
 
 TILE = 48  # Signals whose products are taken together: enough to hide the fetch of a panel, and few enough for cache.
 _PRODUCTS_PER_TASK = 1 << 26  # About a millisecond: long beside a call from Python, short enough to share out.
@@ -32,7 +25,7 @@ def tasks_for(count: int, products: int, most: int = 1 << 13) -> list[slice]:
 def pack(rows: Array) -> Array:
     """The conjugates of `rows` (K, n) as panels (ceil(K / lanes), n, lanes), padded with zeros."""
     count, length = rows.shape
-    width = VECTOR_BYTES // rows.itemsize
+    width = WIDE_BYTES // rows.itemsize
     whole, rest = divmod(count, width)
     panels = aligned((whole + (rest > 0), length, width), rows.dtype)
     rows = rows.conj()
@@ -48,11 +41,11 @@ def padded(panels: Array) -> int:
     return panels.shape[0] * panels.shape[2]
 
 
-@bare_kernel
+@fusing_kernel
 def correlate(signals: Array, panels: Array, out: Array) -> None:
     """out[i, j] = <packed row j, signals[i]>. `out` has at least a row for each signal, and the padded columns."""
     count, length = signals.shape
-    width, stride, last = lanes(panels), out.shape[1], count - 1
+    width, stride, last = width_of(panels), out.shape[1], count - 1
     for panel in range(len(panels)):
         if count == 1:  # The same sum as below, without five copies of it.
             s0 = filled(panels, 0.0)
@@ -94,7 +87,7 @@ def squarable_energies(rows: Array, name: str) -> Array:
     return energies(rows, name, float(np.finfo(precision_of(rows)).max) * 1e-8)
 
 
-@bare_kernel
+@fusing_kernel
 def _energies(rows: Array, most: float, out: Array) -> bool:
     for i in range(len(rows)):
         out[i] = energy_of(rows[i])
@@ -113,7 +106,7 @@ def energy_of(row: Array) -> float:
     return total
 
 
-@inlined
+@fusing_step
 def add_row(total: Array, scale: complex, row: Array) -> None:
     """total += scale * row. Give `scale` the rows' precision."""
     for i in range(len(total)):

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from blindpress.errors import LimitError, UsageError
 from blindpress.parallel import in_threads
+from blindpress.simd.memory import aligned
 from blindpress.sparse import nearest
 from blindpress.sparse.arrays import (
     Array,
@@ -19,7 +20,6 @@ from blindpress.sparse.arrays import (
 )
 from blindpress.sparse.kmeans import assign, k_means
 from blindpress.sparse.products import correlate, squarable_energies, tasks_for
-from blindpress.sparse.vectors import aligned
 
 MAX_BEAM = 1024
 MAX_CROSS_BYTES = 2 << 30

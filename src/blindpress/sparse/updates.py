@@ -8,8 +8,8 @@ import numpy as np
 from blindpress.compiled import kernel
 from blindpress.sparse.arrays import Array
 from blindpress.sparse.dictionary import Dictionary
+from blindpress.sparse.kernels import fusing_kernel, fusing_step, summing_kernel
 from blindpress.sparse.products import add_row, energy_of
-from blindpress.sparse.vectors import bare_kernel, inlined, summing_kernel
 
 _MOST_POWER_STEPS = 12
 _SETTLED = 0.9999  # The cosine between an atom and its last value.
@@ -25,7 +25,7 @@ def uses(counts: Array, atoms: Array, n_atoms: int) -> Array:
     return totals
 
 
-@bare_kernel
+@fusing_kernel
 def accumulate(signals: Array, counts: Array, atoms: Array, coefficients: Array, outer: Array, cross: Array) -> None:
     """outer += XᴴX and cross += XᴴY."""
     for i in range(len(signals)):
@@ -42,7 +42,7 @@ def coordinate_sweep(outer: Array, cross: Array, dictionary: Array) -> None:
     _coordinate_sweep(outer, cross, dictionary, np.empty(dictionary.shape[1], dictionary.dtype))
 
 
-@bare_kernel
+@fusing_kernel
 def _coordinate_sweep(outer: Array, cross: Array, dictionary: Array, atom: Array) -> None:
     for j in range(len(dictionary)):
         _copy(atom, cross[j])
@@ -72,7 +72,7 @@ def ksvd_sweep(signals: Array, counts: Array, atoms: Array, coefficients: Array,
         _refit(residuals, users[start : ends[j]], weights[start : ends[j]], dictionary[j], direction)
 
 
-@bare_kernel
+@fusing_kernel
 def _group_by_atom(
     signals: Array,
     counts: Array,
@@ -94,7 +94,7 @@ def _group_by_atom(
             cursors[j] += 1
 
 
-@bare_kernel
+@fusing_kernel
 def _refit(residuals: Array, users: Array, weights: Array, atom: Array, direction: Array) -> None:
     for u in range(len(users)):
         add_row(residuals[users[u]], weights[u], atom)
@@ -134,13 +134,13 @@ def _inner(left: Array, right: Array) -> complex:
     return total
 
 
-@inlined
+@fusing_step
 def _copy(target: Array, source: Array) -> None:
     for i in range(len(target)):
         target[i] = source[i]
 
 
-@inlined
+@fusing_step
 def _set_unit(atom: Array, direction: Array) -> None:
     """Point `atom` along `direction`, unless that is zero or has overflowed."""
     norm = np.sqrt(energy_of(direction))

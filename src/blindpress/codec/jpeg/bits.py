@@ -1,23 +1,19 @@
 """Bits in 32-bit words, the highest first. A position is all the state, so it stays in a register."""
 
-from collections.abc import Callable
-from typing import Any, cast
-
 import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.compiled import inlined
+from blindpress.simd.words import as_int
 
 Words = NDArray[np.uint32]
-
-wide = cast(Callable[[Any], int], np.int64)
 
 
 @inlined
 def peek(words: Words, position: int) -> int:
     """The 32 bits from `position` on: enough for a code and its value."""
     at = np.uint64(position >> 5)
-    return (wide(words[at]) << 32 | wide(words[at + np.uint64(1)])) >> (32 - (position & 31)) & 0xFFFFFFFF
+    return (as_int(words[at]) << 32 | as_int(words[at + np.uint64(1)])) >> (32 - (position & 31)) & 0xFFFFFFFF
 
 
 @inlined

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.jpeg.bits import wide
-from blindpress.compiled import inlined, kernel_with
+from blindpress.compiled import bare_kernel, inlined
+from blindpress.simd.words import as_int
 
 LEVELS = 4
 
@@ -15,7 +15,7 @@ def _turn(means: NDArray[np.int32], span: int) -> None:
     rows, columns = means.shape
     for y in range(0, rows - 2 * span + 1, 2 * span):
         for x in range(0, columns - 2 * span + 1, 2 * span):
-            c, d = wide(means[y + span, x]), wide(means[y + span, x + span])
+            c, d = as_int(means[y + span, x]), as_int(means[y + span, x + span])
             a, b = means[y, x] + d, means[y, x + span] - c
             half = a - b >> 1
             means[y + span, x], means[y + span, x + span] = half - d, half - c
@@ -29,20 +29,20 @@ def _tilt(means: NDArray[np.int32], span: int, sign: int) -> None:
     bottom, right = means.shape[0] // side * side - side, means.shape[1] // side * side - side
     for y in range(0, bottom + 1, side):
         for x in range(0, right + 1, side):
-            down = wide(means[max(y - side, 0), x]) - means[min(y + side, bottom), x]
-            across = wide(means[y, max(x - side, 0)]) - means[y, min(x + side, right)]
+            down = as_int(means[max(y - side, 0), x]) - means[min(y + side, bottom), x]
+            across = as_int(means[y, max(x - side, 0)]) - means[y, min(x + side, right)]
             means[y, x + span] += sign * (down + 4 >> 3)
             means[y + span, x] += sign * (across + 4 >> 3)
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def merge(means: NDArray[np.int32]) -> None:
     for level in range(LEVELS):
         _turn(means, 1 << level)
         _tilt(means, 1 << level, -1)
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def separate(means: NDArray[np.int32]) -> None:
     for level in range(LEVELS - 1, -1, -1):
         _tilt(means, 1 << level, 1)
@@ -56,13 +56,13 @@ def _fall(before: int, here: int, after: int) -> int:
     return max(min(first + second, 4 * first, 4 * second), 0) + min(max(first + second, 4 * first, 4 * second), 0)
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def foretell(means: NDArray[np.int32], across: int, down: int, foretold: NDArray[np.int32]) -> None:
     """Fill (rows, columns, 3) with slots 0, 1 and 8. `across` and `down` turn a fall into a slope, in 65536ths."""
     rows, columns = means.shape
     for y in range(rows):
         above, row, below = means[max(y - 1, 0)], means[y], means[min(y + 1, rows - 1)]
         for x in range(columns):
-            foretold[y, x, 0] = here = wide(row[x])
+            foretold[y, x, 0] = here = as_int(row[x])
             foretold[y, x, 1] = _fall(row[max(x - 1, 0)], here, row[min(x + 1, columns - 1)]) * across + 32768 >> 16
             foretold[y, x, 2] = _fall(above[x], here, below[x]) * down + 32768 >> 16

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from blindpress.codec.jpeg.render import Canvas, Pixels
 from blindpress.codec.jpeg.transform import Transform
-from blindpress.codec.lanes import flat
 from blindpress.codec.stage import Samples
-from blindpress.compiled import kernel_with
+from blindpress.compiled import bare_kernel
+from blindpress.simd.memory import flat
 
 Journal = NDArray[np.int32]  # as `bitplanes` keeps it
 
@@ -28,7 +28,7 @@ def measure(transform: Transform, journal: Journal, pixels: Samples, lengths: ND
     return _MACHINES * np.array(errors)
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _replay(journal: Journal, entry: int, length: int, estimates: NDArray[np.int32], stale: NDArray[np.uint8]) -> int:
     """Make the changes, from `entry` on, that this many bytes hold. Returns the next entry."""
     while entry < len(journal) and journal[entry, 0] <= length:
@@ -38,7 +38,7 @@ def _replay(journal: Journal, entry: int, length: int, estimates: NDArray[np.int
     return entry
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _squared_error(one: Pixels, other: Samples) -> int:
     total, width = 0, one[0].size
     for y in range(len(one)):

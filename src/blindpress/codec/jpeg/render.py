@@ -3,9 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import blocks, lanes
+from blindpress.codec import blocks
 from blindpress.codec.jpeg.transform import Transform
-from blindpress.compiled import inlined, kernel_with
+from blindpress.compiled import bare_kernel, inlined, kernel_with
+from blindpress.simd import lanes
+from blindpress.simd.memory import flat
 
 Floats = NDArray[np.float32]
 Plane = NDArray[np.int16]  # one component's samples, in steps of 1 / _FINE
@@ -43,7 +45,7 @@ class Canvas:
         return self._pixels
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _draw_blocks(
     cells: NDArray[np.int32],
     stale: NDArray[np.uint8],
@@ -65,8 +67,8 @@ def _draw_blocks(
             stale[y, x, 0], drawn[y, x, 0], drawn[y, x, 1], drawn[y, x, 2] = 0, mean, across, down
             first = 64 * (y * columns + x)
             given = lanes.convert(lanes.load(cells, first, 64), np.float32) * lanes.load(scale, 0, 64)
-            given = lanes.where(~(1 << 1), given, lanes.flat(cells)[first + 1] * scale[1] + across * steps[1])
-            given = lanes.where(~(1 << 8), given, lanes.flat(cells)[first + 8] * scale[8] + down * steps[8])
+            given = lanes.where(~(1 << 1), given, flat(cells)[first + 1] * scale[1] + across * steps[1])
+            given = lanes.where(~(1 << 8), given, flat(cells)[first + 8] * scale[8] + down * steps[8])
             lanes.store(work, 0, lanes.where(~1, given, 0))
             lanes.store(work, 0, lanes.add_product(lanes.full(np.float32(0), 64), _DCT, 0, work, 0, 8, 1, 8))
             level = lanes.full(np.float32(mean * steps[0] / 8 + 128 * _FINE + 0.5), 64)

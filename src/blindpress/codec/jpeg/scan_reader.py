@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.jpeg import huffman
-from blindpress.codec.jpeg.bits import Words, peek, wide
+from blindpress.codec.jpeg.bits import Words, peek
 from blindpress.codec.jpeg.frame import Blocks, require
 from blindpress.codec.jpeg.habits import Habits
 from blindpress.codec.jpeg.huffman import SHORT
 from blindpress.codec.jpeg.markers import Scan
-from blindpress.compiled import inlined, kernel_with
+from blindpress.compiled import bare_kernel, inlined
+from blindpress.simd.words import as_int
 
 _END = re.compile(rb"\xff[^\x00\xd0-\xd7]")
 _SPARE_WORDS = 80  # The position is checked once a block, and a block takes at most 65 words.
@@ -38,9 +39,9 @@ def read_scan(scan: Scan, data: bytes, start: int, blocks: Blocks) -> Habits:
 @inlined
 def _code(tables: NDArray[np.uint16], table: int, ahead: int) -> tuple[int, int]:
     """The length and symbol of the code that `ahead` starts with. The length is 0 if there is none."""
-    entry = wide(tables[table, ahead >> (32 - SHORT)])
+    entry = as_int(tables[table, ahead >> (32 - SHORT)])
     if entry == 0:
-        entry = wide(tables[table, (1 << SHORT) + (ahead >> 16)])
+        entry = as_int(tables[table, (1 << SHORT) + (ahead >> 16)])
     return entry >> 8, entry & 255
 
 
@@ -58,7 +59,7 @@ def _correct(
 ) -> tuple[int, int]:
     """Pass `zeros` zeros and stop at the next, giving a bit to each other coefficient: the position, and where."""
     while k <= last:
-        value = wide(blocks[block, k])
+        value = as_int(blocks[block, k])
         if value == 0 and zeros == 0:
             break
         # No branch on the value: half of them would be mispredicted.
@@ -69,7 +70,7 @@ def _correct(
     return position, k
 
 
-@kernel_with(_nrt=False)  # Counting references to the arrays would double the time.
+@bare_kernel
 def _read(
     words: Words,
     bits: int,
@@ -97,7 +98,7 @@ def _read(
             for slot in range(len(places)):
                 if position > bits:
                     return -1, 0
-                block, place, k = wide(order[unit, slot]), wide(places[slot]), first
+                block, place, k = as_int(order[unit, slot]), as_int(places[slot]), first
                 if first == 0:
                     ahead, k = peek(words, position), 1
                     if refines:

@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.jpeg import huffman
-from blindpress.codec.jpeg.bits import Words, put, wide
+from blindpress.codec.jpeg.bits import Words, put
 from blindpress.codec.jpeg.frame import Blocks, require
 from blindpress.codec.jpeg.habits import Habits
 from blindpress.codec.jpeg.markers import Scan
-from blindpress.codec.lanes import bit_length, lowest_one
-from blindpress.compiled import inlined, kernel, kernel_with
+from blindpress.compiled import bare_kernel, inlined, kernel
+from blindpress.simd.words import as_int, bit_length, lowest_one
 
 Codes = NDArray[np.int32]
 
@@ -55,9 +55,9 @@ def _find_nonzero(
         block = np.uint64(order[n])
         now = before = 0
         for k in range(64):  # All 64, so that it vectorises.
-            magnitude = abs(wide(blocks[block, k])) >> shift
-            now |= wide(magnitude > 0) << k
-            before |= wide(magnitude > 1) << k
+            magnitude = abs(as_int(blocks[block, k])) >> shift
+            now |= as_int(magnitude > 0) << k
+            before |= as_int(magnitude > 1) << k
         known[n] = before & inside if refines else 0
         fresh[n] = now & inside & ~known[n]
 
@@ -78,12 +78,12 @@ def _size(value: int) -> int:
 def _put_corrections(words: Words, position: int, blocks: Blocks, block: int, which: int, shift: int) -> int:
     """Append one bit of each coefficient in the mask `which`."""
     while which:
-        position = put(words, position, abs(wide(blocks[block, lowest_one(which)])) >> shift, 1)
+        position = put(words, position, abs(as_int(blocks[block, lowest_one(which)])) >> shift, 1)
         which &= which - 1
     return position
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _write(
     blocks: Blocks,
     fresh: NDArray[np.int64],
@@ -109,15 +109,15 @@ def _write(
             for slot in range(len(places)):
                 if position > room:
                     return False
-                block, place = wide(order[unit, slot]), wide(places[slot])
+                block, place = as_int(order[unit, slot]), as_int(places[slot])
                 if first == 0:
-                    value = wide(blocks[block, 0]) >> shift
+                    value = as_int(blocks[block, 0]) >> shift
                     if refines:
                         position = put(words, position, value, 1)
                     else:
                         value, previous[place] = value - previous[place], value
                         size = _size(value)
-                        position = _put_code(words, position, wide(codes[2 * place, size]), value - (value < 0), size)
+                        position = _put_code(words, position, as_int(codes[2 * place, size]), value - (value < 0), size)
                 # `waiting` holds the known coefficients that were passed, whose bits follow the next code.
                 new, ahead, waiting, zeros, k = fresh[n], fresh[n] | known[n], 0, 0, max(first, 1)
                 while new:
@@ -125,14 +125,14 @@ def _write(
                     ahead &= ahead - 1
                     zeros, k = zeros + at - k, at + 1
                     while zeros > 15:
-                        position = _put_code(words, position, wide(codes[2 * place + 1, _SIXTEEN_ZEROS]), 0, 0)
+                        position = _put_code(words, position, as_int(codes[2 * place + 1, _SIXTEEN_ZEROS]), 0, 0)
                         position = _put_corrections(words, position, blocks, block, waiting, shift)
                         zeros, waiting = zeros - 16, 0
                     if new >> at & 1:
-                        value = wide(blocks[block, at])
+                        value = as_int(blocks[block, at])
                         magnitude = abs(value) >> shift
                         size = _size(magnitude)
-                        entry = wide(codes[2 * place + 1, zeros << 4 | size])
+                        entry = as_int(codes[2 * place + 1, zeros << 4 | size])
                         position = _put_code(words, position, entry, magnitude ^ (value >> 63), size)
                         position = _put_corrections(words, position, blocks, block, waiting, shift)
                         new, zeros, waiting = new & (new - 1), 0, 0
@@ -147,10 +147,10 @@ def _write(
                                 break
                             left += 1
                         size = _size(left) - 1
-                        position = _put_code(words, position, wide(codes[2 * place + 1, size << 4]), left, size)
+                        position = _put_code(words, position, as_int(codes[2 * place + 1, size << 4]), left, size)
                     left -= 1
                     position = _put_corrections(words, position, blocks, block, ahead, shift)
-        position = put(words, position, ~wide(padding[segment]), -position & 7)
+        position = put(words, position, ~as_int(padding[segment]), -position & 7)
         ends[segment] = position >> 3
     return True
 

@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 from blindpress.codec.blocks import EIGHT_BY_EIGHT, SETTLED
 from blindpress.codec.field import PLANES, Field
 from blindpress.codec.jpeg import means
-from blindpress.codec.jpeg.bits import wide
 from blindpress.codec.jpeg.frame import ZIGZAG, Blocks, Frame, Layout, require
-from blindpress.codec.lanes import bit_length
-from blindpress.compiled import kernel_with
+from blindpress.compiled import bare_kernel
+from blindpress.simd.words import as_int, bit_length
 
 _COLOUR_GAINS = (48, 52, 40, 16)  # 16 times the squared error that a unit of Y, Cb, Cr or K makes in a pixel
 _SMOOTHING_GAINS = (64, 62, 57, 49, 40, 31, 23, 18)  # 64 times the energy that doubling keeps of each frequency
@@ -77,7 +76,7 @@ def _gains(layout: Layout, component: int) -> NDArray[np.int64]:
     return np.outer(*sides).ravel() * (_COLOUR_GAINS[component] if layout.has_luma else 16)
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _gather(
     part: Blocks, offsets: NDArray[np.int32], lowest: NDArray[np.int32], cells: NDArray[np.int32]
 ) -> tuple[int, int]:
@@ -90,14 +89,14 @@ def _gather(
             for n, slot in enumerate((0, 1, 8)):
                 cells[y, x, slot] -= offsets[y, x, n]
             for slot in range(64):
-                value = wide(cells[y, x, slot])
+                value = as_int(cells[y, x, slot])
                 cells[y, x, slot] = value << lowest[slot]
                 largest |= abs(value) << lowest[slot]
                 bits += bit_length(abs(value))
     return largest, bits
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _scatter(cells: NDArray[np.int32], foretold: NDArray[np.int32], lowest: NDArray[np.int32], part: Blocks) -> None:
     for y in range(cells.shape[0]):
         for x in range(cells.shape[1]):

@@ -1,0 +1,45 @@
+"""Single instructions on 64-bit integers."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+
+from blindpress.simd.emitting import INT64, Call, emit, intrinsic
+
+as_int = cast(Callable[[Any], int], np.int64)  # In a kernel, `int` leaves a narrow type narrow.
+
+
+@intrinsic
+def count_ones(_: Any, mask: Any) -> Any:
+    return emit(types.int64(mask), lambda c: c.builder.ctpop(c.scalar(0)))
+
+
+@intrinsic
+def lowest_one(_: Any, mask: Any) -> Any:
+    """The place of the lowest bit that is set; 64 if none is."""
+    return emit(types.int64(mask), lambda c: c.builder.cttz(c.scalar(0), cgutils.false_bit))
+
+
+@intrinsic
+def bit_length(_: Any, value: Any) -> Any:
+    """Of a number that is not negative."""
+    return emit(types.int64(value), lambda c: c.builder.sub(INT64(64), c.builder.ctlz(c.scalar(0), cgutils.false_bit)))
+
+
+def _big_endian(c: Call, word: Any) -> Any:
+    return c.builder.bswap(word) if sys.byteorder == "little" else word
+
+
+@intrinsic
+def load_word(_: Any, data: Any, start: Any) -> Any:
+    """Eight bytes as a big-endian number."""
+    return emit(types.int64(data, start), lambda c: _big_endian(c, c.load(c.address(0, 8), INT64)))
+
+
+@intrinsic
+def store_word(_: Any, data: Any, start: Any, word: Any) -> Any:
+    return emit(types.void(data, start, word), lambda c: c.store(c.address(0, 8), _big_endian(c, c.scalar(2))))
