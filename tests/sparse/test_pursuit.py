@@ -147,8 +147,14 @@ def test_ols_in_float32_stays_sound_among_coherent_atoms():
     atoms = sparse.overcomplete_dct((16, 16), 1024)
     single, double = (sparse.omp(patches.astype(dtype), atoms, 40, rule="ols") for dtype in (np.float32, np.float64))
     assert errors(patches, single, atoms).sum() < 1.01 * errors(patches, double, atoms).sum()
-    small, atoms = patches.reshape(-1, 64), sparse.overcomplete_dct((8, 8), 256)
-    assert errors(small, sparse.omp(small.astype(np.float32), atoms, max_error=1, rule="ols"), atoms).max() < 1.001
+
+
+@pytest.mark.parametrize("bound", [1, 0.1, 0.02])
+@pytest.mark.parametrize("rule", RULES)
+def test_float32_meets_a_bound_far_below_the_signal(rule, bound):
+    patches, atoms = photograph(256, 256, grey=True).reshape(-1, 64), sparse.overcomplete_dct((8, 8), 256)
+    codes = sparse.omp(patches.astype(np.float32), atoms, max_error=bound, rule=rule)
+    assert errors(patches.astype(float), codes, atoms).max() < bound + 1e-3
 
 
 @pytest.mark.parametrize("rule", RULES)

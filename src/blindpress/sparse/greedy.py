@@ -81,7 +81,7 @@ def pursue(signals: Array, tables: Any, pricing: Any, limits: Any, depth: int, r
 
     All four travel as plain tuples, which Numba trades with Python several times faster than named ones.
     The status comes first. With SOME_STUCK, a count of -1 marks each signal on which OLS picked atoms so nearly
-    dependent that it could not go on.
+    dependent that it could not go on, or could not reach its bound.
     """
     known, count, dtype = Tables(*tables), len(signals), signals.dtype
     counts, atoms = np.empty(count, np.int32), np.empty((count, depth), np.int32)
@@ -180,7 +180,20 @@ def _orthogonal(
         if not busy:
             break
     for slot in range(slots):
-        _solve(tables, steps, np.uint64(first + slot), work, slot)
+        i = np.uint64(first + slot)
+        _solve(tables, steps, i, work, slot)
+        if work.ols and _foiled(limits, steps, i, work):
+            steps.counts[i] = -1
+
+
+@fusing_step
+def _foiled(limits: _Limits, steps: Steps, i: Any, work: _Work) -> bool:
+    """Whether it ended above its bound with no limit in the way, and by more than the signal's own rounding."""
+    count, bound = steps.counts[i], _own(limits.errors, i)
+    limited = _own(limits.gains, i) >= 0 or _own(limits.atoms, i) == count < len(work.residual)
+    if count <= 0 or bound < 0 or limited:
+        return False
+    return steps.energies[i, count] > max(bound**2, (_NOISE * work.epsilon) ** 2 * steps.energies[i, 0])
 
 
 @fusing_step
