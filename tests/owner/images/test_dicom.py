@@ -1,4 +1,6 @@
 import io
+import shutil
+import subprocess
 
 import imagecodecs
 import numpy as np
@@ -100,10 +102,78 @@ def test_rle_and_ybr_jpeg_come_out_as_rgb():
         ({"SOPClassUID": uid.SegmentationStorage}, "segmentation"),
         ({"Modality": "RTDOSE"}, "dose map"),
         ({"SOPClassUID": uid.RTDoseStorage}, "dose map"),
-        ({"PhotometricInterpretation": "PALETTE COLOR"}, "not grey levels"),
+        ({"PhotometricInterpretation": "PALETTE COLOR"}, "indices are measurements"),
+        ({"PhotometricInterpretation": "HSV"}, "not grey levels"),
         ({"BitsAllocated": 32}, "32-bit"),
     ],
 )
 def test_values_that_must_not_change_are_stored_whole(tags, reason):
     with pytest.raises(ImageError, match=reason):
         images.read(dicom(UNSIGNED, **tags))
+
+
+def with_palette(indices, palette, *, packed=False, **tags):
+    """`palette` is (entries, 3), of 8 bits. `packed` stores it so, and otherwise it is spread over 16."""
+    tags |= {"SOPClassUID": uid.UltrasoundImageStorage, "Modality": "US"}
+    for colour, levels in zip(("Red", "Green", "Blue"), palette.T, strict=True):
+        tags[f"{colour}PaletteColorLookupTableDescriptor"] = [len(levels), 0, 8 if packed else 16]
+        tags[f"{colour}PaletteColorLookupTableData"] = (levels if packed else levels.astype("<u2") << 8).tobytes()
+    return dicom(indices, "PALETTE COLOR", **tags)
+
+
+@pytest.mark.parametrize(("entries", "packed"), [(256, False), (200, True), (1000, True), (1000, False)])
+def test_an_ultrasound_with_a_palette_shrinks_to_its_colours(entries, packed):
+    palette = noise(entries, 3)
+    indices = (noise(12, 10, dtype=np.uint16) % entries).astype(np.uint8 if entries <= 256 else np.uint16)
+    after = dataset_of(converted(with_palette(indices, palette, packed=packed)))
+    assert after.PhotometricInterpretation == "RGB" and not after.dir("Palette")
+    np.testing.assert_array_equal(after.pixel_array, palette[indices], strict=True)
+
+
+def test_a_palette_whose_indices_are_velocities_is_stored_whole():
+    region = pydicom.Dataset()
+    region.PixelComponentOrganization = 2
+    with pytest.raises(ImageError, match="measurements"):
+        images.read(with_palette(noise(4, 4), noise(256, 3), SequenceOfUltrasoundRegions=[region]))
+
+
+def test_a_deflated_file_shrinks_unless_it_inflates_past_the_limit(monkeypatch):
+    source = dicom(SLICE, syntax=uid.DeflatedExplicitVRLittleEndian)
+    assert np.array_equal(dataset_of(converted(source)).pixel_array, SLICE)
+    monkeypatch.setattr("blindpress.owner.images.dicom._MOST_INFLATED_BYTES", SLICE.nbytes)
+    with pytest.raises(ImageError, match="limit"):
+        images.read(source)
+
+
+def test_the_smallest_and_largest_value_are_those_of_the_shrunk_picture():
+    dataset = dataset_of(dicom(SLICE))
+    dataset.add_new("SmallestImagePixelValue", "SS", int(SLICE.min()))
+    dataset.add_new("LargestImagePixelValue", "SS", int(SLICE.max()))
+    dataset.save_as(out := io.BytesIO())
+    picture = images.read(out.getvalue())
+    after = dataset_of(images.write(picture.samples.clip(-5, 9), picture.metadata, whole=False)[0])
+    assert (after.SmallestImagePixelValue, after.LargestImagePixelValue) == (-5, 9)
+
+
+def test_an_overlay_in_the_spare_bits_is_not_lost():
+    dataset = dataset_of(dicom(UNSIGNED | 4096, bits=13, BitsStored=12, HighBit=11))
+    dataset.add_new(0x60020100, "US", 16)
+    dataset.add_new(0x60020102, "US", 12)
+    dataset.save_as(out := io.BytesIO())
+    with pytest.raises(ImageError, match="overlay"):
+        images.read(out.getvalue())
+
+
+@pytest.mark.skipif(not shutil.which("dciodvfy"), reason="needs dciodvfy, from dicom3tools")
+@pytest.mark.parametrize(
+    "source",
+    [dicom(SLICE, bits=12), with_palette(noise(4, 4), noise(256, 3))],
+    ids=["CT", "palette"],
+)
+def test_a_validator_finds_no_error_that_the_source_lacked(source, tmp_path):
+    def errors(data):
+        (tmp_path / "image.dcm").write_bytes(data)
+        said = subprocess.run(["dciodvfy", tmp_path / "image.dcm"], capture_output=True, text=True).stderr
+        return {line for line in said.splitlines() if line.startswith("Error")}
+
+    assert errors(converted(source, psnr=40, coded_bytes=20)) <= errors(source)

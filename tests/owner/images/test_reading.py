@@ -42,6 +42,14 @@ TWELVE_BITS = DEEP >> 4
 # HEIC holds HALVES. So does P3_JXL, by cjxl with the codes for Display P3.
 HALVES = np.repeat(np.uint8([[[0, 0, 0], [200, 120, 40]]] * 16), 16, axis=1)
 P3_JXL = base64.b64decode("/wrDQUAmNwIIAgEAgABLGIsVANQXM8aYl3mBEACq1AMABsggGQdnY8AsYzAQAQ==")
+# By avifenc --lossless --crop 12,2,10,6.
+CROPPED_AVIF = base64.b64decode(
+    "AAAAIGZ0eXBhdmlmAAAAAGF2aWZtaWYxbWlhZk1BMUEAAAEbbWV0YQAAAAAAAAAoaGRscgAAAAAAAAAAcGljdAAAAAAAAAAAAAAAAGxpYmF2aWYA"
+    "AAAADnBpdG0AAAAAAAEAAAAeaWxvYwAAAABEAAABAAEAAAABAAABQwAAADAAAAAoaWluZgAAAAAAAQAAABppbmZlAgAAAAABAABhdjAxQ29sb3IA"
+    "AAAAk2lwcnAAAABzaXBjbwAAABRpc3BlAAAAAAAAACAAAAAQAAAAEHBpeGkAAAAAAwgICAAAAAxhdjFDgSAAAAAAABNjb2xybmNseAABAA0AAIAA"
+    "AAAoY2xhcAAAAAoAAAABAAAABgAAAAEAAAABAAAAAf////0AAAABAAAAGGlwbWEAAAAAAAAAAQABBQECgwSFAAAAOG1kYXQSAAoIOBD/7CAhoAQy"
+    "IhAAAKko7y30g+PSMQjEpMq70alLnbO8ktuGhhxUbmgcY9Y="
+)
 FILES = {
     "png": png(RGB),
     "jpeg": saved(RGB, "JPEG"),
@@ -138,8 +146,8 @@ def with_size(data, after, layout, *size):
         (imagecodecs.jpegxl_encode(RGB.astype("f4"), effort=1), "not integers"),
         (tiff(GREY.astype("f4")), "not integers"),
         (tiff(GREY.astype("u4")), "32 bits"),
-        (tiff(RGB, photometric="cielab"), "colours"),
-        (tiff(RGB, DEEP), "differ"),
+        (tiff(RGB, photometric="ycbcr"), "colours"),
+        (tiff(GREY.astype("u2"), GREY.astype("i2")), "signed"),
         (tiff(np.stack([GREY] * 9), truncate=True), "outside its pages"),
         (FILES["pnm"] * 2, "after its first image"),
         (FILES["png"][:8] + chunk(b"IHDR", struct.pack(">IIBB3x", 30000, 30000, 8, 2)) + FILES["png"][33:], "limit"),
@@ -267,3 +275,7 @@ except images.Error as error:
 """
     said = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True, check=True).stdout
     assert said.startswith("Error ") and "pip install" in said and "[dicom]" in said
+
+
+def test_an_avif_is_cropped_as_viewers_crop_it():
+    assert np.array_equal(pixels_of(CROPPED_AVIF), HALVES[2:8, 12:22])

@@ -1,13 +1,17 @@
 import io
+import zlib
 
 import numpy as np
 import pytest
+import pyvips
+import tifffile
 from image_files import (
     SRGB,
     XMP,
     builtin_profile,
     by_vips,
     camera_tags,
+    chunk,
     converted,
     dicom,
     noise,
@@ -20,6 +24,7 @@ from image_files import (
 from pictures import photograph, psnr
 from PIL import Image, ImageCms, IptcImagePlugin, PngImagePlugin
 
+import blindpress
 from blindpress.errors import Error, UsageError
 from blindpress.owner import images
 
@@ -143,3 +148,45 @@ def test_cmyk_goes_through_its_profile_to_a_format_without_inks():
     expected = ImageCms.profileToProfile(inks, io.BytesIO(profile), io.BytesIO(SRGB), outputMode="RGB")
     assert psnr(expected, opened(converted(source, "png"))) > 50
     assert psnr(inks, opened(converted(source, "jpeg"))) > 35
+
+
+@pytest.mark.parametrize("space", ["labq", "labs"], ids=["8 bits", "16 bits"])
+def test_lab_stays_lab_and_looks_the_same_in_other_formats(space):
+    colours = photograph(40, 56)
+    source = pyvips.Image.new_from_array(colours, interpretation="srgb").colourspace(space).tiffsave_buffer()
+    for whole in (True, False):
+        with tifffile.TiffFile(io.BytesIO(converted(source, whole=whole))) as file:
+            assert file.pages[0].photometric == 8 and file.asarray().tobytes() == tiff_pages(source)[0].tobytes()
+    assert psnr(colours, np.asarray(opened(converted(source, "png")))) > 33
+
+
+def test_grey_in_lab_is_smooth_for_the_coder():
+    almost_grey = np.int8([[[50, -1, 1], [50, 1, -1]]]).view(np.uint8)
+    assert np.ptp(images.read(tiff(almost_grey, photometric="cielab")).samples[..., 1:]) == 2
+
+
+def test_pages_of_any_mix_keep_their_depth_channels_and_quality(key, tmp_path):
+    colour = photograph(40, 56)
+    pages = [colour[:30, :20, 0], colour.astype(np.uint16) * 257, np.dstack([colour, colour[..., 1]])]
+    (name := tmp_path / "pages.tif").write_bytes(tiff(*pages))
+    blob = blindpress.encrypt(name, key)
+    for least, kept in ((np.inf, blob), (20, blindpress.compress(blob, psnr=20))):
+        back = tiff_pages(blindpress.decrypt_file(kept, key))
+        assert [(page.shape, page.dtype) for page in back] == [(page.shape, page.dtype) for page in pages]
+        assert all(np.array_equal(*pair) or psnr(*pair) >= least for pair in zip(pages, back, strict=True))
+    assert len(kept) < len(blob) and blindpress.decrypt(kept, key).shape == (3, 40, 56, 4)
+
+
+def test_tags_that_imagemagick_keeps_in_a_png_s_text_reach_other_formats():
+    def raw(kind, value):
+        return chunk(
+            b"zTXt",
+            b"Raw profile type %b\0\0" % kind
+            + zlib.compress(b"\n%b\n%8d\n%b\n" % (kind, len(value), value.hex("\n", -36).encode())),
+        )
+
+    caption = b"\x1c\x02\x78\0\x04Pier"
+    source = png(noise(4, 6, 3), raw(b"APP1", camera_tags(6).tobytes()) + raw(b"xmp", XMP) + raw(b"iptc", caption))
+    after = opened(converted(source, "jpeg"))
+    assert (after.size, after.getexif()[271], after.getexif()[274], after.info["xmp"]) == ((6, 4), "Maker", 1, XMP)
+    assert IptcImagePlugin.getiptcinfo(after) == {(2, 120): b"Pier"}

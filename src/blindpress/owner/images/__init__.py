@@ -167,4 +167,4 @@ def _writing(target: Format) -> Iterator[None]:
 
 def _one_line(error: Exception) -> str:
     """A library's message may quote the file, so it is cut short and made printable."""
-    return "".join(c if c.isprintable() else " " for c in str(error)[:200]) or type(error).__name__
+    return "".join(c if c.isprintable() else " " for c in str(error).partition("\n")[0][:200]) or type(error).__name__

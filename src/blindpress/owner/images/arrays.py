@@ -34,9 +34,10 @@ def array_of(frames: list[Frame]) -> NDArray[Any]:
     if len(frames) > 1:
         height, width, channels = map(max, zip(*(frame.pixels.shape for frame in frames), strict=True))
         check_size(height, width, channels, len(frames))
-        stack = np.zeros((len(frames), height, width, channels), stack.dtype)
+        stack = np.zeros((len(frames), height, width, channels), np.result_type(*{f.pixels.dtype for f in frames}))
         for padded, frame in zip(stack, frames, strict=True):
-            padded[: frame.page.height, : frame.page.width] = frame.pixels
+            rows, columns, filled = frame.pixels.shape
+            padded[:rows, :columns, : filled if filled > 1 else channels] = frame.pixels
     page = frames[0].page
     if stack.shape[3] == 1 and not page.channel_axis:
         stack = stack[..., 0]

@@ -17,3 +17,12 @@ def walk(data: Buffer) -> Iterator[tuple[bytes, memoryview]]:
             raise cut_off()
         yield name, rest[start:end]
         rest = rest[end:]
+
+
+def inside(data: Buffer, *path: bytes) -> memoryview:
+    """The content of the first box with the first name, of the first box in that with the next name, and so on."""
+    for wanted in path:
+        if (found := next((content for name, content in walk(data) if name == wanted), None)) is None:
+            raise ValueError(f"it has no {wanted.decode()} box")
+        data = found
+    return memoryview(data)

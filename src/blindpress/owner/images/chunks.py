@@ -8,7 +8,7 @@ from dataclasses import replace
 from blindpress.errors import DamagedError
 from blindpress.format import limits
 from blindpress.format.wire import Buffer, Reader, counted
-from blindpress.owner.images.exif import PREFIX
+from blindpress.owner.images import exif, iptc
 from blindpress.owner.images.metadata import Page, inflate, malformed
 
 Chunk = tuple[bytes, Buffer]
@@ -16,7 +16,8 @@ Chunk = tuple[bytes, Buffer]
 MOST_CHUNKS = 4096
 PIXELS: Chunk = (b"IDAT", b"")  # marks where the pixels go, if not last
 _XMP = b"XML:com.adobe.xmp\0"
-_IPTC = b"Raw profile type iptc\0"
+_RAW = b"Raw profile type "  # starts the keyword of a text chunk in which ImageMagick, GIMP or ExifTool puts a profile
+_RAW_FIELDS = {_RAW + field.encode(): field for field in ("exif", "xmp", "iptc", "icc")} | {_RAW + b"APP1": "exif"}
 _INCHES_PER_METRE = 1 / 0.0254
 
 
@@ -60,21 +61,26 @@ def transposed(packed: bytes) -> bytes:
 
 
 def lifted(page: Page) -> Page:
-    """`page`, with the profile, EXIF and XMP moved out of its chunks into the fields that every writer reads."""
+    """`page`, with the profile, EXIF, XMP and IPTC moved out of its chunks into the fields that every writer reads."""
     fields: dict[str, bytes] = {}
+    raw: dict[str, bytes] = {}
     rest: list[Chunk] = []
     for name, stored in unpack(page.chunks):
         data = bytes(stored)
+        keyword, _, text = data.partition(b"\0")
         if name == b"iCCP" and "icc" not in fields:
-            fields["icc"] = _inflated(data.partition(b"\0")[2][1:])
+            fields["icc"] = _inflated(text[1:])
         elif name == b"eXIf" and "exif" not in fields:
-            fields["exif"] = data.removeprefix(PREFIX)
+            fields["exif"] = data.removeprefix(exif.PREFIX)
         elif name == b"iTXt" and data.startswith(_XMP) and "xmp" not in fields:
             text = data[len(_XMP) + 2 :].split(b"\0", 2)[-1]
             fields["xmp"] = _inflated(text) if data.startswith(_XMP + b"\1") else text
+        elif name in (b"tEXt", b"zTXt") and (field := _RAW_FIELDS.get(keyword)) and field not in raw:
+            raw[field] = _raw_profile(field, _inflated(text[1:]) if name == b"zTXt" else text)
+            rest += [] if raw[field] else [(name, data)]
         else:
             rest.append((name, data))
-    return replace(page, chunks=pack(rest), **fields)  # type: ignore[arg-type]
+    return replace(page, chunks=pack(rest), **{field: value for field, value in raw.items() if value} | fields)  # type: ignore[arg-type]
 
 
 def lowered(page: Page) -> list[Chunk]:
@@ -88,8 +94,20 @@ def lowered(page: Page) -> list[Chunk]:
         chunks.append((b"iTXt", _XMP + bytes(4) + page.xmp))
     if page.iptc:  # PNG has no chunk for it; this is the form that ImageMagick and ExifTool share
         text = f"\niptc\n{len(page.iptc):8}\n{page.iptc.hex()}\n"
-        chunks.append((b"zTXt", _IPTC + b"\0" + zlib.compress(text.encode())))
+        chunks.append((b"zTXt", _RAW + b"iptc\0\0" + zlib.compress(text.encode())))
     return chunks + unpack(page.chunks)
+
+
+def _raw_profile(field: str, text: bytes) -> bytes:
+    """A field's value, from a name, a length and hexadecimal digits. Empty if the text is something else."""
+    try:
+        value = bytes.fromhex(text.split(None, 2)[2].decode())
+    except (ValueError, IndexError):
+        return b""
+    if field == "exif":  # Viewers never saw this orientation, and must not start to obey it.
+        value = exif.upright_exif(value.removeprefix(exif.PREFIX), transposed=False)
+        return value if exif.parsed(value)[0] else b""
+    return (iptc.records(value) or value) if field == "iptc" else value
 
 
 def _inflated(data: bytes) -> bytes:

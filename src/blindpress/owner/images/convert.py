@@ -42,6 +42,7 @@ def needs(frames: list[Frame]) -> Holds:
             Holds.ALPHA: page.alpha,
             Holds.DEPTH: frame.pixels.itemsize > 1,
             Holds.CMYK: page.colour == Colour.CMYK,
+            Holds.LAB: page.colour == Colour.LAB,
             Holds.PROFILE: page.icc,
             Holds.COLOUR_CODES: colour_codes.only_in_codes(page),
             Holds.MEASUREMENTS: frame.pixels.dtype.kind == "i" or page.alpha == Alpha.PREMULTIPLIED or _bands(frame),
@@ -72,13 +73,13 @@ def _bands(frame: Frame) -> bool:
 
 
 def _fitted(frame: Frame, holds: Holds) -> Frame:
-    to_rgb = frame.page.colour == Colour.CMYK and Holds.CMYK not in holds
+    to_rgb = needs([frame]) & ~holds & (Holds.GREY | Holds.CMYK | Holds.LAB)
     frame = _rescaled(frame, holds & ~Holds.DEPTH if to_rgb else holds)
     if Holds.MEASUREMENTS not in holds:
         frame = _straight(_positive(frame))
-    if frame.page.alpha and Holds.ALPHA not in holds:
-        frame = _on_white(frame)
-    return _in_rgb(frame) if to_rgb or (frame.page.colour.channels == 1 and Holds.GREY not in holds) else frame
+    if to_rgb:
+        frame = _in_rgb(frame)
+    return _on_white(frame) if frame.page.alpha and Holds.ALPHA not in holds else frame
 
 
 def _rescaled(frame: Frame, holds: Holds) -> Frame:

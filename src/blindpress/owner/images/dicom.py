@@ -2,12 +2,14 @@
 
 import hashlib
 import io
+import zlib
 from typing import Any
 
 import numpy as np
 
 from blindpress.errors import Error, ImageError
 from blindpress.extras import require
+from blindpress.format import limits
 from blindpress.owner.images import jpeg, jpeg2000
 from blindpress.owner.images.frame import Document, Frame, Pixels, check_size, cut_off
 from blindpress.owner.images.metadata import Colour
@@ -16,8 +18,9 @@ pydicom = require("pydicom", "dicom")
 uid = pydicom.uid
 
 _SYNTAXES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian)  # by number
+_PALETTE = "PALETTE COLOR"
 _COLOURS = {"MONOCHROME1": Colour.INVERTED_GREY, "MONOCHROME2": Colour.GREY} | dict.fromkeys(
-    ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT"), Colour.RGB
+    ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT", _PALETTE), Colour.RGB
 )
 _NOT_PICTURES = {"SEG": "segmentation", "RTDOSE": "dose map"}
 _NOT_PICTURE_CLASSES = {
@@ -25,19 +28,24 @@ _NOT_PICTURE_CLASSES = {
     "1.2.840.10008.5.1.4.1.1.481.2.": "dose map",
     "1.2.840.10008.5.1.4.1.1.30.": "parametric map",
 }
+# Where a palette may give way to RGB. In others, such as nuclear medicine, its indices are the measurements.
+_PALETTE_CLASSES = (uid.UltrasoundImageStorage, uid.UltrasoundMultiFrameImageStorage, uid.SecondaryCaptureImageStorage)
+_MOST_INFLATED_BYTES, _STEP = 1 << 30, 1 << 14
 # Tags that hold pixels, say where they lie, or vouch for them.
 _OF_THE_PIXELS = (0x7FE00001, 0x7FE00002, 0x7FE00003, 0x7FE00010, 0x00880200, 0x4FFE0001, 0xFFFAFFFA, 0xFFFCFFFC)
 _IMPLEMENTATION = "2.25.217350488677030857861736637626006341784"
 
 
 def read(data: bytes) -> Document:
-    if uid.DeflatedExplicitVRLittleEndian.encode() in data[:4096]:  # pydicom would inflate it with no bound
-        raise ImageError("it is a deflated DICOM file")
+    if uid.DeflatedExplicitVRLittleEndian.encode() in data[:4096]:
+        _check_inflated_size(data)
     dataset = pydicom.dcmread(io.BytesIO(data))
     colour = _colour(dataset)
     frames = int(dataset.get("NumberOfFrames") or 1)
     check_size(dataset.Rows, dataset.Columns, colour.channels, frames)
-    stack = _pixels(dataset, (frames, dataset.Rows, dataset.Columns, colour.channels))
+    stack = _pixels(dataset, (frames, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel))
+    if dataset.PhotometricInterpretation == _PALETTE:
+        stack = _without_palette(dataset, stack[..., 0])
     padding = _padding(dataset, stack.dtype) if colour != Colour.RGB else None
     icc = dataset.get("ICCProfile")
     for tag in (*_OF_THE_PIXELS, *(["ICCProfile"] if icc else [])):
@@ -48,9 +56,7 @@ def read(data: bytes) -> Document:
     out.is_implicit_VR, out.is_little_endian = number == 0, number != 2
     pydicom.filewriter.write_dataset(out, dataset)
     page = Frame.of(stack[0], colour=colour, icc=icc, dicom=bytes([number]) + out.getvalue()).page
-    write_shrunk(
-        [Frame(stack[0, :1, :1], page)], None, 1
-    )  # tags that can't be written must fail now, not after a shrink
+    write_shrunk([Frame(stack[0, :1, :1], page)], None, 1)  # Tags that can't be written must fail before a shrink.
     return Document([Frame(pixels, page) for pixels in stack], padding=padding)
 
 
@@ -75,6 +81,10 @@ def write_shrunk(frames: list[Frame], psnr: float | None, coded_bytes: int | Non
         for element in (element for item in dataset.get(groups, []) for element in item.iterall()):
             if element.keyword == "FrameType" and element.VM > 1:
                 element.value = ["DERIVED", *element.value[1:]]
+    for keyword, end in (("SmallestImagePixelValue", np.min), ("LargestImagePixelValue", np.max)):
+        if keyword in dataset:
+            value = int(end([end(frame.pixels) for frame in frames]))
+            dataset.add_new(keyword, "SS" if dataset.PixelRepresentation else "US", value)
     dataset.LossyImageCompression = "01"
     ratios, methods = (_values(dataset, f"LossyImageCompression{name}") for name in ("Ratio", "Method"))
     if coded_bytes:
@@ -86,6 +96,16 @@ def write_shrunk(frames: list[Frame], psnr: float | None, coded_bytes: int | Non
     uuid = int.from_bytes(digest[:16]) & ~(0xF << 76 | 3 << 62) | 8 << 76 | 2 << 62  # version 8
     dataset.SOPInstanceUID = f"2.25.{uuid}"
     return _saved(dataset)
+
+
+def _check_inflated_size(data: bytes) -> None:
+    """pydicom would inflate a data set with no bound. It follows the file meta group, whose length comes first."""
+    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    for start in range(144 + int.from_bytes(data[140:144], "little"), len(data), _STEP):
+        size += len(inflater.decompress(data[start : start + _STEP]))
+        limits.check("bytes of inflated DICOM", size, _MOST_INFLATED_BYTES)
+        if inflater.eof:
+            return
 
 
 def _colour(dataset: Any) -> Colour:
@@ -103,16 +123,47 @@ def _colour(dataset: Any) -> Colour:
     if dataset.BitsAllocated not in (8, 16):
         raise ImageError(f"it is a DICOM file with {dataset.BitsAllocated}-bit samples")
     colour = _COLOURS.get(dataset.PhotometricInterpretation)
-    if colour is None or colour.channels != dataset.SamplesPerPixel:
+    indexed = dataset.PhotometricInterpretation == _PALETTE
+    if colour is None or dataset.SamplesPerPixel != (1 if indexed else colour.channels):
         raise ImageError("it is a DICOM file whose samples are not grey levels or colours")
+    if indexed and (dataset.SOPClassUID not in _PALETTE_CLASSES or _is_calibrated(dataset)):
+        raise ImageError("it is a DICOM file whose palette indices are measurements, and must not change")
+    if any((group, 0x0100) in dataset and (group, 0x3000) not in dataset for group in range(0x6000, 0x6020, 2)):
+        raise ImageError("it is a DICOM file with an overlay in its samples' spare bits")
     return colour
+
+
+def _is_calibrated(dataset: Any) -> bool:
+    """Whether an ultrasound image says what velocity or other quantity each value stands for."""
+    return any("PixelComponentOrganization" in region for region in dataset.get("SequenceOfUltrasoundRegions", []))
+
+
+def _without_palette(dataset: Any, indices: Pixels) -> Pixels:
+    """8-bit RGB, the only other colour that ultrasound allows. The data set is changed to say so."""
+    order = ">" if dataset.file_meta.TransferSyntaxUID == uid.ExplicitVRBigEndian else "<"
+    entries = dataset.RedPaletteColorLookupTableDescriptor[0] or 65536
+    for keyword in (f"{colour}PaletteColorLookupTableData" for colour in ("Red", "Green", "Blue")):
+        if keyword in dataset:  # pydicom 3.0 reads these rightly only as little-endian words, one for each entry.
+            words = np.frombuffer(dataset[keyword].value, order + "u2").astype("<u2")
+            dataset[keyword].value = (
+                (words if len(words) >= entries else words.view("u1"))[:entries].astype("<u2").tobytes()
+            )
+    values = np.arange(1 << 8 * indices.itemsize).astype(indices.dtype)
+    palette = pydicom.pixels.apply_color_lut(values, dataset)[:, :3]
+    palette = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
+    for element in dataset.group_dataset(0x0028):
+        if "PaletteColorLookupTable" in element.keyword or element.keyword.startswith("PixelPadding"):
+            del dataset[element.tag]
+    dataset.PhotometricInterpretation, dataset.SamplesPerPixel, dataset.PixelRepresentation = "RGB", 3, 0
+    dataset.BitsAllocated, dataset.BitsStored, dataset.HighBit = 8, 8, 7
+    return palette[indices.view(f"u{indices.itemsize}")]
 
 
 def _pixels(dataset: Any, shape: tuple[int, int, int, int]) -> Pixels:
     syntax = dataset.file_meta.TransferSyntaxUID
     dtype = np.dtype(f"{'i' if dataset.PixelRepresentation else 'u'}{dataset.BitsAllocated // 8}")
-    if syntax in _SYNTAXES or syntax == uid.RLELossless:
-        decoded = pydicom.pixels.pixel_array(dataset, decoding_plugin="" if syntax in _SYNTAXES else "pydicom")
+    if syntax in uid.UncompressedTransferSyntaxes or syntax == uid.RLELossless:
+        decoded = pydicom.pixels.pixel_array(dataset, decoding_plugin="pydicom" if syntax == uid.RLELossless else "")
         if decoded.size != np.prod(shape):
             raise ImageError("it is a DICOM file with more frames than it declares")
         return decoded.astype(dtype, copy=False).reshape(shape)
@@ -129,7 +180,7 @@ def _decoded(stream: bytes, syntax: Any, dataset: Any) -> Pixels:
     stored = dataset.PhotometricInterpretation
     if syntax in uid.JPEG2000TransferSyntaxes:
         pixels = jpeg2000.decoded_as_stored(stream)
-    elif syntax in uid.JPEGTransferSyntaxes or syntax in uid.JPEGLSTransferSyntaxes:
+    elif stream.startswith(b"\xff\xd8"):  # pydicom's lists lack the retired kinds of JPEG, such as progressive
         pixels = jpeg.decoded_as_stored(stream)
     else:
         raise ImageError("it is a DICOM file with a kind of compression that can't be read")

@@ -22,6 +22,7 @@ class Holds(Flag):
     ALPHA = auto()
     DEPTH = auto()
     CMYK = auto()
+    LAB = auto()
     PROFILE = auto()
     COLOUR_CODES = auto()  # PNG's cICP, the one way to say that a picture is HDR
     FRAMES = auto()

@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 
 from blindpress.errors import DamagedImageError, ImageError
-from blindpress.owner.images import chunks, exif, ifd
+from blindpress.owner.images import chunks, exif, ifd, iptc
 from blindpress.owner.images.frame import Document, Frame, Pixels, check_size, cut_off, with_white
 from blindpress.owner.images.metadata import Alpha, Colour
 
@@ -16,7 +16,6 @@ _APP0, _APP1, _APP2, _APP13, _COMMENT, _SCAN, _END = 0xE0, 0xE1, 0xE2, 0xED, 0xF
 _LS_FRAME_HEADER = 0xF7
 _FRAME_HEADERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, _LS_FRAME_HEADER}
 _XMP, _ICC, _INDEX, _PHOTOSHOP = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0"
-_IPTC = b"8BIM\x04\x04\0\0"  # Photoshop's resource for it, with an empty name
 _AUXILIARY = (b"hdr-gain-map", b"HDRGainMap", b"urn:iso:std:iso:ts:21496", b"AuxiliaryImageType")
 _IMAGE_LIST = 0xB002
 _SEGMENT_BYTES = 65533
@@ -50,8 +49,8 @@ def write(frames: list[Frame]) -> bytes:
 
     (frame,) = frames
     extra = b""
-    if iptc := frame.page.iptc:
-        content = _PHOTOSHOP + _IPTC + len(iptc).to_bytes(4) + iptc + bytes(len(iptc) % 2)
+    if frame.page.iptc:
+        content = _PHOTOSHOP + iptc.resource(frame.page.iptc)
         if len(content) > _SEGMENT_BYTES:
             raise ValueError("its IPTC data is too long")
         extra = bytes([0xFF, _APP13]) + (len(content) + 2).to_bytes(2) + content
@@ -125,7 +124,7 @@ def _frame(data: bytes, header: _Header) -> Frame:
         icc=b"".join(part[2:] for part in sorted(header.contents(_APP2, _ICC))),
         exif=tags,
         xmp=header.content(_APP1, _XMP),
-        iptc=_iptc(b"".join(header.contents(_APP13, _PHOTOSHOP))),
+        iptc=iptc.records(b"".join(header.contents(_APP13, _PHOTOSHOP))),
         chunks=_resolution(header.content(_APP0, b"JFIF\0")) + _comment(header.content(_COMMENT)),
     )
     return frame.changed(colour=Colour.CMYK, alpha=Alpha.NONE) if channels == 4 else frame
@@ -142,11 +141,6 @@ def _pixels(data: bytes, header: _Header, **colours: Any) -> Pixels:
         if not np.array_equal(pixels, imagecodecs.jpeg8_decode(longer, **colours)):
             raise DamagedImageError("the image is cut off: its data ends before its last row")
     return pixels
-
-
-def _iptc(resources: bytes) -> bytes:
-    rest = resources.partition(_IPTC)[2]
-    return rest[4 : 4 + int.from_bytes(rest[:4])]
 
 
 def _resolution(jfif: bytes) -> bytes:

@@ -22,10 +22,11 @@ class Colour(IntEnum):
     INVERTED_GREY = 1  # the lowest value is white
     RGB = 2
     CMYK = 3  # zero is no ink
+    LAB = 4  # CIE's; a* and b* are zero at the middle of the type's range
 
     @property
     def channels(self) -> int:
-        return (1, 1, 3, 4)[self]
+        return (1, 1, 3, 4, 3)[self]
 
 
 class Alpha(IntEnum):
@@ -50,7 +51,7 @@ class Page:
     low: int = -SAMPLE_OFFSET  # a lossy picture's colours are clipped to low..high
     high: int = 65535
     pins: bytes = b""
-    dtype: bytes = b""  # of an array, if it is not that of the samples
+    dtype: bytes = b""  # NumPy's name for its type, if that is not the samples'
     channel_axis: int = 0  # 1 for an array of shape (H, W, 1)
     icc: bytes = b""
     exif: bytes = b""  # a TIFF structure; for a TIFF page, its own tags
@@ -173,8 +174,7 @@ def _checked(page: Page, height: int, width: int, channels: int) -> Page:
     if not (
         1 <= page.height <= height
         and 1 <= page.width <= width
-        and (page.channels == channels or (page.channels, channels) == (1, 3))
-        and page.colour.channels + bool(page.alpha) <= page.channels
+        and page.colour.channels + bool(page.alpha) <= page.channels <= channels
         and 1 <= page.orientation <= 8
         and page.low <= page.high <= 65535
         and page.white <= 65535

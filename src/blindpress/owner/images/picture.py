@@ -1,6 +1,5 @@
 """From frames to the one block of samples that the coder takes, and back."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,18 +25,19 @@ class Picture:
 
 def assemble(document: Document, source: int, floor: int = marks.NO_FLOOR) -> Picture:
     samples = _stacked(document.frames)
-    frames = [_pinned(frame, document.padding) for frame in document.frames]
+    frames = [_pinned(_typed(frame, samples), document.padding) for frame in document.frames]
     peak = 255.0
     if samples.dtype != np.uint8 or frames[0].page.dicom:
         low, high = _range(frames, document.padding)
-        peak = max(peak, high - low)
+        if all(frame.pixels.itemsize > 1 for frame in frames):
+            peak = max(peak, high - low)
         bounded = [frame.changed(low=low, high=high) for frame in frames]
         if document.padding and not all(np.array_equal(_settled(f.pixels, f.page), f.pixels) for f in bounded):
             low, high = _range(frames, None)  # some padding is not pinned, and must not be clipped
             bounded = [frame.changed(low=low, high=high) for frame in frames]
         frames = bounded
     # All of a frame's error may lie in the part of it that its page fills.
-    share = min(frame.page.height * frame.page.width for frame in frames) / math.prod(samples.shape[1:3])
+    share = min(_filled(frame.page, samples) for frame in frames) / samples[0].size
     described = Metadata(source, document.rebuildable, [frame.page for frame in frames])
     return Picture(samples, metadata.encode(described, samples.shape), peak * share**0.5, document.rebuildable, floor)
 
@@ -47,28 +47,44 @@ def take_apart(samples: Samples, pages: list[Page], *, whole: bool) -> list[Fram
     frames = []
     for padded, page in zip(samples, pages, strict=True):
         pixels = padded[: page.height, : page.width]
-        if page.channels < pixels.shape[2]:
+        if _is_tripled(page, samples):
             pixels = ((pixels.sum(axis=2, keepdims=True, dtype=np.int32) + 1) // 3).astype(pixels.dtype)
+        pixels = pixels[..., : page.channels]
+        if page.dtype in (b"|u1", b"|i1"):
+            kind = np.iinfo(page.dtype.decode())
+            pixels, page = pixels.astype(np.int32).clip(kind.min, kind.max).astype(kind.dtype), replace(page, dtype=b"")
         frames.append(Frame(pixels if whole else _settled(pixels, page), page))
     return frames
 
 
 def _stacked(frames: list[Frame]) -> Samples:
-    """Smaller pages repeat their edges, and grey pages among colour ones repeat their channel."""
-    kinds = {(frame.pixels.dtype, frame.page.channels) for frame in frames}
-    if len({dtype for dtype, _ in kinds}) > 1 or (len(kinds) > 1 and {count for _, count in kinds} != {1, 3}):
-        raise ImageError("its pages differ in depth or in channels")
+    """Smaller pages repeat their last row, column and channel. Shallower ones keep their values."""
+    dtype = np.result_type(*{frame.pixels.dtype for frame in frames})
+    if dtype.itemsize > 2:
+        raise ImageError("some of its pages are signed, and others fill 16 bits")
     height, width, channels = map(max, zip(*(frame.pixels.shape for frame in frames), strict=True))
     check_size(height, width, channels, len(frames))
     if len(frames) == 1:
         return frames[0].pixels.ravel().reshape(1, height, width, channels)  # a copy only if it is not in C order
-    samples = np.empty((len(frames), height, width, channels), frames[0].pixels.dtype)
+    samples = np.empty((len(frames), height, width, channels), dtype)
     for padded, frame in zip(samples, frames, strict=True):
-        rows, columns = frame.page.height, frame.page.width
-        padded[:rows, :columns] = frame.pixels
-        padded[:rows, columns:] = frame.pixels[:, -1:]
-        padded[rows:] = padded[rows - 1]
+        padded[:] = np.pad(frame.pixels, [(0, gap) for gap in np.subtract(padded.shape, frame.pixels.shape)], "edge")
     return samples
+
+
+def _typed(frame: Frame, samples: Samples) -> Frame:
+    own = frame.pixels.dtype
+    return frame if own == samples.dtype else frame.changed(dtype=own.str.encode())
+
+
+def _is_tripled(page: Page, samples: Samples) -> bool:
+    """A grey page among colour ones fills all three channels, and is their mean."""
+    return (page.channels, samples.shape[3]) == (1, 3)
+
+
+def _filled(page: Page, samples: Samples) -> int:
+    """How many of its frame's samples a page is made from."""
+    return page.height * page.width * (3 if _is_tripled(page, samples) else page.channels)
 
 
 def _pinned(frame: Frame, padding: tuple[int, int] | None) -> Frame:

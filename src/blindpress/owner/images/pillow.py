@@ -34,6 +34,8 @@ def frame_of(image: Image.Image) -> Frame:
 
 def image_of(frame: Frame) -> Image.Image:
     page = frame.page
+    if page.colour == Colour.LAB:
+        return Image.merge("LAB", [Image.fromarray(frame.pixels[..., channel]) for channel in range(3)])
     mode = "CMYK" if page.colour == Colour.CMYK else ("L", "LA", "RGB", "RGBA")[page.channels - 1]
     return Image.frombuffer(mode, (page.width, page.height), np.ascontiguousarray(frame.pixels), "raw", mode, 0, 1)
 
@@ -51,7 +53,7 @@ def in_srgb(frame: Frame) -> Pixels:
     from PIL import ImageCms
 
     image = image_of(frame)
-    if not frame.page.icc:
+    if not frame.page.icc or frame.page.colour == Colour.LAB:
         return np.asarray(image.convert("RGB"))
     profile = ImageCms.ImageCmsProfile(io.BytesIO(frame.page.icc))
     return np.asarray(ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"), outputMode="RGB"))

@@ -15,12 +15,11 @@ from blindpress.owner.images import tiff_tags as tags
 from blindpress.owner.images.frame import Document, Frame, Pixels, check_size, cut_off, with_white
 from blindpress.owner.images.ifd import Directory, number
 from blindpress.owner.images.metadata import BULK_BYTES, Alpha, Colour
-from blindpress.owner.images.tiff_writer import COMPRESSORS, rebuild, write
+from blindpress.owner.images.tiff_writer import COMPRESSORS, rebuild, with_signs_flipped, write
 
 __all__ = ["read", "rebuild", "write"]
 
-_WHITE_IS_ZERO, _PALETTE, _SEPARATED, _YCBCR = 0, 3, 5, 6
-_COLOURS = {_WHITE_IS_ZERO: Colour.INVERTED_GREY, 1: Colour.GREY, 2: Colour.RGB, _SEPARATED: Colour.CMYK}
+_RGB, _PALETTE, _YCBCR = 2, 3, 6
 _SENSOR_DATA = (32803, 34892)
 _JPEG = 7
 _MOST_REBUILT_SAMPLES = 1 << 30  # so that the file stays under 4 GB, however badly they compress
@@ -135,7 +134,7 @@ def _is_plain(directory: Directory) -> bool:
         and len(lengths) == math.ceil(height / (number(directory, tags.ROWS_PER_STRIP) or height))
         and (number(directory, tags.COMPRESSION, 1) != 1 or lengths.sum() == size)
         and number(directory, tags.BITS) in (8, 16)
-        and number(directory, tags.PHOTOMETRIC, -1) in _COLOURS
+        and number(directory, tags.PHOTOMETRIC, -1) in tags.COLOURS
         and number(directory, tags.COMPRESSION, 1) in COMPRESSORS
         and number(directory, tags.PREDICTOR, 1) in ((1, 2) if number(directory, tags.COMPRESSION, 1) != 1 else (1,))
         and number(directory, tags.FILL_ORDER, 1) == 1
@@ -148,11 +147,13 @@ def _is_plain(directory: Directory) -> bool:
 def _frame(page: Any, directory: Directory) -> Frame:
     photometric, bits = number(directory, tags.PHOTOMETRIC, 1), number(directory, tags.BITS, 1)
     if photometric == _YCBCR and page.compression == _JPEG and page.planarconfig == 1:
-        photometric = 2  # the decoder converts it
+        photometric = _RGB  # the decoder converts it
     planes, _, height, width, channels = page.shaped
-    colour = Colour.GREY if photometric == _PALETTE else _COLOURS.get(photometric)
+    colour = Colour.GREY if photometric == _PALETTE else tags.COLOURS.get(photometric)
     if colour is None or colour.channels > planes * channels or number(directory, tags.INK_SET, 1) != 1:
-        raise ImageError("its colours are not grey, RGB, CMYK or a palette")
+        raise ImageError("its colours are not grey, RGB, CMYK, Lab or a palette")
+    if colour == Colour.LAB and bits not in (8, 16):
+        raise ImageError("its Lab samples are not of 8 or 16 bits")
     if page.bitspersample != bits or (height, width, planes * channels) != _size(directory):
         raise ImageError("it is a TIFF whose channels differ in depth")
     try:
@@ -164,7 +165,8 @@ def _frame(page: Any, directory: Directory) -> Frame:
     if photometric == _PALETTE:
         return Frame.of(_looked_up(pixels, directory))
     extra = number(directory, tags.EXTRA_SAMPLES) if pixels.shape[2] > colour.channels else 0
-    return with_white(pixels, (1 << bits) - 1, colour=colour, alpha=Alpha(extra if extra in list(Alpha) else 0))
+    alpha = Alpha(extra if extra in list(Alpha) else 0)
+    return with_white(with_signs_flipped(pixels, colour), (1 << bits) - 1, colour=colour, alpha=alpha)
 
 
 def _looked_up(indices: Pixels, directory: Directory) -> Pixels:

@@ -15,7 +15,7 @@ from blindpress.owner.images.metadata import Colour
 
 _DEFLATE = 8
 _STRIP_BYTES = 256 << 10
-_PHOTOMETRIC = {Colour.INVERTED_GREY: 0, Colour.GREY: 1, Colour.RGB: 2, Colour.CMYK: 5}
+_PHOTOMETRIC = {colour: number for number, colour in tags.COLOURS.items()}
 
 # Each takes the bytes of a strip, as (rows, bytes).
 COMPRESSORS: dict[int, Callable[[Pixels], bytes | bytearray]] = {
@@ -34,6 +34,15 @@ def write(frames: list[Frame]) -> bytes:
 def rebuild(frames: list[Frame]) -> bytes:
     """The source again: its tags say how to store the pixels."""
     return _laid_out([(frame, exif.parsed(frame.page.exif)[0]) for frame in frames])
+
+
+def with_signs_flipped(pixels: Pixels, colour: Colour) -> Pixels:
+    """To or from TIFF's form of Lab, where a* and b* are signed. As unsigned samples they would jump at grey."""
+    if colour != Colour.LAB:
+        return pixels
+    pixels = pixels.astype(f"u{pixels.itemsize}")  # Programs differ in which they call such a file.
+    pixels[..., 1:3] ^= 1 << 8 * pixels.itemsize - 1
+    return pixels
 
 
 def _own_tags(frame: Frame) -> Directory:
@@ -75,7 +84,7 @@ def _laid_out(pages: list[tuple[Frame, Directory]]) -> bytes:
         for name, (code, kind) in tags.FIELDS.items():
             if data := getattr(frame.page, name):
                 directory[code] = Tag.of(kind, data)
-        strips = _strips(frame.pixels, directory, order)
+        strips = _strips(with_signs_flipped(frame.pixels, frame.page.colour), directory, order)
         lengths = [len(strip) for strip in strips]
         directory[tags.STRIP_OFFSETS] = directory[tags.STRIP_LENGTHS] = Tag.of(ifd.LONG, lengths)
         *starts, end = accumulate(lengths, initial=offset + len(ifd.serialise(directory, order)))
