@@ -8,7 +8,7 @@ again, at other scales. Such layers also offer the n axes, at a high price, so t
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Self
 
@@ -105,7 +105,7 @@ class Tables:
         return range(-_BEFORE, len(self.sizes) + _AFTER) if self.slopes[0] else range(len(self.sizes))
 
     def arrays(self) -> dict[str, Array]:
-        return {f"codewords.{name}": getattr(self, name) for name in self.__annotations__}
+        return {f"codewords.{field.name}": getattr(self, field.name) for field in fields(self)}
 
 
 def tables_of(model: Model) -> Tables:
