@@ -13,5 +13,7 @@ def chromium():
     """An empty page."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_OFFLINE)
-        yield browser.new_page(viewport={"width": 1440, "height": 900})
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.set_default_timeout(300_000)  # A page may be waiting for kernels to compile, on a busy machine.
+        yield page
         browser.close()

@@ -47,49 +47,68 @@ def cluster(workers):
         yield client
 
 
-class SeaweedFS:
-    """An S3 server that can be killed and started again on the same data.
+class SeaweedFS(ExitStack):
+    """An S3 server with a bucket named `bucket`. Set `S3_ENVIRONMENT` first.
 
-    Just after it starts it may answer one of two simultaneous uploads with a 500, which S3 clients try again.
+    The gateway is a process of its own, which can be killed and started again: the storage behind it takes no upload
+    for 15 s after a start. At first it may answer one of two simultaneous uploads with a 500, which clients try again.
     """
 
     def __init__(self, folder):
+        super().__init__()
         self.folder = folder
-        names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
-        with ExitStack() as held:
-            sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in names]
-            self.ports = {name: found.getsockname()[1] for name, found in zip(names, sockets, strict=True)}
-        self.url = f"http://127.0.0.1:{self.ports['s3.port']}"
+        master, volume, self.filer, self.gateway = ((self._reserve(), self._reserve()) for _ in range(4))
+        self.storage = {"master": master, "volume": volume, "filer": self.filer}
+        self.url = f"http://127.0.0.1:{self.gateway[0]}"
         credentials = [{"accessKey": "dummy", "secretKey": "dummy-secret"}]
         identity = {"name": "test", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
 
     def start(self):
-        """With a bucket named `bucket`. Set `S3_ENVIRONMENT` first."""
+        self._run(
+            self.filer[0],
+            "server -dir=. -ip=127.0.0.1 -master.telemetry=false -master.raftHashicorp -master.electionTimeout=1s",
+            "-master.volumeSizeLimitMB=256 -volume.max=32 -volume.minFreeSpace=0 -filer -filer.localSocket=filer.sock",
+            *(f"-{part}.port={http} -{part}.port.grpc={grpc}" for part, (http, grpc) in self.storage.items()),
+        )
+        self.start_gateway()
+
+    def start_gateway(self):
         import s3fs
 
-        options = (
-            "-dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.raftHashicorp "
-            "-master.electionTimeout=1s -master.volumeSizeLimitMB=256 -volume.max=32 -volume.minFreeSpace=0 "
-            "-filer -filer.localSocket=filer.sock -s3 -s3.localSocket=s3.sock -s3.config=s3.json -s3.port.iceberg=0"
+        self.process = self._run(
+            self.gateway[0],
+            "s3 -config=s3.json -localSocket=s3.sock -port.iceberg=0",
+            "-port={} -port.grpc={} -filer=127.0.0.1:{}.{}".format(*self.gateway, *self.filer),
         )
-        ports = [f"-{name}={port}" for name, port in self.ports.items()]
-        with (self.folder / "log").open("a") as log:
-            self.process = subprocess.Popen(["weed", "server", *options.split(), *ports], cwd=self.folder, stderr=log)
-        for _ in range(1200):
-            with suppress(OSError), socket.create_connection(("127.0.0.1", self.ports["s3.port"])):
-                store = s3fs.S3FileSystem(endpoint_url=self.url, use_listings_cache=False)
-                store.makedirs("bucket", exist_ok=True)
-                return store.pipe("bucket/ready", b"its volumes come up later than its port")
-            if self.process.poll() is not None:
-                break
-            time.sleep(0.1)
-        self.kill()
-        raise RuntimeError(f"SeaweedFS did not start:\n{(self.folder / 'log').read_text()[-2000:]}")
+        store = s3fs.S3FileSystem(endpoint_url=self.url, use_listings_cache=False)
+        store.makedirs("bucket", exist_ok=True)
+        store.pipe("bucket/ready", b"its volumes come up later than its port")
 
-    def kill(self):
+    def kill_gateway(self):
         self.process.kill()
         self.process.wait()
+
+    def _reserve(self):
+        """A port that stays bound but not listening, so that SeaweedFS can take it and the system gives it no other."""
+        held = self.enter_context(socket.socket())
+        held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        held.bind(("127.0.0.1", 0))
+        return held.getsockname()[1]
+
+    def _run(self, port, *options):
+        """A process that has begun to listen on `port`."""
+        command = ["weed", *" ".join(options).split(), "-ip.bind=127.0.0.1"]
+        with (self.folder / "log").open("a") as log:
+            process = self.enter_context(subprocess.Popen(command, cwd=self.folder, stderr=log))
+        self.callback(process.kill)
+        for _ in range(3000):
+            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+                return process
+            if process.poll() is not None:
+                break
+            time.sleep(0.1)
+        raise RuntimeError(f"SeaweedFS did not start:\n{(self.folder / 'log').read_text()[-2000:]}")
 
 
 @contextmanager

@@ -22,17 +22,13 @@ pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS (wee
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    server = SeaweedFS(tmp_path_factory.mktemp("s3"))
-    with pytest.MonkeyPatch.context() as patch:
+    with SeaweedFS(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as patch:
         for name, value in (S3_ENVIRONMENT | {"AWS_ENDPOINT_URL": server.url}).items():
             patch.setenv(name, value)
         s3fs.S3FileSystem.clear_instance_cache()
         server.start()
-        try:
-            yield server
-        finally:
-            server.kill()
-            s3fs.S3FileSystem.clear_instance_cache()
+        yield server
+    s3fs.S3FileSystem.clear_instance_cache()
 
 
 @pytest.fixture
@@ -135,7 +131,7 @@ def test_a_server_that_goes_away_midway_is_a_clear_error_and_loses_nothing(serve
     def create_until_killed(place, **options):
         written.append(place)
         if len(written) == 5:
-            server.kill()
+            server.kill_gateway()
         return create(place, **options)
 
     with monkeypatch.context() as patch:
@@ -147,7 +143,7 @@ def test_a_server_that_goes_away_midway_is_a_clear_error_and_loses_nothing(serve
     said = capsys.readouterr().err
     assert "can't write s3://" in said
     assert "7 of 12 files to go" in said
-    server.start()
+    server.start_gateway()
     assert download(url) == files | {name: shrunk[name] for name in sorted(files)[:4]}
     assert main(command) == 0
     assert download(url) == shrunk

@@ -26,11 +26,14 @@ def archive(client, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("target", ["--bpp 1", "--total 50kB"])
 def test_a_cluster_writes_the_same_bytes_and_errors_as_a_local_run(client, target, capsys):
+    def errors():  # Dask logs there too, and whichever run comes first may say that it compiles.
+        return [line for line in capsys.readouterr().err.splitlines() if line.startswith(("error:", "hint:"))]
+
     fill(Path("in"), scrambled(2))
     assert main(f"compress in -o here {target}".split()) == 1
-    said = capsys.readouterr().err
+    said = errors()
     assert main(f"compress in -o there {target} --scheduler {client.scheduler.address}".split()) == 1
-    assert capsys.readouterr().err == said
+    assert errors() == said != []
     assert contents(Path("there")) == contents(Path("here"))
 
 

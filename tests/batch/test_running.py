@@ -55,15 +55,22 @@ def test_a_store_that_stops_answering_stops_the_run():
 
 
 KILLER = """
-import os, random, shutil, signal, sys, time
+import itertools, os, shutil, signal, sys
 from pathlib import Path
 import blindpress.cli.compress
 from blindpress.cli import main
 
-def start(arguments):
+def run(fatal=None):
+    "The command's status, in a child that is killed just before its `fatal` operation on a file in `out`."
+    def count(event, arguments, operations=itertools.count()):
+        if arguments and str(arguments[0]).removeprefix(os.getcwd() + "/").startswith("out/"):
+            if next(operations) == fatal:
+                os.kill(os.getpid(), signal.SIGKILL)
+
     if not (child := os.fork()):
-        os._exit(main(arguments))
-    return child
+        sys.addaudithook(count)
+        os._exit(main(sys.argv[1:]))
+    return os.waitpid(child, 0)[1]
 
 def files(folder):
     return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
@@ -74,30 +81,26 @@ def reset():
         shutil.copytree("in", "out")
 
 reset()
-began = time.monotonic()
-assert os.waitpid(start(sys.argv[1:]), 0)[1] == 0
-duration, before, after, draw, midway = time.monotonic() - began, files("in"), files("out"), random.Random(0), 0
-while midway < 25:
+assert run() == 0
+before, after, partials = files("in"), files("out"), 0
+for fatal in itertools.count():
     reset()
-    child = start(sys.argv[1:])
-    time.sleep(draw.uniform(0, duration))
-    os.kill(child, signal.SIGKILL)
-    os.waitpid(child, 0)
-    found = files("out")
-    for name, data in found.items():
+    if run(fatal) == 0:
+        break
+    for name, data in files("out").items():
+        partials += name.suffix == ".bp-partial"
         assert name.suffix == ".bp-partial" or data == after[name] or ("out" == sys.argv[2] and data == before[name])
-    if found not in ({}, before, after):
-        midway += 1
-        assert os.waitpid(start(sys.argv[1:]), 0)[1] == 0
-        assert files("out") == after
+    assert run() == 0
+    assert files("out") == after
+assert partials >= len(after)
 """
 
 
 @pytest.mark.parametrize("where", [["in", "-o", "out"], ["out", "--in-place"]])
 def test_a_kill_at_any_moment_damages_nothing_and_a_rerun_finishes(tmp_path, where):
-    files = collection(40)
+    files = collection(4)
     fill(tmp_path / "in", files)
-    command = [sys.executable, "-c", KILLER, "compress", *where, "--total", "50kB"]
+    command = [sys.executable, "-c", KILLER, "compress", *where, "--total", "5kB", "--threads", "2"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr[-2000:]
     assert contents(tmp_path / "in") == files

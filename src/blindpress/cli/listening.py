@@ -11,6 +11,8 @@ from blindpress.errors import Error
 
 Port = Annotated[int, Parameter(help="0 takes any that is free.", validator=validators.Number(gte=0, lte=65535))]
 
+_IDLE_SECONDS = 75  # Longer than a proxy or client keeps a connection, or its next request could cross our closing it.
+
 
 def listen(host: str, port: int) -> socket.socket:
     try:
@@ -23,6 +25,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 def serve(app: object, listener: socket.socket) -> None:
     uvicorn = extras.require("uvicorn", "service")
-    config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=10)
+    timeouts = {"timeout_keep_alive": _IDLE_SECONDS, "timeout_graceful_shutdown": 10}
+    config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", **timeouts)
     with listener, suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
