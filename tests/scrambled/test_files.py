@@ -1,6 +1,7 @@
 """Encrypting, coding and decrypting in the scrambled schemes."""
 
 import itertools
+import tracemalloc
 
 import httpx
 import numpy as np
@@ -22,6 +23,7 @@ PICTURES = {
     "one row": photograph(1, 500),
     "flat": np.full((40, 40, 3), 77, np.uint8),
     "stripes": np.tile(np.array([0, 255, 101, 100], np.uint8), (64, 16)),
+    "a faint dot": np.pad(np.ones((3, 2), np.uint8), ((100, 153), (50, 204))),
     "noise": noise(24, 24, 3),
     "alpha": np.dstack([photograph(40, 40), 255 * np.tri(40, dtype=np.uint8)]),
     "16 channels": noise(9, 9, 16),
@@ -100,8 +102,30 @@ def test_shrinking_again_is_as_good_as_coding_to_that_size(coder_model, key):
 
 
 def test_threads_change_nothing(coder_model, key):
-    blob = encrypt(photograph(256, 384), key, coder_model)
-    assert compress(blob, bpp=0.5, threads=1) == compress(blob, bpp=0.5, threads=3)
+    blob = encrypt(picture := photograph(256, 384), key, coder_model, threads=3)
+    coded = compress(blob, bpp=0.5, threads=1)
+    assert coded == compress(blob, bpp=0.5, threads=3)
+    np.testing.assert_array_equal(decrypt(blob, key, coder_model, threads=2), picture)
+    np.testing.assert_array_equal(*(decrypt(coded, key, coder_model, threads=threads) for threads in (1, 3)))
+
+
+def test_a_faint_dot_survives_the_largest_patches(key):
+    model, dot = blindpress.model_from("unitary", np.eye(1024)[:8]), np.zeros((32, 32), np.uint8)
+    dot[5, 7] = 1  # Q spreads it to about 1/32 everywhere, which is half a step.
+    np.testing.assert_array_equal(decrypt(encrypt(dot, key, model), key, model), dot)
+
+
+def test_only_flipping_a_whole_image_holds_it_as_floats(model, key):
+    picture = photograph(1200, 1200)
+    coded = compress(blob := encrypt(picture, key, model), bpp=0.1)
+    floats = 8 * (model.settings["variant"] == "image")
+    for step, given in (encrypt, picture), (decrypt, blob), (decrypt, coded):
+        step(given, key, model)  # Compiling takes memory too.
+        tracemalloc.start()
+        step(given, key, model, threads=1)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < (7 + floats) * picture.size
 
 
 @pytest.mark.parametrize("most", [1, 4])

@@ -40,7 +40,7 @@ class Ciphertext:
     def to_bytes(self) -> bytes:
         numbers = np.r_[self.peak, self.thumbnail.errors].astype("<f8").tobytes()
         sizes = bytes([self.tiling.side, self.signals.itemsize, len(self.thumbnail.errors) - 1])
-        signals = self.signals.astype(self.signals.dtype.newbyteorder("<"), copy=False).tobytes()
+        signals = self.signals.astype(self.signals.dtype.newbyteorder("<"), order="C", copy=False).data
         parts = sizes, numbers, self.thumbnail.stream, signals, counted(self.model), counted(self.ending)
         return b"".join(parts)
 
@@ -91,8 +91,10 @@ def coder_of(model: Model) -> SignalCoder:
 
 def join_layers(sealed: Buffer, contents: Sequence[Buffer], marks: Sequence[int]) -> list[bytes]:
     """The first layer starts with the owner's sealed part, and each ends with a CRC of the rest."""
-    layers = [b"".join([content, _crc(content, *place)]) for *place, content in zip(count(), marks, contents)]
-    return [counted(sealed) + layers[0], *layers[1:]]
+    return [
+        b"".join([b"" if number else counted(sealed), content, _crc(content, number, mark)])
+        for number, mark, content in zip(count(), marks, contents)
+    ]
 
 
 def sealed_part(first_layer: Buffer) -> memoryview:

@@ -146,14 +146,17 @@ def code(signals: Array, tables: Tables, goal: Goal, threads: int) -> tuple[Curv
     stream = _Stream(coder.new_encoder(signals), signals.shape, tables, depth, next(useful, tables.passes[-1]))
     for (layer, _, _), scale, offered in stream.rounds(lambda: not goal.enough(position(stream.coder), ledger.error)):
         least = max(layer.slope * scale**2 * _FLAG_BITS, (STEPS * goal.norm) ** 2 if goal.norm else -1)
-        able = (energies[offered] > least) & (taken[offered] < (goal.steps or math.inf))
+        able = np.flatnonzero((energies[offered] > least) & (taken[offered] < (goal.steps or math.inf)))
         choices = np.full(len(offered), -1, np.int32)
-        choices[able] = layer.choose(residuals[offered[able]] / np.float32(scale), threads)
+        for span in spans(len(able), _TASK * threads):
+            choices[able[span]] = layer.choose(residuals[offered[able[span]]] / np.float32(scale), threads)
         rows, indices, lengths = stream.code_round(layer, offered, choices)
-        residuals[rows] -= layer.codewords[indices] * np.float32(scale)
-        left = coder.squared_norms(residuals[rows])
-        ledger.record(lengths, rows, (energies[rows] - left) / STEPS**2)
-        energies[rows], taken[rows] = left, taken[rows] + 1
+        before = energies[rows]
+        for span in spans(len(rows), _TASK):
+            residuals[rows[span]] = left = residuals[rows[span]] - layer.codewords[indices[span]] * np.float32(scale)
+            energies[rows[span]] = coder.squared_norms(left)
+        ledger.record(lengths, rows, (before - energies[rows]) / STEPS**2)
+        taken[rows] += 1
     return ledger.curve(stream.coder), stream.odds
 
 

@@ -10,8 +10,8 @@ from blindpress import sparse
 from blindpress.codec.lesson import Lesson
 from blindpress.codec.patchwise import atoms, coder, passes, sampling
 from blindpress.codec.patchwise.coder import STEPS, Array
-from blindpress.codec.patchwise.patches import Mixing
 from blindpress.codec.patchwise.prices import DECAY, RANK, Prices, for_pursuit
+from blindpress.codec.patchwise.transform import Mixing
 from blindpress.errors import UsageError
 from blindpress.sparse import updates
 from blindpress.sparse.arrays import one_of, whole_number
@@ -25,7 +25,7 @@ _BATCH, _ROUNDS, _EPOCHS = 8000, (30, 300), 3.5
 _LESSONS, _STEPS_PER_LESSON = 6, 1000  # updates of the prices in a round
 
 
-def learn(lesson: Lesson, mixing: Mixing) -> dict[str, Array]:
+def learn(lesson: Lesson, mixing: type[Mixing]) -> dict[str, Array]:
     """With the method "rate", atoms and prices are learned together, each for the other. Otherwise the dictionary is
     that of `sparse.learn_dictionary`, and the prices follow it."""
     method = one_of(lesson.method or METHODS[0], "method", METHODS)

@@ -10,7 +10,7 @@ from blindpress.codec.lesson import Lesson
 from blindpress.codec.patchwise import coder, codewords, sampling
 from blindpress.codec.patchwise.coder import STEPS, Array
 from blindpress.codec.patchwise.codewords import Layer
-from blindpress.codec.patchwise.patches import Mixing
+from blindpress.codec.patchwise.transform import Mixing
 from blindpress.errors import UsageError
 from blindpress.sparse import nearest
 from blindpress.sparse.arrays import for_kernel, one_of, whole_number
@@ -25,7 +25,7 @@ _FINEST_SLOPE = 2.0 * STEPS**2
 _ITERATIONS, _GENTLEST = 10, 0.01
 
 
-def learn(lesson: Lesson, mixing: Mixing) -> dict[str, Array]:
+def learn(lesson: Lesson, mixing: type[Mixing]) -> dict[str, Array]:
     """The method "rate" takes one size, which no layer exceeds. "paper" takes the size of each layer."""
     sizes = [whole_number(size, "each size", 1, coder.MOST_VECTORS) for size in lesson.sizes or ()]
     method = one_of(lesson.method or METHODS[len(sizes) > 1], "method", METHODS)
@@ -33,12 +33,8 @@ def learn(lesson: Lesson, mixing: Mixing) -> dict[str, Array]:
     if len(sizes) > (codewords.MOST_LAYERS if fixed else 1):
         hint = f"give one size for the method rate, or up to {codewords.MOST_LAYERS} for the method paper"
         raise UsageError(f"{len(sizes)} sizes are too many", hint)
-    grids = sampling.sample(
-        lesson,
-        replace(mixing, side=_PAPER_SIDE) if fixed else mixing,
-        _VALUES,
-        lambda share: lesson.progress(0.2 * share),
-    )
+    lesson = replace(lesson, patch=_PAPER_SIDE) if fixed and lesson.patch is None else lesson
+    grids = sampling.sample(lesson, mixing, _VALUES, lambda share: lesson.progress(0.2 * share))
     rows = sampling.rows_of(grids, 0).astype(np.float32)
     learned = []
     for layer, done in (_fixed_layers if fixed else _rated_layers)(rows, sizes, lesson):

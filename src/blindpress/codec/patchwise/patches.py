@@ -1,26 +1,28 @@
-"""From a picture to patch means and signals, and back."""
+"""Cutting a picture into patches, a band at a time."""
 
-import hashlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from blindpress.codec import colour
 from blindpress.codec.patchwise.coder import STEPS, Array, Grid
-from blindpress.codec.stage import Samples
 from blindpress.format.shape import Shape
+from blindpress.parallel import in_threads
 from blindpress.sparse.arrays import spans
 from blindpress.sparse.keyed import keyed_permutation
 
-_VALUES_AT_ONCE = 1 << 15
+_VALUES_IN_A_BAND = 1 << 16
 
 
 @dataclass(frozen=True)
 class Tiling:
-    """Patches are arrays (frames, rows, columns, channels, side * side). The last row and column repeat the edge."""
+    """Patches are arrays (patches, channels, side * side), numbered along the rows, frame after frame.
+
+    A *band* is a slice of those numbers that takes whole rows. Only a band is ever held as floats.
+    """
 
     shape: Shape
     side: int
@@ -40,48 +42,46 @@ class Tiling:
         frames, rows, columns, channels = self.thumbnail
         return rows * columns, frames, channels, self.side**2
 
-    def cut(self, samples: Array) -> Array:
-        """Patches, as float64."""
+    @property
+    def bands(self) -> list[slice]:
+        frames, rows, columns, channels = self.thumbnail
+        return spans(frames * rows * columns, columns * (1 + _VALUES_IN_A_BAND // (columns * channels * self.side**2)))
+
+    def pad(self, samples: Array) -> Array:
+        """A picture of whole patches: the last row and column are repeated."""
         padding = [(0, 0), (0, -self.shape.height % self.side), (0, -self.shape.width % self.side), (0, 0)]
-        return patches_of(np.pad(samples, padding, "edge"), self.side).astype(np.float64)
+        return np.pad(samples, padding, "edge")
 
-    def paste(self, patches: Array) -> Array:
-        """Undo `cut`."""
-        return picture_of(patches)[:, : self.shape.height, : self.shape.width]
+    def crop(self, picture: Array) -> Array:
+        """Undo `pad`."""
+        return np.ascontiguousarray(picture[:, : self.shape.height, : self.shape.width])
 
-    def samples(self, patches: Array, *, whole: bool = False) -> Samples:
-        """Round, clip and paste. The patches are used up.
+    def cut(self, picture: Array, chosen: slice) -> Array:
+        """These patches of a padded picture, as float64."""
+        frames, rows, columns, channels = self.thumbnail
+        row, column = np.divmod(np.arange(*chosen.indices(frames * rows * columns)), columns)
+        squares = picture.reshape(-1, self.side, columns, self.side, channels)[row, :, column]
+        return np.ascontiguousarray(squares.reshape(len(row), -1, channels).swapaxes(1, 2), np.float64)
 
-        A picture that is not `whole` is rounded with dither. Plain rounding can double the error of a flat area, and
-        whoever marks the layers of a scrambled file can't see that.
-        """
-        if whole:
-            patches += 0.5
-        else:
-            dither = np.frombuffer(hashlib.shake_128(b"blindpress dither").digest(patches.size), np.uint8)
-            patches += (dither.reshape(patches.shape) + np.float32(0.5)) / 256
-        limits = np.iinfo(self.shape.dtype)
-        np.floor(patches, out=patches).clip(limits.min, limits.max, out=patches)
-        return np.ascontiguousarray(self.paste(patches.astype(self.shape.dtype)))
+    def paste(self, patches_in: Callable[[slice], Array], dtype: DTypeLike, threads: int = 1) -> Array:
+        """A padded picture, from the patches in each band."""
+        frames, rows, columns, channels = self.thumbnail
+        strips = np.empty((frames * rows, self.side, columns * self.side, channels), dtype)
 
-    def shuffle(self, patches: Array, seed: bytes) -> Array:
-        """Signals in the shape of `grid`, with each frame's patches in an order of their own."""
-        count, frames, channels, length = self.grid
-        return patches.reshape(frames, count, channels, length)[np.arange(frames), self.order(seed)]
+        def fill(band: slice) -> None:
+            patches = patches_in(band).astype(dtype, copy=False).reshape(-1, 1, columns, channels, self.side**2)
+            strips[band.start // columns : band.stop // columns] = picture_of(patches)
 
-    def unshuffle(self, signals: Array, seed: bytes) -> Array:
-        count, frames, channels, length = self.grid
-        patches = np.empty((frames, count, channels, length), signals.dtype)
-        patches[np.arange(frames), self.order(seed)] = signals
-        return patches.reshape(*self.thumbnail, length)
+        in_threads(fill, self.bands, threads)
+        return strips.reshape(frames, rows * self.side, -1, channels)
 
     def order(self, seed: bytes) -> Array:
-        """For each place in `grid` and each frame, the number of the patch that goes there."""
+        """The number of the patch at each place in `grid` (place, frame). Each frame has an order of its own."""
         count, frames, _, _ = self.grid
-        return keyed_permutation(seed, count * frames).reshape(count, frames).argsort(0)
+        return keyed_permutation(seed, count * frames).reshape(count, frames).argsort(0) + count * np.arange(frames)
 
     def error_bound(self, squares: float) -> float:
-        """The most mean squared error that `samples` leaves in a frame, if coding left this sum of squared errors."""
+        """The most mean squared error that is left in a frame's samples, if coding left this sum of squared errors."""
         count, _, channels, length = self.grid
         samples = self.shape.height * self.shape.width * channels
         # Signals were rounded to STEPS, and the colour matrix is only nearly orthogonal.
@@ -89,43 +89,6 @@ class Tiling:
         # Dithering adds at most 1/4 on average. Hoeffding's inequality leaves a chance of 2e-9 of passing this.
         dithered = rms**2 + min(rms, 0.25) + 3.2 * (2 * rms + 1) / math.sqrt(samples)
         return min(dithered, (rms + 1) ** 2)
-
-
-def _unchanged(patches: Array, _: bytes) -> Array:
-    return patches
-
-
-@dataclass(frozen=True)
-class Mixing:
-    """What a scheme does to patches under a file's seed. Each part is orthogonal, and its own inverse."""
-
-    across: Callable[[Array, bytes], Array] = _unchanged  # mixes a whole frame, so it comes before the means are taken
-    within: Callable[[Array, bytes], Array] = _unchanged  # acts on each patch alone, and keeps a mean of 0
-    side: int = 8  # of the patches that suit it
-
-    def split(self, patches: Array, seed: bytes) -> tuple[Array, bytes, Array]:
-        """The means, the angles of colour axes that suit what those leave, and that detail along those axes.
-
-        The `patches` are used up.
-        """
-        detail = self.across(patches, seed)
-        means = detail.mean(-1)
-        detail -= means[..., None]
-        channels, length = detail.shape[-2:]
-        some = detail.reshape(-1, channels, length)[:: 1 + detail.size // (1 << 18)]
-        angles = colour.choose_angles(np.rint(STEPS * some).astype(np.int32).swapaxes(1, 2).reshape(-1, channels))
-        if angles:
-            detail = multiply(detail, left=np.linalg.inv(colour.matrix_of(angles, channels).T))
-        return means, bytes(angles), self.within(detail, seed)
-
-    def join(self, means: Array, colours: bytes, detail: Array, seed: bytes) -> Array:
-        """Undo `split`. With no mixing, and from multiples of 1/256, every step is exact or correctly rounded."""
-        detail, (channels, length) = self.within(detail, seed), detail.shape[-2:]
-        if colours:
-            detail = multiply(detail, left=colour.matrix_of(list(colours), channels).T)
-        # Detail has no mean, so that its error and that of the means simply add.
-        detail += (means - detail.sum(-1) / length)[..., None]
-        return self.across(detail, seed)
 
 
 def patches_of(picture: Array, side: int) -> Array:
@@ -144,21 +107,3 @@ def picture_of(patches: Array) -> Array:
 
 def colour_bytes(channels: int) -> int:
     return math.comb(channels, 2)
-
-
-def multiply(patches: Array, *, left: Array | None = None, right: Array | None = None) -> Array:
-    """left @ patch @ right for each patch (channels, n). Done a few at a time and in place, to spare memory."""
-    flat = patches.reshape(-1, *patches.shape[-2:])
-    for span in spans(len(flat), 1 + _VALUES_AT_ONCE // flat[0].size):
-        part = flat[span]
-        if left is not None:
-            part[:] = left @ part
-        if right is not None:
-            part[:] = (part.reshape(-1, len(right)) @ right).reshape(part.shape)
-    return flat.reshape(patches.shape)
-
-
-def in_steps(signals: Array) -> Array:
-    """Signals as they are stored and coded: int16 if they fit, and otherwise int32. Those given are used up."""
-    steps = np.rint(np.multiply(signals, STEPS, out=signals), out=signals)
-    return steps.astype(np.int16 if max(steps.max(), -steps.min()) < 1 << 15 else np.int32)

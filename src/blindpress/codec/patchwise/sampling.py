@@ -6,7 +6,8 @@ import numpy as np
 
 from blindpress.codec.lesson import Lesson
 from blindpress.codec.patchwise.coder import STEPS, Array, Goal, checked_side, guesses_from, rounded, squared_norms
-from blindpress.codec.patchwise.patches import Mixing, Tiling
+from blindpress.codec.patchwise.patches import Tiling
+from blindpress.codec.patchwise.transform import Mixing, Transform
 from blindpress.codec.stage import Samples, shape_of
 from blindpress.errors import UsageError
 
@@ -15,18 +16,18 @@ _WINDOW = 1024
 _VISITS = 16  # to one image, each with the grid of patches in another place
 
 
-def sample(lesson: Lesson, mixing: Mixing, values: int, progress: Callable[[float], None]) -> list[Array]:
+def sample(lesson: Lesson, mixing: type[Mixing], values: int, progress: Callable[[float], None]) -> list[Array]:
     """Some signals of each image as a coder is given them (int16, for a peak of 255), with about `values` in all."""
     side = checked_side(mixing.side if lesson.patch is None else lesson.patch)
     random, grids = np.random.default_rng(lesson.seed), []
     count = min(len(lesson.images), _MOST_IMAGES, max(8, _MOST_PIXELS // lesson.images[0][..., 0].size))
     for number in range(count):
         image, wanted = lesson.images[number], values // count
-        scale = STEPS * 255 / max(int(image.max()) - int(image.min()), 255)
+        scale = 255 / max(int(image.max()) - int(image.min()), 255)
         for visit in range(_VISITS):
             window = _window(image, side if visit else 1, random)
-            tiling, seed = Tiling(shape_of(window), side), random.bytes(16)
-            signals = tiling.shuffle(mixing.split(tiling.cut(window), seed)[2], seed)
+            transform = Transform(Tiling(shape_of(window), side), lambda _: random.bytes(16), mixing)
+            signals = transform.split(window).signals
             grids.append(rounded(signals[: 1 + wanted // signals[0].size] * scale, np.int16))
             if (wanted := wanted - grids[-1].size) <= 0:
                 break

@@ -6,7 +6,8 @@ from itertools import pairwise
 from blindpress.codec.lesson import Learned, Lesson
 from blindpress.codec.patchwise import coder_named, learner_named, patches, thumbnail
 from blindpress.codec.patchwise.coder import Goal, SignalCoder
-from blindpress.codec.patchwise.patches import Mixing, Tiling
+from blindpress.codec.patchwise.patches import Tiling
+from blindpress.codec.patchwise.transform import Mixing, Transform
 from blindpress.codec.patchwise.weave import Weaver, signals_share, unweave
 from blindpress.codec.stage import Coded, Job, Samples
 from blindpress.errors import ModelError
@@ -20,8 +21,8 @@ class PatchStage:
     name: str
 
     def encode(self, job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
-        coder, tiling = self._parts(job)
-        means, colours, detail = Mixing().split(tiling.cut(samples), _SEED)
+        coder, transform = self._parts(job)
+        tiling, (means, colours, signals) = transform.tiling, transform.split(samples)
         small = thumbnail.encode(tiling, means, peak, job.threads)
 
         def enough(length: int, error: float) -> bool:
@@ -32,9 +33,7 @@ class PatchStage:
             )
 
         goal = Goal(peak, lambda length, error: enough(length, signals_share(error, small)))
-        weaver = Weaver(
-            small, coder.encode(tiling.shuffle(patches.in_steps(detail), _SEED), job.model, goal, job.threads)
-        )
+        weaver = Weaver(small, coder.encode(signals, job.model, goal, job.threads))
         stream, errors = bytearray(colours), []
         for cut in job.cuts:
             room = cut - len(stream)
@@ -47,19 +46,20 @@ class PatchStage:
         return Coded(bytes(stream), errors, None if limit is not None else self.decode(job, memoryview(stream))[0])
 
     def decode(self, job: Job, stream: memoryview) -> tuple[Samples, int]:
-        coder, tiling = self._parts(job)
+        coder, transform = self._parts(job)
         start = patches.colour_bytes(job.shape.channels)
         edges = [start, *(cut for cut in job.cuts if cut <= len(stream))]
         small, coded, used = unweave(stream[begin:end] for begin, end in pairwise(edges))
-        signals = coder.rebuild(coder.read(coded, tiling.grid, job.model), tiling.grid, job.model)
-        means, colours = thumbnail.decode(tiling, small, job.threads), bytes(stream[:start]).ljust(start, b"\0")
-        return tiling.samples(Mixing().join(means, colours, tiling.unshuffle(signals, _SEED), _SEED)), start + used
+        means = thumbnail.decode(transform.tiling, small, job.threads)
+        colours = bytes(stream[:start]).ljust(start, b"\0")
+        return transform.join(means, colours, transform.coded(coder, coded, job.model)), start + used
 
     def learn(self, lesson: Lesson) -> Learned:
-        return learner_named(self.name).learn(lesson, Mixing()), {}
+        return learner_named(self.name).learn(lesson, Mixing), {}
 
-    def _parts(self, job: Job) -> tuple[SignalCoder, Tiling]:
+    def _parts(self, job: Job) -> tuple[SignalCoder, Transform]:
         if job.base is not None:
             raise ModelError(f"{self.name} must be the first stage", f"train with --stages {self.name}")
         coder = coder_named(self.name)
-        return coder, Tiling.of(job.shape, coder.signal_length(job.model))
+        tiling = Tiling.of(job.shape, coder.signal_length(job.model))
+        return coder, Transform(tiling, lambda _: _SEED, threads=job.threads)

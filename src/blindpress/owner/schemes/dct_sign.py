@@ -1,19 +1,21 @@
 """Ferdowsi et al., section 3.2: the signs of DCT coefficients are flipped by a secret matrix B (equation 3)."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 import scipy.fft
 
 from blindpress.codec.patchwise.coder import Array
-from blindpress.codec.patchwise.patches import Mixing, patches_of, picture_of
+from blindpress.codec.patchwise.patches import Tiling
+from blindpress.codec.patchwise.transform import Mixing
 from blindpress.owner.schemes.scrambled import Scrambled, Variant
 from blindpress.sparse.keyed import keyed_signs
 
 
 def _flip(values: Array, signs: Array) -> Array:
-    """In the DCT along axes 1 and 2."""
-    coefficients = scipy.fft.dctn(values, axes=(1, 2), norm="ortho")
+    """In the DCT along axes 1 and 2. The `values` are used up."""
+    coefficients = scipy.fft.dctn(values, axes=(1, 2), norm="ortho", overwrite_x=True)
     coefficients *= signs
     return scipy.fft.idctn(coefficients, axes=(1, 2), norm="ortho", overwrite_x=True)
 
@@ -22,16 +24,24 @@ def _signs(seed: bytes, *shape: int) -> Array:
     return keyed_signs(seed, math.prod(shape)).reshape(shape)
 
 
-def _whole_image(patches: Array, seed: bytes) -> Array:
-    """The channels share their signs, and so stay alike."""
-    picture = picture_of(patches)
-    return patches_of(_flip(picture, _signs(seed, *picture.shape[:3], 1)), math.isqrt(patches.shape[-1]))
+class _WholeImage(Mixing):
+    side: ClassVar = 12  # It leaves smooth noise, with no edges to keep patches small for.
+    whole_frames: ClassVar = True
+
+    def across(self, picture: Array) -> Array:
+        """The channels share their signs, and so stay alike."""
+        return _flip(picture.astype(np.float64, copy=False), _signs(self.seed, *picture.shape[:3], 1))
 
 
-def _each_block(patches: Array, seed: bytes) -> Array:
-    side = math.isqrt(patches.shape[-1])
-    blocks = patches.reshape(-1, side, side)
-    return _flip(blocks, _signs(seed, *blocks.shape)).reshape(patches.shape)
+class _EachBlock(Mixing):
+    def __init__(self, tiling: Tiling, seed: bytes) -> None:
+        super().__init__(tiling, seed)
+        count, frames, channels, _ = tiling.grid
+        self._signs = _signs(seed, count * frames, channels, tiling.side, tiling.side)
+
+    def within(self, patches: Array, band: slice) -> Array:
+        squares = -1, self.tiling.side, self.tiling.side
+        return _flip(patches.reshape(squares), self._signs[band].reshape(squares)).reshape(patches.shape)
 
 
 def _shared(secret: bytes, side: int) -> Array:
@@ -42,10 +52,5 @@ def _shared(secret: bytes, side: int) -> Array:
 SCHEME = Scrambled(
     "dct-sign",
     "codewords",
-    {
-        # This leaves smooth noise, with no edges to keep patches small for.
-        "image": Variant(mixing=Mixing(across=_whole_image, side=12)),
-        "shared": Variant(turn=_shared),
-        "each": Variant(mixing=Mixing(within=_each_block)),
-    },
+    {"image": Variant(mixing=_WholeImage), "shared": Variant(turn=_shared), "each": Variant(mixing=_EachBlock)},
 )

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from blindpress.codec.model import Model
 from blindpress.codec.patchwise import learner_named
 from blindpress.codec.patchwise.coder import Array, checked_side
-from blindpress.codec.patchwise.patches import Mixing, Tiling
+from blindpress.codec.patchwise.patches import Tiling
 from blindpress.errors import UsageError
 from blindpress.format.container import split
 from blindpress.format.header import SCHEMES
@@ -20,6 +20,8 @@ from blindpress.owner.schemes.scrambled import Scrambled, unseal
 from blindpress.owner.sealing import seal_of
 from blindpress.provider.arrays import scrambled_vectors
 from blindpress.sparse.arrays import as_numbers, as_rows, one_of
+
+_ALL = slice(None)
 
 
 def scrambled_scheme(name: str) -> Scrambled:
@@ -36,9 +38,9 @@ def scramble(image: ArrayLike, scheme: str, secret: bytes, *, patch: int = 8, va
     """
     found, pixels = scrambled_scheme(scheme), _real(as_numbers(image, "image"), "image")
     tiling, transform = _tiling(pixels.shape, patch), found.variant(variant)
-    signals = _mix(transform.mixing, tiling.cut(pixels.reshape(tiling.shape.dimensions)), secret)
-    signals = tiling.shuffle(signals, secret) if found.published_shuffled else signals
-    return signals.reshape(-1, patch * patch) @ transform.turn(secret, patch).T
+    mixing, picture = transform.mixing(tiling, secret), tiling.pad(pixels.reshape(tiling.shape.dimensions))
+    patches = mixing.within(tiling.cut(mixing.across(picture), _ALL), _ALL)[_order(found, tiling, secret)]
+    return patches.reshape(-1, patch * patch) @ transform.turn(secret, patch).T
 
 
 def unscramble(
@@ -51,9 +53,10 @@ def unscramble(
         raise UsageError(
             f"{len(rows)} signals don't make an image of shape {shape}", "give the shape that was scrambled"
         )
-    turned = (rows @ transform.turn(secret, tiling.side)).reshape(tiling.grid)
-    patches = tiling.unshuffle(turned, secret) if found.published_shuffled else turned.reshape(*tiling.thumbnail, -1)
-    return tiling.paste(_mix(transform.mixing, patches, secret)).reshape(shape)
+    mixing, patches = transform.mixing(tiling, secret), np.empty((tiling.grid[0], *tiling.grid[2:]))
+    patches[_order(found, tiling, secret)] = (rows @ transform.turn(secret, tiling.side)).reshape(patches.shape)
+    picture = tiling.paste(lambda band: mixing.within(patches[band], band), np.float64)
+    return tiling.crop(mixing.across(picture)).reshape(shape)
 
 
 def model_from(scheme: str, *tables: ArrayLike, variant: str | None = None) -> Model:
@@ -76,15 +79,14 @@ def plain_vectors(model: Model) -> Array:
 
 
 def patch_order(blob: Buffer, key: Key, model: Model) -> Array:
-    """For each patch of a scrambled file and each frame, its number in the picture, counted along the rows."""
+    """For each patch of a scrambled file and each frame, its number: along the rows, frame after frame."""
     index, layers = split(view_of(blob))
     tiling = Tiling.of(index.header.shape, len(scrambled_scheme(index.header.scheme).keyed(model)[0]))
     return tiling.order(unseal(index, layers[0], seal_of(index.header, key)).seed.key(b"order"))
 
 
-def _mix(mixing: Mixing, patches: Array, secret: bytes) -> Array:
-    """A variant has one part or the other, so this is its own inverse."""
-    return mixing.within(mixing.across(patches, secret), secret)
+def _order(scheme: Scrambled, tiling: Tiling, secret: bytes) -> Array | slice:
+    return tiling.order(secret).ravel() if scheme.published_shuffled else _ALL
 
 
 def _real(values: Array, name: str) -> Array:

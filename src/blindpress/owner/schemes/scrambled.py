@@ -4,7 +4,7 @@ import hmac
 import math
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +14,9 @@ from cryptography.hazmat.primitives.ciphers.algorithms import ChaCha20
 from blindpress.codec.lesson import Lesson
 from blindpress.codec.model import Model
 from blindpress.codec.patchwise import learner_named, patches, thumbnail
-from blindpress.codec.patchwise.coder import STEPS, Array, rounded
-from blindpress.codec.patchwise.patches import Mixing, Tiling
+from blindpress.codec.patchwise.coder import Array, rounded
+from blindpress.codec.patchwise.patches import Tiling
+from blindpress.codec.patchwise.transform import Mixing, Transform, rounded_at_random
 from blindpress.codec.patchwise.weave import unweave
 from blindpress.codec.stage import shape_of
 from blindpress.errors import DamagedError, ModelError, UsageError
@@ -40,7 +41,7 @@ class Variant:
 
     # From the model's secret and a patch's side, the matrix Q that turns every patch, atom and codeword.
     turn: Callable[[bytes, int], Array] = lambda _, side: np.eye(side * side)
-    mixing: Mixing = field(default_factory=Mixing)  # comes first, and is fresh for each file
+    mixing: type[Mixing] = Mixing  # comes first, and is fresh for each file
 
 
 class Seed(bytes):
@@ -74,20 +75,21 @@ class Scrambled:
 
     def protect(self, source: Source, model: Model, seal: Seal, threads: int) -> tuple[list[int], list[bytes]]:
         samples, peak = source.picture.samples, source.picture.peak
-        tiling, turn, mixing = self._transform(model, shape_of(samples))
         seed = Seed(secrets.token_bytes(_SEED_BYTES))
-        means, colours, detail = mixing.split(tiling.cut(samples), seed.key(b"mixing"))
-        signals = tiling.shuffle(patches.in_steps(patches.multiply(detail, right=turn.T)), seed.key(b"order"))
-        del detail
-        ending, kept = Ending.SAMPLES, rounded(means * _MEAN_STEPS, np.int32).astype("<i4").tobytes()
+        transform = self._transform(model, shape_of(samples), seed, threads)
+        tiling, (means, colours, signals) = transform.tiling, transform.split(samples)
+        exact_means = rounded_at_random(means * _MEAN_STEPS, np.random.default_rng())
+        ending, kept = Ending.SAMPLES, exact_means.astype("<i4").tobytes()
         if source.keep_bytes and source.original is not None:
             ending, kept = original.pack(source.original)
         small = thumbnail.encode(tiling, means, peak, threads)
         small = small._replace(stream=seed.masked(b"thumbnail", small.stream))
         embedded = model.derived(_embedded) if source.embed_model else b""
         content = Ciphertext(tiling, peak, small, signals, embedded, seed.masked(b"ending", kept)).to_bytes()
+        del signals
+        content += seed.mac(content)
         sealed = seal.seal(seed + colours + replace(source.preamble, ending=ending).to_bytes(), 0, 0)
-        return [WHOLE], ciphertext.join_layers(sealed, [content + seed.mac(content)], [WHOLE])
+        return [WHOLE], ciphertext.join_layers(sealed, [content], [WHOLE])
 
     def recover(
         self, index: Index, layers: Sequence[Buffer], seal: Seal, model: Callable[[], Model], threads: int
@@ -98,18 +100,18 @@ class Scrambled:
             kept = seed.masked(b"ending", text.ending)
             if preamble.ending != Ending.SAMPLES:
                 return Content(preamble, original=original.unpack(preamble, [kept]))
-        tiling, turn, mixing = self._transform(found := model(), index.header.shape)
+        transform = self._transform(found := model(), index.header.shape, seed, threads)
+        tiling = transform.tiling
         if index.whole:
             if text.tiling != tiling or len(kept) != 4 * text.signals[..., 0].size:
                 raise DamagedError("the scrambled file is malformed")
-            means, signals = np.frombuffer(kept, "<i4").reshape(tiling.thumbnail) / _MEAN_STEPS, text.signals / STEPS
+            means = np.frombuffer(kept, "<i4").reshape(tiling.thumbnail) / _MEAN_STEPS
+            signals = transform.stored(text.signals)
         else:
             small, stream, _ = unweave(contents)
-            means, coder = thumbnail.decode(tiling, seed.masked(b"thumbnail", small), threads), coder_of(found)
-            signals = coder.rebuild(coder.read(stream, tiling.grid, found), tiling.grid, found)
-        signals = tiling.unshuffle(patches.multiply(signals, right=turn), seed.key(b"order"))
-        picture = mixing.join(means, colours, signals, seed.key(b"mixing"))
-        return Content(preamble, tiling.samples(picture, whole=index.whole))
+            means = thumbnail.decode(tiling, seed.masked(b"thumbnail", small), threads)
+            signals = transform.coded(coder_of(found), stream, found)
+        return Content(preamble, transform.join(means, colours, signals, whole=index.whole))
 
     def preamble(self, index: Index, first_layer: Buffer, seal: Seal) -> Preamble:
         return unseal(index, first_layer, seal).preamble
@@ -136,7 +138,7 @@ class Scrambled:
             raise UsageError(f"{self.name} has no variant {name!r}", f"choose from {', '.join(self.variants)}")
         return self.variants[name or next(iter(self.variants))]
 
-    def keyed(self, model: Model) -> tuple[Array, Mixing]:
+    def keyed(self, model: Model) -> tuple[Array, type[Mixing]]:
         """The model's matrix Q, and its variant's mixing."""
         if "secret" not in model.arrays:
             raise ModelError("this is a provider's model, which holds no secret", "give the one that train wrote")
@@ -145,9 +147,9 @@ class Scrambled:
         secret, length = model.array("secret", np.uint8, _SECRET_BYTES), coder_of(model).signal_length(model)
         return self.variants[name].turn(secret.tobytes(), math.isqrt(length)), self.variants[name].mixing
 
-    def _transform(self, model: Model, shape: Shape) -> tuple[Tiling, Array, Mixing]:
+    def _transform(self, model: Model, shape: Shape, seed: Seed, threads: int) -> Transform:
         turn, mixing = model.derived(self.keyed)
-        return Tiling.of(shape, len(turn)), turn, mixing
+        return Transform(Tiling.of(shape, len(turn)), seed.key, mixing, turn, threads)
 
 
 def provider_model(model: Model) -> Model:

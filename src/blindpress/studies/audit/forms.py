@@ -9,6 +9,7 @@ import numpy as np
 
 from blindpress.codec.model import Model
 from blindpress.codec.patchwise import patches
+from blindpress.codec.patchwise.transform import Transform
 from blindpress.codec.stage import shape_of
 from blindpress.format.container import split
 from blindpress.format.header import SCHEMES
@@ -74,8 +75,8 @@ def _published(scheme: str, variant: str, secret: bytes, vectors: Array, picture
 
 def _in_file(key: Key, model: Model, threads: int | None, picture: Array) -> Held:
     file = encrypt(picture, key, model, threads=threads)
-    detail = patches.Mixing().split(_tiling(picture).cut(np.atleast_3d(picture)[None]), b"")[2]
-    plain = detail.reshape(-1, *detail.shape[-2:])
+    unkeyed = Transform(_tiling(picture), lambda _: b"any order")
+    plain = unkeyed.stored(unkeyed.split(np.atleast_3d(picture)[None]).signals)(slice(None))
     signals, vectors = read_signals(file).reshape(plain.shape), scrambled_vectors(embedded_model(file))
     return Held(signals, vectors, plain, research.patch_order(file, key, model)[:, 0])
 
