@@ -1,11 +1,11 @@
 """A plain decoder of `planes` and `exact`, written from docs/format/planes.md. It shares no code with the package."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from functools import cache
 from itertools import accumulate, combinations, product
 
 import numpy as np
-from second_reader import Cursor
 
 SPANS = (1, 1, 2, 4, 8, 16)
 LINKS = ((0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1), (0, -2), (0, 2), (-2, 0), (2, 0))
@@ -71,6 +71,12 @@ class RangeDecoder:
             value, bits = value << k | part, bits - k
         return value
 
+    def symbol(self, cumulative):
+        unit = self.range >> 15
+        s = min(bisect_right(cumulative, self.offset // unit), len(cumulative) - 1) - 1
+        self.narrow(unit * cumulative[s], unit * (cumulative[s + 1] - cumulative[s]))
+        return s
+
     def adaptive(self, contexts, index):
         q, age = contexts.get(index, (4096, 0))
         bit, rate = self.bit(4 * q + 2), (2, 2, 3, 3, 4, 4, 5, 6)[age]
@@ -106,10 +112,13 @@ def matrix(side):
 class Field:
     """Arrays are indexed by a cell, which is (component, row, column), and then by slot."""
 
-    def __init__(self, coder, model, count, rows, columns):
-        self.coder, self.count, self.rows, self.columns = coder, count, rows, columns
-        self.influence, self.rates = model["planes.influence"], model["planes.rates"].tolist()
-        self.weights, self.passes = model["planes.weights"].astype(np.int64) * 64, model["planes.passes"][:16].tolist()
+    def __init__(self, coder, model, sizes, name="planes"):
+        """`sizes` are each component's rows and columns."""
+        count, (rows, columns) = len(sizes), np.max(sizes, 0).tolist()
+        self.coder, self.sizes, self.count, self.rows, self.columns = coder, sizes, count, rows, columns
+        self.influence, self.rates = model[f"{name}.influence"], model[f"{name}.rates"].tolist()
+        self.weights, self.passes = model[f"{name}.weights"].astype(int) * 64, model[f"{name}.passes"][:16].tolist()
+        self.lowest = np.zeros((count, 64), int)
         self.estimate, self.activity, self.rough = np.zeros((3, count, rows, columns, 64), np.int64)
         self.significant, self.earlier, self.waiting = np.zeros((3, count, rows, columns, 64), bool)
         tall, wide = (1 + ((np.arange(n) | 1) < n) + ((np.arange(n) | 3) < n) for n in (rows, columns))
@@ -129,18 +138,21 @@ class Field:
         return self.plane + (len(self.passes) - self.step - 0.5) / len(self.passes)
 
     def run_pass(self, c, alone, grouped):
+        (rows, columns), live = self.sizes[c], self.lowest[c] <= self.plane
+        if not live.any():
+            return
         if self.step == 0:
             self.activity[c] = np.minimum(26 * self.activity[c] >> 4, 32767)
             self.rough[c] = 2 * self.rough[c].clip(-44, 44)
-            self.earlier[c], self.waiting[c] = self.significant[c], ~self.significant[c]
-        if grouped > 0 and 16 * self.significant[c].sum() < self.rows * self.columns:
+            self.earlier[c], self.waiting[c] = live & self.significant[c], live & ~self.significant[c]
+        if grouped > 0 and 16 * self.significant[c].sum() < rows * columns:
             return
-        self.chroma, self.depth = min(c, 1), 16 * min(c, 3) + min(self.plane, 15)
-        for y in range(self.rows):
+        self.chroma, self.depth = min(c, 1), 16 * min(c, 3) + np.minimum(self.plane - self.lowest[c], 15)
+        for y in range(rows):
             if self.coder.bit(1):
                 raise Ended
             self.coder.stop_if_exhausted()
-            for x in range(self.columns):
+            for x in range(columns):
                 self.refine((c, y, x)) if alone == -1 else self.search((c, y, x), alone & 65535, grouped & 65535)
                 self.coder.stop_if_exhausted()
 
@@ -157,7 +169,7 @@ class Field:
         return bit
 
     def place(self, cell, slot, sign, low, share):
-        self.estimate[cell][slot] = sign * (low + ((2**self.plane - 1) * share >> 15))
+        self.estimate[cell][slot] = sign * (low + ((2**self.plane - 2 ** self.lowest[cell[0], slot]) * share >> 15))
 
     def refine(self, cell):
         for slot in np.flatnonzero(self.earlier[cell]):
@@ -165,7 +177,7 @@ class Field:
             low = abs(estimate) >> self.plane + 1 << self.plane + 1
             age = min(low.bit_length() - self.plane - 2, 2)
             by_activity = (3 * self.chroma + age) * 64 + level(self.activity[cell][slot])
-            bit = self.decide(REFINEMENT, by_activity, 3 * self.depth + age)
+            bit = self.decide(REFINEMENT, by_activity, 3 * self.depth[slot] + age)
             self.coder.stop_if_exhausted()
             self.place(cell, slot, np.sign(estimate), low + (bit << self.plane), 15300)
 
@@ -187,7 +199,7 @@ class Field:
         for slot in np.flatnonzero(self.waiting[cell] & (self.activity[cell] >= alone)).tolist():
             self.waiting[cell][slot], a = False, level(self.activity[cell][slot])
             by_kind = (32 * self.chroma + self.kinds[cell[1:]]) * 64 + slot
-            if self.decide(SINGLE, (16 * self.chroma + self.step) * 64 + a, by_kind, 16 * self.depth + (a >> 2)):
+            if self.decide(SINGLE, (16 * self.chroma + self.step) * 64 + a, by_kind, 16 * self.depth[slot] + (a >> 2)):
                 return slot
         return None
 
@@ -202,7 +214,8 @@ class Field:
         m, count = level(mass(group) >> 2), min(level(self.significant[cell].sum()), 7)
         corner = 0 if group[0] else 2 if cell[1] % 4 == cell[2] % 4 == 0 else 1
         by_kind = (32 * chroma + kind) * 32 + count + (24 if again else 8 * corner)
-        by_depth = 48 * self.depth + 16 * corner + min(m >> 2, 15)
+        depth = self.depth[group[0]]
+        by_depth = 48 * depth + 16 * corner + min(m >> 2, 15)
         if not self.decide(GROUP, (16 * chroma + self.step) * 96 + m, by_kind, by_depth):
             waiting[group] = False
             return None
@@ -212,14 +225,19 @@ class Field:
             bit = int(len(half) > 0)
             if len(half) and len(rest):
                 ratio = min(max(level(mass(half)) - level(mass(rest)) + 32, 0), 63)
-                bit = self.decide(HALF, (6 * chroma + cut) * 64 + ratio, 64 * self.depth + node, 64 * kind + node)
+                bit = self.decide(HALF, (6 * chroma + cut) * 64 + ratio, 64 * depth + node, 64 * kind + node)
                 waiting[half], group = bit, half if bit else rest
             node = 2 * node + bit
         waiting[group] = False
         return int(group[0])
 
-    def exists(self, y, x):
-        return 0 <= y < self.rows and 0 <= x < self.columns
+    def exists(self, y, x, c=0):
+        return 0 <= y < self.sizes[c][0] and 0 <= x < self.sizes[c][1]
+
+    def partner(self, cell, number):
+        c = (cell[0] + (-1, 1)[number]) % self.count
+        sides = zip(cell[1:], self.sizes[cell[0]], self.sizes[c], strict=True)
+        return c, *(min(at * ((8 * theirs // ours + 1) // 2) >> 2, theirs - 1) for at, ours, theirs in sides)
 
     def settle(self, y, x, slot):
         while (kind := int(self.kinds[y, x])) < 16:
@@ -246,12 +264,12 @@ class Field:
         tables = [(cell, kind)]
         for k, (down, across) in enumerate(LINKS):
             same = (y + down) // SPANS[tall] == y // SPANS[tall] and (x + across) // SPANS[wide] == x // SPANS[wide]
-            if self.exists(y + down, x + across):
+            if self.exists(y + down, x + across, c):
                 tables.append(
                     ((c, y + down, x + across), 22 + 6 * k + 3 * same + (tall + wide > 2) + (tall + wide > 4))
                 )
         for number in range(min(self.count - 1, 2)):
-            tables.append((((c + (-1, 1)[number]) % self.count, y, x), 16 + 2 * min(c, 2) + number))
+            tables.append((self.partner(cell, number), 16 + 2 * min(c, 2) + number))
         for other, table in tables:
             self.activity[other] = self.activity[other] + self.influence[table, slot] & 65535
 
@@ -274,13 +292,13 @@ class Field:
         e = round16(33 * (8 - own) * matrix(side)[8 * inside + own, [0, -1]]).tolist()
         mask, step = 16 + (12 if axis == 2 else 3), 0
         for seam, beyond, factor in zip(seams, (first - 1, first + span), (-e[0], e[1]), strict=True):
-            if self.exists(*moved(beyond)[1:]) and self.kinds[moved(beyond)[1:]] & mask == kind + 16 & mask:
+            if self.exists(*moved(beyond)[1:], cell[0]) and self.kinds[moved(beyond)[1:]] & mask == kind + 16 & mask:
                 step += self.seams[seam] * factor
         return sums, seams, e, step >> self.plane + 1
 
     def read_sign(self, cell, slot, kind):
         (c, y, x), across, down = cell, self.side_of(cell, slot, kind, 2), self.side_of(cell, slot, kind, 1)
-        partners = [self.rough[(c + n) % self.count, y, x, slot] for n in (-1, 1)]
+        partners = [self.rough[self.partner(cell, number)][slot] for number in (0, 1)]
         hints = np.clip([across[0][0], down[0][0], across[0][1], down[0][1], *partners, across[3], down[3]], -14, 14)
         block = (c, y - y % SPANS[kind // 4], x - x % SPANS[kind % 4])
         here, lately = self.trends[block], self.trends[c]
@@ -350,22 +368,25 @@ def post_filter(planes, field, model, progress):
         planes[c, down::2, across::2] += np.rint(values[4 * c + 2 * down + across] * unit).astype(int)
 
 
-def planes_tile(coder, model, shape, dtype, whole):
-    (height, width, count), kind = shape, np.iinfo(dtype)
-    means = [coder.raw(kind.bits) + kind.min for _ in range(count)]
+def colour_matrix(angles, count):
     colour = np.eye(count, dtype=np.int64) << 32
-    for i, j in combinations(range(count), 2):
-        t = coder.raw(7) - 64
-        colour[[i, j]] = (
-            np.array([[4096 - t * t, 128 * t], [-128 * t, 4096 - t * t]]) @ colour[[i, j]] // (4096 + t * t)
-        )
+    for (i, j), t in zip(combinations(range(count), 2), [angle - 64 for angle in angles], strict=True):
+        turn = np.array([[4096 - t * t, 128 * t], [-128 * t, 4096 - t * t]])
+        colour[[i, j]] = turn @ colour[[i, j]] // (4096 + t * t)
+    return round16(colour)
+
+
+def planes_tile(coder, model, shape, dtype, base, whole):
+    (height, width, count), kind = shape, np.iinfo(dtype)
+    base = [coder.raw(kind.bits) + kind.min for _ in range(count)] if base is None else base
+    colour = colour_matrix([coder.raw(7) for _ in combinations(range(count), 2)], count)
     filtered = range(coder.raw(5), coder.raw(5))
-    field = Field(coder, model, count, -(-height // 8), -(-width // 8))
+    field = Field(coder, model, [(-(-height // 8), -(-width // 8))] * count)
     progress, planes = field.read(), field.components()
     if not whole and int(progress) in filtered:
         post_filter(planes, field, model, progress)
-    channels = np.einsum("ij,iyx->yxj", round16(colour), planes[:, :height, :width]) + 2**19 >> 20
-    return (channels.clip(-LIMIT, LIMIT) + means).clip(kind.min, kind.max)
+    channels = np.einsum("ij,iyx->yxj", colour, planes[:, :height, :width]) + 2**19 >> 20
+    return (channels.clip(-LIMIT, LIMIT) + base).clip(kind.min, kind.max)
 
 
 def exact_tile(coder, base):
@@ -395,9 +416,7 @@ def exact_tile(coder, base):
                 m = (4 + plain % 4 << plain // 4) - 3
                 beyond = list(accumulate(range(31), lambda g, _, m=m: g * m // (m + 32), initial=scale))
                 d = distributions.setdefault((plain, flip ^ p >> 7 & 1), scale - np.array([*beyond[1:], 0]))
-                bounds, unit = [0, *((d >> 8) + np.arange(1, 33)).tolist()], coder.range >> 15
-                symbol = next(s for s in range(32) if bounds[s + 1] > min(coder.offset // unit, 32767))
-                coder.narrow(unit * bounds[symbol], unit * (bounds[symbol + 1] - bounds[symbol]))
+                symbol = coder.symbol([0, *((d >> 8) + np.arange(1, 33)).tolist()])
                 d += scale * (np.arange(32) >= symbol) - d >> 8
                 symbol += coder.number(for_escapes) if symbol == 31 else 0
                 n = (symbol << shift) + coder.raw(shift) & 2**20 - 1
@@ -424,14 +443,31 @@ def unweave(cursor, count):
     return streams
 
 
-def decode(stream, shape, dtype, model, whole):
-    """(frames, height, width, channels). `model` maps names to arrays."""
-    picture, cursor = np.zeros(shape, np.int64), Cursor(stream)
-    tiles = [picture[at] for at in product(range(shape[0]), parts_of(shape[1]), parts_of(shape[2]))]
-    coders = [RangeDecoder(part) for part in (unweave(cursor, len(tiles)) if tiles[1:] else [stream])]
-    for tile, coder in zip(tiles, coders, strict=True):
-        tile[:] = planes_tile(coder, model, tile.shape, dtype, whole)
-    cursor.seek(cursor.tell() if tiles[1:] else coders[0].position)
-    for tile in tiles if whole else ():
-        tile[:] = exact_tile(RangeDecoder(cursor.read() if tile is tiles[-1] else cursor.counted()), tile)
-    return picture.astype(dtype)
+def tiles_of(shape):
+    """Each tile's place in the frames, and its shape."""
+    places = product(range(shape[0]), parts_of(shape[1]), parts_of(shape[2]))
+    return [(place, np.broadcast_to(0, shape)[place].shape) for place in places]
+
+
+def woven(cursor, shape):
+    """Each tile's place, shape and coder. Once all have been read, the cursor is at the stream's end."""
+    start, tiles = cursor.tell(), tiles_of(shape)
+    for tile, stream in zip(tiles, unweave(cursor, len(tiles)) if tiles[1:] else [cursor.read()], strict=True):
+        yield *tile, (coder := RangeDecoder(stream))
+    cursor.seek(cursor.tell() if tiles[1:] else start + coder.position)
+
+
+def planes(cursor, shape, dtype, model, base, whole):
+    """A stage gives (frames, height, width, channels), as its `base` is unless None. `model` maps names to arrays."""
+    picture = np.zeros(shape, np.int64)
+    for place, size, coder in woven(cursor, shape):
+        picture[place] = planes_tile(coder, model, size, dtype, base if base is None else base[place], whole)
+    return picture
+
+
+def exact(cursor, shape, dtype, model, base, whole):
+    picture, tiles = np.zeros(shape, np.int64) if base is None else base, tiles_of(shape)
+    for tile, _ in tiles if whole else ():
+        stream = cursor.read() if tile is tiles[-1][0] else cursor.counted()
+        picture[tile] = exact_tile(RangeDecoder(stream), picture[tile])
+    return picture
