@@ -224,7 +224,7 @@ def interval_bits(blocks, scan, longest, breaks):
     for (c, dc, ac), block in blocks:
         values = [int(value / 2**shift) for value in block[max(first, 1) : last + 1]]
         own, unfinished, corrections = band_bits(ac, values, refining)
-        if next(breaks) or own or not first or len(run) == longest:
+        if next(breaks) or own or len(run) == longest:
             end_run()
         if not first:
             mean = block[0] >> shift

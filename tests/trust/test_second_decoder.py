@@ -17,7 +17,7 @@ from vector_sets import SETS, digest_of, vectors_in
 from blindpress.codec.builtin import path_of
 
 BUILT_IN = safetensors.numpy.load_file(path_of(1))
-NEED_METADATA = ("bool", "int64", "png", "tiff", "dicom")  # which no second decoder reads
+NEED_METADATA = ("bool", "int64", "png", "tiff", "dicom", "page", "pin")  # which no second decoder reads
 VECTORS = [
     vector
     for vector in vectors_in(*SETS)

@@ -14,8 +14,8 @@ from PIL import Image
 import blindpress
 from blindpress.codec.builtin import builtin_model
 from tests import second_reader as second
-from tests.image_files import XMP, camera_tags, chunk, dicom, noise, png, saved, tiff
-from tests.jpegs import by_mozjpeg, by_pillow
+from tests.image_files import SRGB, XMP, camera_tags, chunk, dicom, noise, png, saved, tiff
+from tests.jpegs import by_cjpeg, by_mozjpeg, by_pillow
 from tests.pictures import photograph
 from tests.vector_sets import digest_of, vectors_in
 
@@ -28,6 +28,7 @@ LESSON = [photograph(24, 32, top=100 + 7 * n, left=200 + 5 * n) for n in range(1
 ATOMS, CODEWORDS = {"patch": 4, "atoms": 24}, {"patch": 4, "codewords": 12}
 MODELS = {
     "unitary": {"scheme": "unitary", **ATOMS},
+    "unitary-two-groups": {"scheme": "unitary", "patch": 5, "atoms": 70},
     "projection": {"scheme": "projection", **CODEWORDS},
     "projection-paper": {"scheme": "projection", "patch": 4, "codewords": [12, 8, 5]},
     **{
@@ -120,8 +121,12 @@ def arrays(w):
     w.both("int16", np.dstack([DEEP, DEEP[::-1]]).astype(np.int16) * 9 - 20000)
     w.both("five-channels", np.dstack([SMALL, SMALL[::-1, :, :2]]))
     w.both("two-tiles", WIDE)
+    w.both("two-tiles-down", photograph(790, 2, top=0))
     w.both("bool", GREY > 120)
     w.whole("one-pixel", RGB[:1, :1])
+    w.whole("channel-axis", GREY[:5, :7, None])
+    w.whole("big-endian", DEEP[:5, :7].astype(">u2"))
+    w.whole("noise", noise(9, 11, 3, dtype=np.uint16))
     w.whole("int64", GREY[:5, :7].astype(np.int64))
     w.whole("float", GREY[:5, :7] / 255)
 
@@ -140,15 +145,51 @@ def files(w):
     w.whole("stored-empty", b"")
 
 
+def fields(w):
+    """The rest of the metadata's fields and the preamble's, some of them written by hand."""
+    w.both("tiff-inverted", tiff(DEEP, photometric="miniswhite", bitspersample=12))
+    rgba = np.dstack([SMALL // 2, SMALL[..., 0] | 128])
+    w.both("tiff-premultiplied", tiff(rgba, photometric="rgb", extrasamples=["assocalpha"]), samples=rgba)
+    w.both("webp", saved(RGB, "WEBP", lossless=True, icc_profile=SRGB, xmp=XMP), contains="Harbour")
+    w.both("dicom-padding", dicom(np.where(DEEP < 900, 0, DEEP), PixelPaddingValue=0), floor="none")
+
+    def described(blob, metadata):
+        return w.resealed(blob, lambda content: b"\x08" + second.varint(len(metadata)) + metadata + content[1:])
+
+    whole, expected = w.blobs["grey"], digest_of(GREY)
+    w.add("later-source-and-field", described(whole, b"\x3f\x41\x03new\x42\x07"), samples=expected)
+    w.add("unknown-field", described(whole, b"\x01\x3e\x07"), error="DamagedError")
+    w.add("page-cropped", described(whole, b"\x01\x02\x09\x04\x0b\x0c\x05"), samples=digest_of(GREY[:9, :11].T))
+    w.add("page-grey", described(w.blobs["rgb"], b"\x01\x06\x01\x08\x00"), samples=digest_of(np.uint8((RGB.sum(2) + 1) // 3)))
+    mask = zlib.compress(bytes([0xA0, 0, 0x60, 0, 0xC4]), wbits=-15)
+    pin = b"\0" + second.varint(32768 + 7) + bytes([3, len(mask)]) + mask
+    w.add_picture("pin-coarse", described(w.blobs["grey-shrunk"], b"\x01\x15" + bytes([len(pin)]) + pin))
+    named = w.resealed(whole, lambda content: b"\x60\x0b\x07a/b.png" + content[1:])
+    w.add("name-and-early-time", named, samples=expected)
+
+
 def jpegs(w):
     pixels, flipped = photograph(35, 50), Image.fromarray(RGB[::-1])
     w.both("jpeg", by_pillow(pixels, quality=90, exif=camera_tags(6).tobytes(), xmp=XMP), contains="Harbour")
     w.both("jpeg-progressive", by_mozjpeg(pixels, Q=90, interlace=True, optimize_scans=True))
     w.both("jpeg-restarts", by_pillow(pixels, quality=90, subsampling=1, restart_marker_blocks=3))
     w.both("jpeg-two-tiles", by_pillow(WIDE, quality=85, optimize=True))
-    w.both("jpeg-cmyk", by_pillow(RGB, "CMYK", quality=85))
+    w.both("jpeg-cmyk", cmyk := by_pillow(RGB, "CMYK", quality=85))
     w.both("jpeg-appended", by_pillow(pixels, quality=90) + by_pillow(GREY[:20, :20]) + b"a video")
     w.both("jpeg-two-images", saved(RGB, "MPO", quality=90, save_all=True, append_images=[flipped]))
+    w.both("jpeg-large", by_pillow(photograph(136, 270, grey=True), quality=12, optimize=True))
+    w.both("jpeg-narrow-two-tiles", by_pillow(photograph(790, 3, top=0), quality=50))
+    w.both("jpeg-rgb-deep-steps", by_pillow(RGB, keep_rgb=True, subsampling=0, qtables=[[4] * 60 + [300] * 4]))
+    w.both("jpeg-ycck", cmyk.replace(b"Adobe\0d" + bytes(5), b"Adobe\0d" + bytes(4) + b"\2"))
+    with tempfile.NamedTemporaryFile(buffering=0) as script:
+        script.write(b"0; 1 2;")
+        for sampling in ("4x2", "2x2,2x1,1x2", "1x1,2x2,1x1"):
+            source = by_cjpeg(pixels, "-quality", "90", "-sample", sampling, "-scans", script.name)
+            w.both(f"jpeg-{sampling.replace(',', '-')}", source)
+    stripes = np.tile(np.uint8([0, 255, 255, 255, 0, 255, 0, 0]), (160, 20))
+    stripes[:104] = 0  # a long run, and then runs that libjpeg ends when its buffer is full
+    w.whole("jpeg-breaks", by_pillow(stripes, progressive=True, quality=95))
+    w.whole("jpeg-padded", by_pillow(np.full((8, 8), 128, np.uint8))[:-3] + b"\x28\xff\xd9")
 
 
 def models(w):
@@ -157,6 +198,13 @@ def models(w):
         w.both(name, SMALL if "scheme" in choices else photograph(24, 32, top=130), name)
     w.both("examples-other-shape", GREY, "examples")
     w.both("unitary-uint16", DEEP, "unitary", embed_model=False)
+    for name in ("unitary", "projection"):  # Their streams end by themselves, and not at a cut.
+        w.add_picture(f"{name}-two-atoms", blindpress.compress(w.blobs[name], atoms=2, threads=w.threads), name)
+    w.whole("examples-black", np.zeros((24, 32, 3), np.uint8), "examples")
+    w.both("unitary-int16", np.dstack([DEEP, DEEP[::-1]]).astype(np.int16)[:12, :16] * 9 - 20000, "unitary")
+    w.both("projection-far-from-zero", (DEEP[:12, :16] // 16).astype(np.int16) - 9000, "projection")
+    pages = np.stack([GREY[:12, :16], GREY[20:32, :16]])
+    w.both("dct-sign-pages", tiff(*pages), "dct-sign-image", samples=pages)
     w.both("unitary-kept", saved(GREY[:16, :20], "BMP"), "unitary")
 
 
@@ -219,6 +267,7 @@ def failures(w):
             "unknown-version": blob[:2] + b"\xff" + blob[3:],
             "unknown-scheme": blob[:3] + b"\xf1" + blob[4:],
             "unknown-slot": blob[:12] + b"\xff" + blob[13:],
+            "unknown-ending": w.resealed(stored, lambda content: b"\x07" + content[1:]),
             "unknown-preamble": w.resealed(stored, lambda content: b"\x80" + content[1:]),
         },
     }
@@ -236,7 +285,7 @@ def failures(w):
 
 def write(folder, threads=None):
     writer = Writer(folder, threads)
-    for part in (arrays, files, jpegs, models, slots, failures):
+    for part in (arrays, files, fields, jpegs, models, slots, failures):
         part(writer)
     lines = [f" {json.dumps(name)}: {json.dumps(entry)}" for name, entry in writer.manifest.items()]
     (folder / "manifest.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
