@@ -150,17 +150,26 @@ def fields(w):
     w.both("tiff-inverted", tiff(DEEP, photometric="miniswhite", bitspersample=12))
     rgba = np.dstack([SMALL // 2, SMALL[..., 0] | 128])
     w.both("tiff-premultiplied", tiff(rgba, photometric="rgb", extrasamples=["assocalpha"]), samples=rgba)
+    w.both("tiff-lab", tiff(SMALL, photometric="cielab"), samples=SMALL ^ np.uint8([0, 128, 128]))
     w.both("webp", saved(RGB, "WEBP", lossless=True, icc_profile=SRGB, xmp=XMP), contains="Harbour")
     w.both("dicom-padding", dicom(np.where(DEEP < 900, 0, DEEP), PixelPaddingValue=0), floor="none")
 
     def described(blob, metadata):
-        return w.resealed(blob, lambda content: b"\x08" + second.varint(len(metadata)) + metadata + content[1:])
+        old = second.read(blob, w.key.secret)
+        return w.resealed(blob, lambda _: b"\x08" + second.varint(len(metadata)) + metadata + old.stream[0])
 
     whole, expected = w.blobs["grey"], digest_of(GREY)
     w.add("later-source-and-field", described(whole, b"\x3f\x41\x03new\x42\x07"), samples=expected)
     w.add("unknown-field", described(whole, b"\x01\x3e\x07"), error="DamagedError")
     w.add("page-cropped", described(whole, b"\x01\x02\x09\x04\x0b\x0c\x05"), samples=digest_of(GREY[:9, :11].T))
-    w.add("page-grey", described(w.blobs["rgb"], b"\x01\x06\x01\x08\x00"), samples=digest_of(np.uint8((RGB.sum(2) + 1) // 3)))
+    w.add(
+        "page-grey",
+        described(w.blobs["rgb"], b"\x01\x06\x01\x08\x00"),
+        samples=digest_of(np.uint8((RGB.sum(2) + 1) // 3)),
+    )
+    w.add("page-two-channels", described(w.blobs["rgb"], b"\x01\x06\x02\x08\x00"), samples=digest_of(RGB[..., :2]))
+    narrowed = described(w.encrypt(GREY + np.uint16(90)), b"\x01\x17\x03|u1")
+    w.add("page-narrowed", narrowed, samples=digest_of(np.minimum(GREY, 165) + 90))
     mask = zlib.compress(bytes([0xA0, 0, 0x60, 0, 0xC4]), wbits=-15)
     pin = b"\0" + second.varint(32768 + 7) + bytes([3, len(mask)]) + mask
     w.add_picture("pin-coarse", described(w.blobs["grey-shrunk"], b"\x01\x15" + bytes([len(pin)]) + pin))
