@@ -12,6 +12,7 @@ from PIL import Image
 
 from blindpress import Key
 from blindpress.owner import stored
+from blindpress.owner.encrypt import encrypt_file
 from blindpress.owner.preamble import Preamble
 from blindpress.owner.sealing import Readers
 
@@ -181,3 +182,61 @@ def test_rekey_moves_a_folder_to_a_new_key_and_can_be_run_again(command, store):
     assert command("rekey store -k key --new-key new --in-place").status == 0
     assert set(statuses(command("verify store -k key --json")).values()) == {"failed"}
     assert command("verify store -k new --source photos").status == 0
+
+
+@pytest.mark.parametrize("shrunk", [False, True])
+def test_with_only_a_public_key_another_card_s_older_file_is_a_conflict(command, store, key, shrunk):
+    if shrunk:
+        command("compress store --in-place --psnr 30")
+    fill(Path("photos"), {"2019/a.jpg": saved("jpeg", left=0), "2019/notes.txt": b"other notes"})
+    for name in ("a.jpg", "notes.txt"):
+        os.utime(f"photos/2019/{name}", (10**9, 10**9))
+    found = statuses(command(f"encrypt photos -r {key.recipient} -o store --json"))
+    assert {name for name, status in found.items() if status != "skipped"} == {"a.jpg", "notes.txt"}
+
+
+def test_names_as_long_as_a_disk_allows_come_back(command):
+    sources = {"é" * 125 + f"{n}.jpg": saved("jpeg", left=n) for n in range(2)}
+    fill(Path("photos"), sources)
+    for line in ["encrypt photos -o store"] * 2 + ["verify store --source photos", "decrypt store -o back"]:
+        assert command(f"{line} -k key").status == 0
+    assert contents(Path("back")) == sources
+    command("compress store --in-place --psnr 25")
+    assert command("decrypt store -k key -o small").status == 0
+    assert len(list(Path("small").glob("éé*.png"))) == 2
+
+
+@pytest.mark.parametrize("name", ["2019/b.bmp", "2019/notes.txt"])
+def test_a_source_that_is_written_to_meanwhile_gets_no_copy(command, monkeypatch, name):
+    def encrypt_and_edit(*arguments):
+        made = encrypt_file(*arguments)
+        fill(Path("photos"), {name: SOURCES[name][::-1]})
+        return made
+
+    os.utime(fill(Path("photos"), {name: SOURCES[name]}) / name, (5, 5))
+    monkeypatch.setattr("blindpress.archive.encrypting.encrypt_file", encrypt_and_edit)
+    result = command("encrypt photos -k key -o store")
+    assert (result.status, contents(Path("store"))) == (1, {})
+    assert "changed while it was being read" in result.err
+
+
+def test_a_misnamed_image_decrypted_to_its_own_name_keeps_its_bytes(command):
+    fill(Path("photos"), {"download.jpg": saved("webp")})
+    command("encrypt photos -k key -o store")
+    command("decrypt store/download.jpg.bp -k key -o copy.JPG")
+    assert Path("copy.JPG").read_bytes() == saved("webp")
+
+
+def test_verify_says_which_sources_have_only_a_shrunk_copy(command, store):
+    command("compress store/2019/b.bmp.bp --in-place --psnr 30")
+    said = command("verify store -k key --source photos").err
+    assert said.count("was shrunk") == 1 and "b.bmp.bp: was shrunk" in said
+
+
+def test_a_locked_key_can_come_through_a_pipe(command, store, key, monkeypatch):
+    monkeypatch.setenv("BLINDPRESS_PASSPHRASE", "sesame")
+    reading, writing = os.pipe()
+    os.write(writing, key.to_text("sesame").encode())
+    os.close(writing)
+    assert command(f"verify store -k /dev/fd/{reading}").status == 0
+    os.close(reading)

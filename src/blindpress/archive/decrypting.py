@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from blindpress.archive.names import source_name, stored_name
+from blindpress.archive.names import source_name, stored_name, with_suffix
 from blindpress.archive.shelf import Shelf
 from blindpress.batch import Outcome, Place, Task
 from blindpress.batch.guard import refuse_key_or_model
@@ -32,20 +32,28 @@ class Decrypting:
         opener = self.shelf.opener(task.source, threads)
         with task.source.open() as file:
             opened = opener.salvage(file) if self.salvage else opener.open(file, preview=self.preview)
-            pieces, new_format = as_file(opened, self.format)
+            asked = self.format or self._format_by_name(task, opened)
+            pieces, new_format = as_file(opened, asked)
             place = self._place_for(task, opened, new_format)
             size = self._write(pieces, place, opened.content.preamble.time)
-        notices = tuple(self._notices(opened, new_format))
+        notices = tuple(self._notices(opened, asked, new_format))
         facts = {"scheme": opened.index.header.scheme, "psnr": psnr_of(opened.index.marks[-1])}
         return Outcome(task, size or 0, notices, skipped=size is None, written=place, value=facts)
+
+    def _format_by_name(self, task: Task, opened: Opened) -> str | None:
+        """What OUT's extension asks for. A whole file's own asks for nothing: many a WebP is called `.jpg`."""
+        own = source_name(task.name, opened.content.preamble)
+        if self.folder or (opened.index.whole and _extension(own) == _extension(task.destination.name)):
+            return None
+        return images.format_named(_extension(task.destination.name))
 
     def _place_for(self, task: Task, opened: Opened, new_format: str | None) -> Place:
         if self.folder is None:
             return task.destination
         name = source_name(task.name, opened.content.preamble)
         rival = task.source
-        if new_format and images.format_named(posixpath.splitext(name)[1]) != new_format:
-            name += images.extension(new_format)
+        if new_format and images.format_named(_extension(name)) != new_format:
+            name = with_suffix(name, images.extension(new_format))
             if (sibling := task.source.parent.child(stored_name(posixpath.basename(name)))).exists():
                 rival = sibling  # That file has the better claim to its own name.
         place = self.folder.inside(name)
@@ -65,12 +73,16 @@ class Decrypting:
         with place.create(overwrite=self.force, private=True, modified_ns=time) as out:
             return sum(map(out.write, pieces))
 
-    def _notices(self, opened: Opened, new_format: str | None) -> Iterable[str]:
+    def _notices(self, opened: Opened, asked: str | None, new_format: str | None) -> Iterable[str]:
         index = opened.index
         if not index.whole:
             how = "salvaged at" if self.salvage else "previewed at" if self.preview else "was shrunk, to"
             yield f"{how} {describe(index.marks[-1])} or better"
-        if self.format and not index.header.shape.pixels:
+        if asked and not index.header.shape.pixels:
             yield "was stored whole, so it keeps its own format"
-        if new_format and not (self.format or self.folder):
+        if new_format and not (asked or self.folder):
             yield f"written as {new_format}"
+
+
+def _extension(name: str) -> str:
+    return posixpath.splitext(name)[1].lower()

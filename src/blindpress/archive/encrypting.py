@@ -14,6 +14,7 @@ from blindpress.format.container import Index
 from blindpress.owner.encrypt import Settings, encrypt_file
 from blindpress.owner.keys import Key
 from blindpress.owner.opening import read_preamble
+from blindpress.owner.stored import changed_while_read
 from blindpress.parallel import in_threads
 
 
@@ -31,11 +32,12 @@ class Encrypting:
             refuse_key_or_model(task.destination)
             if kept := self._keep(task, threads):
                 return kept
-        # The task's detail is its path when that is hidden. A name that the stored one gives need not be sealed.
-        name = task.detail or ("" if source_name(task.destination.name) == task.source.name else task.source.name)
+        before = task.source.stat()
         with task.source.open() as file, task.destination.create(overwrite=replacing) as out:
-            pieces, whole_because = encrypt_file(file, self.settings, task.modified_ns, os.fsencode(name), threads)
+            pieces, whole_because = encrypt_file(file, self.settings, task.modified_ns, _sealed_name(task), threads)
             size = sum(map(out.write, pieces))
+            if task.source.stat() != before:
+                raise changed_while_read()
         return Outcome(task, size, (f"stored whole: {whole_because}",) if whole_because else ())
 
     def _keep(self, task: Task, threads: int) -> Outcome | None:
@@ -54,7 +56,8 @@ class Encrypting:
             if self.force or self.update:
                 return None
             raise ExistsError(
-                f"conflict: it has changed since {task.destination} was written", "give --update to replace that copy"
+                f"conflict: it is not the file that {task.destination} was made from",
+                "give --update to replace that copy, or another output to keep both",
             )
         if not self.force:
             return Outcome(task, skipped=True)
@@ -63,8 +66,7 @@ class Encrypting:
 
     def _unchanged(self, task: Task, threads: int) -> bool:
         if self.shelf is None:
-            stat = task.destination.stat()
-            return stat is not None and task.modified_ns <= stat.modified_ns
+            return self._looks_unchanged(task, threads)
         with task.destination.open() as copy:
             sealed = read_preamble(copy, self.shelf.key)
             if sealed.size != task.size or sealed.time == task.modified_ns:
@@ -72,6 +74,23 @@ class Encrypting:
             opened = self.shelf.opener(task.destination, threads).open(copy)  # Copying a file may change only its time.
             with task.source.open() as source:
                 return opened.index.whole and is_copy_of(opened, source)
+
+    def _looks_unchanged(self, task: Task, threads: int) -> bool:
+        """By what is public. Times alone would pass a second card's older IMG_0001.JPG for the first's."""
+        if (stat := task.destination.stat()) is None or task.modified_ns > stat.modified_ns:
+            return False
+        with task.destination.open() as copy, task.source.open() as file:
+            kept = Index.of(copy)
+            pieces, _ = encrypt_file(file, self.settings, task.modified_ns, _sealed_name(task), threads)
+            fresh = Index.parse(next(iter(pieces))).keeping(len(kept.marks))
+        return (kept.header.shape, kept.marks, kept.lengths) == (fresh.header.shape, fresh.marks, fresh.lengths)
+
+
+def _sealed_name(task: Task) -> bytes:
+    """The task's detail is its path when that is hidden. A name that the stored one gives need not be sealed."""
+    return os.fsencode(
+        task.detail or ("" if source_name(task.destination.name) == task.source.name else task.source.name)
+    )
 
 
 def hide_names(plan: Plan, key: Key | None, threads: int | None) -> None:

@@ -1,5 +1,6 @@
 """How stored files are named."""
 
+import hashlib
 import os
 import posixpath
 
@@ -7,10 +8,19 @@ from blindpress.owner.preamble import Preamble
 
 SUFFIX = ".bp"
 MODEL_SUFFIX = ".bpmodel"
+_LONGEST_NAME = 255  # bytes, on every common disk
 
 
 def stored_name(name: str) -> str:
-    return name + SUFFIX
+    return with_suffix(name, SUFFIX)
+
+
+def with_suffix(path: str, suffix: str) -> str:
+    """If the name would then be too long for a disk, its end gives way to a hash of it."""
+    folder, slash, name = path.rpartition("/")
+    if len(raw := os.fsencode(name)) + len(suffix) > _LONGEST_NAME:
+        name = f"{raw[:200].decode(errors='ignore')}~{hashlib.sha256(raw).hexdigest()[:16]}"
+    return folder + slash + name + suffix
 
 
 def source_name(stored: str, preamble: Preamble | None = None) -> str:

@@ -9,7 +9,7 @@ from blindpress.archive.names import source_name
 from blindpress.archive.shelf import Shelf
 from blindpress.batch import Outcome, Place, Plan, Task
 from blindpress.errors import Error
-from blindpress.format.marks import NO_FLOOR, describe, psnr_of
+from blindpress.format.marks import NO_FLOOR, WHOLE, describe, psnr_of
 from blindpress.owner.decrypt import as_file
 
 
@@ -28,12 +28,13 @@ class Verifying:
             if source and compared:
                 with source.open() as original:
                     if not is_copy_of(opened, original):
-                        raise Error(f"it doesn't match {source}", "encrypt again with --update")
+                        raise Error(f"it doesn't match {source}", "move this copy away, and encrypt again")
             if not compared or opened.content.samples is not None:
                 deque(as_file(opened)[0], maxlen=0)  # All that decrypt would do, but write.
         if mark < self.required and not opened.index.header.holds_model:
             raise Error(f"it was shrunk to {describe(mark)}, and must be {describe(self.required)}", "keep its source")
-        return Outcome(task, value={"name": name, "psnr": psnr_of(mark), "matches_source": compared})
+        notices = (f"was shrunk, to {describe(mark)}: its source is better",) if compared and mark != WHOLE else ()
+        return Outcome(task, notices=notices, value={"name": name, "psnr": psnr_of(mark), "matches_source": compared})
 
 
 def with_missing_copies(outcomes: Iterable[Outcome], sources: Plan) -> Iterator[Outcome]:

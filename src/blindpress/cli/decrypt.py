@@ -1,6 +1,5 @@
 """blindpress decrypt"""
 
-import posixpath
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -11,7 +10,6 @@ from blindpress.archive.decrypting import Decrypting
 from blindpress.cli import keyring
 from blindpress.cli.options import Exclude, Force, Inputs, Json, KeyFile, Output, Scheduler, Threads
 from blindpress.cli.report import report
-from blindpress.owner import images
 from blindpress.owner.decrypt import known_format, preview_target
 
 
@@ -52,7 +50,5 @@ def run(
     shelf = keyring.load_shelf(key, model)
     exclude = [*exclude, f"*{names.MODEL_SUFFIX}"]
     plan = batch.plan(inputs, output, rename=names.source_name, exclude=exclude, protect=[key, *filter(None, [model])])
-    if not (chosen or plan.folder):
-        chosen = images.format_named(posixpath.splitext(output)[1])
     work = Decrypting(shelf, plan.folder, chosen, target or preview, salvage, force)
     return report(batch.run(work, plan, threads=threads, scheduler=scheduler), plan, verb="decrypted", json=json)

@@ -12,7 +12,7 @@ from cyclopts import Parameter
 from blindpress.archive.shelf import Shelf, read_model
 from blindpress.batch import locate
 from blindpress.errors import UsageError
-from blindpress.owner.keys import Key, LockedKeyError, Recipient
+from blindpress.owner.keys import Key, Recipient
 
 Recipients = Annotated[
     Sequence[str],
@@ -32,17 +32,17 @@ def passphrase(prompt: str, *, confirm: bool = False) -> str:
         return given
     if not sys.stdin.isatty():
         raise UsageError("a passphrase is needed, and there is no terminal to ask on", "set BLINDPRESS_PASSPHRASE")
-    typed = getpass.getpass(f"{prompt}: ")
-    if confirm and getpass.getpass("Again: ") != typed:
-        raise UsageError("the two passphrases differ", "try again")
+    try:
+        typed = getpass.getpass(f"{prompt}: ")
+        if confirm and getpass.getpass("Again: ") != typed:
+            raise UsageError("the two passphrases differ", "try again")
+    except EOFError:
+        raise UsageError("no passphrase was typed", "try again") from None
     return typed
 
 
 def load_key(path: Path) -> Key:
-    try:
-        return Key.load(path)
-    except LockedKeyError:
-        return Key.load(path, passphrase(f"Passphrase for {path}"))
+    return Key.load(path, lambda: passphrase(f"Passphrase for {path}"))
 
 
 def load_recipients(values: Sequence[str]) -> list[Recipient]:

@@ -3,6 +3,7 @@
 import os
 import secrets
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -24,8 +25,7 @@ _MOST_COST = bytes([20, 8, 16])
 _MAKE_ONE = "give the file that blindpress keygen or age-keygen wrote"
 
 
-class LockedKeyError(WrongKeyError):
-    """The key needs a passphrase, and none was given."""
+Passphrase = str | Callable[[], str] | None  # A function is called only if the key is locked.
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Key:
         return Recipient(X25519PrivateKey.from_private_bytes(self.secret).public_key().public_bytes_raw())
 
     @classmethod
-    def parse(cls, text: str, passphrase: str | None = None) -> Self:
+    def parse(cls, text: str, passphrase: Passphrase = None) -> Self:
         """From the text of a key file."""
         if text.lstrip().startswith(("age-encryption.org/", "-----BEGIN AGE")):
             raise WrongKeyError("the key is encrypted by age", "pass it through age: -k <(age -d FILE)")
@@ -99,12 +99,12 @@ class Key:
         return cls(data if kind == _SECRET else _unlock(data, passphrase))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], passphrase: str | None = None) -> Self:
+    def load(cls, path: str | os.PathLike[str], passphrase: Passphrase = None) -> Self:
         text = read_key_file(path)
         try:
             return cls.parse(text, passphrase)
         except WrongKeyError as error:
-            raise type(error)(f"{path}: {error}", error.hint) from None
+            raise WrongKeyError(f"{path}: {error}", error.hint) from None
 
     def to_text(self, passphrase: str | None = None) -> str:
         """A key file. Without a passphrase, age reads it too."""
@@ -133,12 +133,13 @@ def _lock(secret: bytes, passphrase: str) -> bytes:
     return _COST + salt + _cipher(passphrase, _COST, salt).encrypt(bytes(12), secret, None)
 
 
-def _unlock(locked: bytes, passphrase: str | None) -> bytes:
+def _unlock(locked: bytes, passphrase: Passphrase) -> bytes:
     cost, salt, sealed = locked[:3], locked[3 : 3 + _SALT_BYTES], locked[3 + _SALT_BYTES :]
     if cost[0] < 10 or not all(0 < value <= most for value, most in zip(cost, _MOST_COST, strict=True)):
         raise WrongKeyError("the key asks for an Argon2 cost outside the limits", _MAKE_ONE)
     if passphrase is None:
-        raise LockedKeyError("the key needs its passphrase", "pass it, or set BLINDPRESS_PASSPHRASE for a command")
+        raise WrongKeyError("the key needs its passphrase", "give it as the second argument")
+    passphrase = passphrase() if callable(passphrase) else passphrase
     try:
         return _cipher(passphrase, cost, salt).decrypt(bytes(12), sealed, None)
     except InvalidTag:

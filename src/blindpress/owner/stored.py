@@ -32,7 +32,7 @@ def store(file: BinaryIO, preamble: Preamble, readers: Readers, model_id: bytes 
     yield Index(header, (WHOLE,), (sealed_length(len(start) + length),)).to_bytes()
     yield from seal.seal_segments(_segments(chain([start], body), len(start) + length), 0, WHOLE)
     if file.tell() != size:
-        raise _changed()
+        raise changed_while_read()
 
 
 def recover(file: BinaryIO, index: Index, seal: Seal) -> Content:
@@ -66,14 +66,14 @@ def _segments(chunks: Iterable[Buffer], length: int) -> Iterator[Buffer]:
     for chunk in chunks:
         pending += chunk
         if (length := length - len(chunk)) < 0:
-            raise _changed()
+            raise changed_while_read()
         while len(pending) > SEGMENT_BYTES:
             yield pending[:SEGMENT_BYTES]
             del pending[:SEGMENT_BYTES]
     if length:
-        raise _changed()
+        raise changed_while_read()
     yield pending
 
 
-def _changed() -> Error:
+def changed_while_read() -> Error:
     return Error("the file changed while it was being read", "run again once nothing is writing to it")
