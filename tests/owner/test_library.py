@@ -172,3 +172,32 @@ def test_threads_and_forks_give_the_same_results(key):
     child.join(120)
     child.kill()
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("mode", ["P", "CMYK", "YCbCr"])
+def test_a_pillow_image_whose_array_would_lose_its_colours_is_refused(key, mode):
+    with pytest.raises(blindpress.Error, match=f"mode {mode}"):
+        blindpress.encrypt(Image.new(mode, (4, 4)), key)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda key: blindpress.encrypt(np.ma.masked_equal(np.eye(3, dtype=int), 0), key),
+        lambda key: blindpress.encrypt("a\0b", key),
+        lambda key: blindpress.encrypt([[0]], key, recipients=5),
+        lambda key: blindpress.encrypt([[0]], key, floor=True),
+        lambda key: blindpress.encrypt([[0]], key, floor=np.array([30, 40])),
+        lambda key: blindpress.decrypt_file(blindpress.encrypt([[0.5]], key), key, format=5),
+        lambda key: blindpress.Key.load(None),
+        lambda key: blindpress.Key.parse(key.to_text().encode()),
+        lambda key: blindpress.Recipient.parse(None),
+        lambda key: blindpress.load_model(None, key),
+        lambda key: key.save(None),
+        lambda key: key.to_text(b"sesame"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_gets_our_error(key, call):
+    with pytest.raises(blindpress.Error) as error:
+        call(key)
+    assert error.value.hint

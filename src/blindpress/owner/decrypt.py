@@ -88,7 +88,7 @@ def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer]
 
 
 def known_format(name: str) -> str:
-    if (format := images.format_named(name)) is None:
+    if (format := images.format_named(str(name))) is None:
         raise UsageError(f"{name!r} is not a format that can be written", "try png, tiff, jpeg or webp")
     return format
 

@@ -3,9 +3,8 @@
 import io
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Real
-from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
@@ -19,6 +18,7 @@ from blindpress.format.container import join
 from blindpress.format.header import Header
 from blindpress.format.marks import NO_FLOOR, WHOLE, mark_reaching
 from blindpress.owner import images, models, stored
+from blindpress.owner.key_files import checked_path
 from blindpress.owner.keys import Key, Recipient
 from blindpress.owner.preamble import Preamble
 from blindpress.owner.schemes import scheme_named
@@ -27,6 +27,7 @@ from blindpress.owner.sealing import Readers, new_seal
 from blindpress.parallel import thread_count
 
 LARGEST_IMAGE_FILE = 4 << 30  # The coder holds a file in memory; a larger one is streamed, and stored whole.
+_PILLOW_MODES = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")  # whose samples would be taken for grey, RGB or alpha
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def encrypt(
     if not isinstance(image, str | os.PathLike):
         return _encrypt_array(_as_image(image), settings, thread_count(threads))
     try:
-        with Path(image).open("rb") as file:
+        with checked_path(image).open("rb") as file:
             time = os.fstat(file.fileno()).st_mtime_ns
             pieces, whole_because = encrypt_file(file, settings, time, threads=thread_count(threads))
             if isinstance(whole_because, DamagedImageError):
@@ -100,18 +101,20 @@ def read_image_file(file: BinaryIO) -> bytes:
 
 def parse_floor(floor: float | str | None) -> int | None:
     """The mark for a number of dB, "whole" or "none"."""
-    if floor is None or floor in ("whole", "none"):
+    if floor is None or str(floor) in ("whole", "none"):
         return {"whole": WHOLE, "none": NO_FLOOR}.get(str(floor))
-    try:
-        if isinstance(floor, Real | str) and 0 <= float(floor) < 1e3:
-            return mark_reaching(float(floor))
-    except ValueError:
-        pass
+    with suppress(ValueError):
+        if 0 <= (decibels := float(str(floor))) < 1e3:  # As text, True and arrays are no numbers.
+            return mark_reaching(decibels)
     raise UsageError(f"{floor!r} is not a floor", "give a PSNR in dB, whole or none")
 
 
 def _as_image(image: object) -> NDArray[Any]:
     hint = "give numbers of shape (height, width) or (height, width, channels), or a path"
+    if (mode := str(getattr(image, "mode", ""))) in _PILLOW_MODES:
+        raise UsageError(f"an array of a Pillow image in mode {mode} loses its colours", "give its path, or convert it")
+    if np.ma.is_masked(image):
+        raise UsageError("the array's mask would be lost", "fill it, or add the mask as a channel")
     try:
         array = np.asarray(image)
     except ValueError:

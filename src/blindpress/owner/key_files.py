@@ -4,16 +4,22 @@ import os
 from pathlib import Path
 
 from blindpress import atomic
-from blindpress.errors import ExistsError, StoreError, WrongKeyError
+from blindpress.errors import ExistsError, StoreError, UsageError, WrongKeyError
 
 _LARGEST_KEY_FILE = 1 << 20
+
+
+def checked_path(path: str | os.PathLike[str]) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise UsageError(f"this {type(path).__name__} is not a path", "give a file's name")
+    return Path(path)
 
 
 def read_key_file(path: str | os.PathLike[str]) -> str:
     if "AGE-SECRET-KEY-1" in str(path).upper():
         raise WrongKeyError("a secret key was given where its file's name belongs", "keep it in a file, and name that")
     try:
-        with Path(path).open("rb") as file:
+        with checked_path(path).open("rb") as file:
             data = file.read(_LARGEST_KEY_FILE + 1)
     except OSError as error:
         raise WrongKeyError(f"{path}: {error.strerror}", "check the path; blindpress keygen makes a new key") from None
@@ -33,7 +39,7 @@ def key_lines(text: str) -> list[tuple[int, str]]:
 def write_secret(path: str | os.PathLike[str], data: bytes) -> None:
     """Readable by its owner only, and never over another file."""
     try:
-        with atomic.create(os.fspath(path), private=True) as file:
+        with atomic.create(str(checked_path(path)), private=True) as file:
             file.write(data)
     except FileExistsError:
         raise ExistsError(f"{path} already exists", "choose another name: a key or model is never replaced") from None

@@ -37,7 +37,7 @@ class Recipient:
     @classmethod
     def parse(cls, text: str) -> Self:
         """From `age1...`. The text never appears in an error, since it may be a secret given by mistake."""
-        kind, data = _decode(text.strip())
+        kind, data = _decode(_checked("public key", text).strip())
         if kind in (_SECRET, _LOCKED):
             raise WrongKeyError("a recipient is a secret key", "give its public key, which starts with age1")
         if kind != _PUBLIC or len(data) != _KEY_BYTES:
@@ -83,7 +83,7 @@ class Key:
     @classmethod
     def parse(cls, text: str, passphrase: Passphrase = None) -> Self:
         """From the text of a key file."""
-        if text.lstrip().startswith(("age-encryption.org/", "-----BEGIN AGE")):
+        if _checked("key", text).lstrip().startswith(("age-encryption.org/", "-----BEGIN AGE")):
             raise WrongKeyError("the key is encrypted by age", "pass it through age: -k <(age -d FILE)")
         lines = key_lines(text)
         found = list(dict.fromkeys(_decode(line) for _, line in lines))
@@ -114,6 +114,12 @@ class Key:
     def save(self, path: str | os.PathLike[str], passphrase: str | None = None) -> None:
         """Readable by its owner only, and never over another file."""
         write_secret(path, self.to_text(passphrase).encode())
+
+
+def _checked(what: str, text: str) -> str:
+    if not isinstance(text, str):
+        raise UsageError(f"a {what} is text, not {type(text).__name__}", "pass a str")
+    return text
 
 
 def _encode(kind: str, data: bytes) -> str:
@@ -148,6 +154,6 @@ def _unlock(locked: bytes, passphrase: Passphrase) -> bytes:
 
 def _cipher(passphrase: str, cost: bytes, salt: bytes) -> ChaCha20Poly1305:
     # Keyboards differ in how they spell an accented letter.
-    password = unicodedata.normalize("NFC", passphrase).encode(errors="surrogateescape")
+    password = unicodedata.normalize("NFC", _checked("passphrase", passphrase)).encode(errors="surrogateescape")
     argon2 = Argon2id(salt=salt, length=_KEY_BYTES, memory_cost=1 << cost[0], iterations=cost[1], lanes=cost[2])
     return ChaCha20Poly1305(argon2.derive(password))

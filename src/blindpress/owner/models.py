@@ -5,14 +5,13 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from blindpress.errors import Error, ModelError, UsageError
 from blindpress.format import limits
 from blindpress.format.container import Index
 from blindpress.owner import stored
-from blindpress.owner.key_files import write_secret
+from blindpress.owner.key_files import checked_path, write_secret
 from blindpress.owner.keys import Key, Recipient
 from blindpress.owner.preamble import Preamble
 from blindpress.owner.sealing import Readers, seal_of
@@ -34,7 +33,7 @@ def save_model(
 def load_model(path: str | os.PathLike[str], key: Key) -> Model:
     """Read what `save_model` or `blindpress train` wrote."""
     try:
-        with Path(path).open("rb") as file:
+        with checked_path(path).open("rb") as file:
             return open_model(file, key, str(path))
     except OSError as error:
         raise ModelError(f"can't read the model {path}: {error.strerror}", _USE_TRAINED) from None

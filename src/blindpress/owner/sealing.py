@@ -48,7 +48,7 @@ class Readers:
 
     @classmethod
     def of(cls, key: Key | None, recipients: Iterable[Recipient | str] | Recipient | str = ()) -> Self:
-        listed = [recipients] if isinstance(recipients, Recipient | str) else recipients
+        listed = recipients if isinstance(recipients, Iterable) and not isinstance(recipients, str) else [recipients]
         unique = tuple(dict.fromkeys(r if isinstance(r, Recipient) else Recipient.parse(str(r)) for r in listed))
         if key is None and not unique:
             raise UsageError("nobody could decrypt the result", "give a key, a recipient, or both")

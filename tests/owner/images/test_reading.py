@@ -79,7 +79,10 @@ LOSSLESS = {
     "jxl, 16 bits": (imagecodecs.jpegxl_encode(DEEP, effort=1), DEEP),
     "jxl, 12 bits": (imagecodecs.jpegxl_encode(TWELVE_BITS, effort=1, bitspersample=12), TWELVE_BITS),
     "avif, 12 bits": (imagecodecs.avif_encode(TWELVE_BITS, bitspersample=12, speed=10), TWELVE_BITS),
-    "jpeg, 12 bits": (imagecodecs.jpeg8_encode(TWELVE_BITS[..., 0].copy(), lossless=True), TWELVE_BITS[..., 0]),
+    "jpeg, 12 bits": (
+        imagecodecs.jpeg8_encode(TWELVE_BITS[..., 0].copy(), lossless=True, bitspersample=12),
+        TWELVE_BITS[..., 0],
+    ),
     "tiff, 12 bits": (tiff(TWELVE_BITS[..., 0], bitspersample=12), TWELVE_BITS[..., 0]),
     "tiff, 4 bits": (tiff(GREY >> 4, bitspersample=4), (GREY >> 4) * 17),
 }
