@@ -282,3 +282,11 @@ except images.Error as error:
 
 def test_an_avif_is_cropped_as_viewers_crop_it():
     assert np.array_equal(pixels_of(CROPPED_AVIF), HALVES[2:8, 12:22])
+
+
+def test_a_camera_s_preview_is_no_frame_even_at_the_picture_s_own_size():
+    source = bytearray(frames("MPO"))
+    entry = opened(source).mpinfo[0xB002][1]
+    struct.pack_into("<I", source, source.index(struct.pack("<II", entry["Size"], entry["DataOffset"])) - 4, 0x010002)
+    assert "Thumbnail" in opened(source).mpinfo[0xB002][1]["Attribute"]["MPType"]
+    assert pixels_of(bytes(source)).shape == RGB.shape

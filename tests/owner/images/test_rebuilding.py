@@ -135,3 +135,18 @@ def test_a_tiff_whose_pages_loop_is_not_followed_for_ever():
     struct.pack_into("<I", source, 10 + 12 * count, 8)
     with pytest.raises(images.DamagedImageError):
         images.read(bytes(source))
+
+
+def test_a_rebuilt_stack_has_its_pages_end_to_end_as_imagej_needs():
+    stack = noise(3, 5, 7)
+    source = tiff(*stack, description="ImageJ=1.54f\nimages=3\n", metadata=None)
+    assert stack.tobytes() in converted(source, whole=True)
+
+
+def test_the_byte_with_which_libtiff_pads_is_not_taken_for_data():
+    pixels = np.arange(30, dtype=np.uint8).reshape(5, 6)
+    source = bytearray(saved(pixels, "TIFF", compression="packbits"))
+    tags = opened(source).tag_v2
+    end = tags[273][0] + tags[279][0]
+    source[end] = 0x90
+    assert end % 2 and images.read(bytes(source)).rebuildable

@@ -17,7 +17,7 @@ _LS_FRAME_HEADER = 0xF7
 _FRAME_HEADERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, _LS_FRAME_HEADER}
 _XMP, _ICC, _INDEX, _PHOTOSHOP = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0"
 _AUXILIARY = (b"hdr-gain-map", b"HDRGainMap", b"urn:iso:std:iso:ts:21496", b"AuxiliaryImageType")
-_IMAGE_LIST = 0xB002
+_IMAGE_LIST, _PREVIEW = 0xB002, 1  # the tag, and the class of its entries for "large thumbnails"
 _SEGMENT_BYTES = 65533
 
 
@@ -106,8 +106,9 @@ def _listed_images(first: _Header) -> list[int]:
         if marker == _APP2 and content.startswith(_INDEX):
             directory, order = exif.parsed(content[len(_INDEX) :])
             entries = directory[_IMAGE_LIST].values.tobytes() if ifd.number(directory, _IMAGE_LIST, -1) >= 0 else b""
-            offsets = np.frombuffer(entries, order + "u4", len(entries) // 4)[6::4]
-            return sorted({position + len(_INDEX) + int(offset) for offset in offsets})
+            further = np.frombuffer(entries, order + "u4", len(entries) // 16 * 4).reshape(-1, 4)[1:].tolist()
+            offsets = {offset for kind, _, offset, _ in further if kind >> 16 & 0xFF != _PREVIEW}
+            return sorted(position + len(_INDEX) + offset for offset in offsets)
     return []
 
 

@@ -21,6 +21,7 @@ __all__ = ["read", "rebuild", "write"]
 
 _RGB, _PALETTE, _YCBCR = 2, 3, 6
 _SENSOR_DATA = (32803, 34892)
+_CANON_RAW = b"CR\2\0"
 _JPEG = 7
 _MOST_REBUILT_SAMPLES = 1 << 30  # so that the file stays under 4 GB, however badly they compress
 _REDUCED = 1  # the bit of SUBFILE_TYPE that marks a thumbnail or an overview
@@ -31,7 +32,7 @@ def read(data: bytes) -> Document:
     directories = list(structure.directories())
     if not directories:
         raise cut_off()
-    if data[8:10] == b"CR" or _is_raw(directories):
+    if data[8:12] == _CANON_RAW or _is_raw(directories):
         raise ImageError("it is a camera RAW file, or another TIFF whose full image is not one of its pages")
     pages = {i: d for i, d in enumerate(directories) if not number(d, tags.SUBFILE_TYPE) & _REDUCED}
     height, width, channels = map(max, zip(*map(_size, pages.values()), strict=True))
@@ -97,10 +98,10 @@ def _strips(directory: Directory, length: int) -> list[tuple[int, int]]:
 
 
 def _stray_bytes(data: bytes, spans: list[tuple[int, int]]) -> int:
-    """How many bytes, other than zeros, belong to no span."""
+    """How many bytes, other than zeros, belong to no span. libtiff pads to an even offset with any byte."""
     stray = reached = 0
     for start, end in [*sorted(spans), (len(data), len(data))]:
-        if start > reached:
+        if start > (reached := reached + reached % 2):
             stray += start - reached - data.count(0, reached, start)
         reached = max(reached, end)
     return stray

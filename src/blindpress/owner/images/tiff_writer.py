@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from itertools import accumulate
+from itertools import accumulate, islice
 
 import imagecodecs
 import numpy as np
@@ -76,26 +76,26 @@ def _encoding(frame: Frame) -> Directory:
 
 
 def _laid_out(pages: list[tuple[Frame, Directory]]) -> bytes:
-    """Each page's directory, then its strips."""
+    """The directories, then all the strips with no gap: ImageJ reads a stack from its first offset alone."""
     order = exif.parsed(pages[0][0].page.exif)[1]
-    parts: list[bytes | bytearray] = [ifd.header(order)]
-    offset = len(parts[0])
-    for index, (frame, directory) in enumerate(pages, 1):
+    strips: list[bytes | bytearray] = []
+    places = [len(ifd.header(order))]
+    for frame, directory in pages:
         for name, (code, kind) in tags.FIELDS.items():
             if data := getattr(frame.page, name):
                 directory[code] = Tag.of(kind, data)
-        strips = _strips(with_signs_flipped(frame.pixels, frame.page.colour), directory, order)
-        lengths = [len(strip) for strip in strips]
-        directory[tags.STRIP_OFFSETS] = directory[tags.STRIP_LENGTHS] = Tag.of(ifd.LONG, lengths)
-        *starts, end = accumulate(lengths, initial=offset + len(ifd.serialise(directory, order)))
-        if end >= 2**32 - 1:
-            raise ValueError("it would be over 4 GB")
-        directory[tags.STRIP_OFFSETS] = Tag.of(ifd.LONG, starts)
-        following = end + end % 2
-        parts += [ifd.serialise(directory, order, offset, following if index < len(pages) else 0), *strips]
-        parts.append(bytes(end % 2))
-        offset = following
-    return b"".join(parts)
+        own = _strips(with_signs_flipped(frame.pixels, frame.page.colour), directory, order)
+        directory[tags.STRIP_OFFSETS] = directory[tags.STRIP_LENGTHS] = Tag.of(ifd.LONG, list(map(len, own)))
+        places.append(places[-1] + len(ifd.serialise(directory, order)))
+        strips += own
+    if places[-1] + sum(map(len, strips)) >= 2**32:
+        raise ValueError("it would be over 4 GB")
+    starts, parts = accumulate(map(len, strips), initial=places[-1]), [ifd.header(order)]
+    for (_, directory), place, following in zip(pages, places[:-1], [*places[1:-1], 0], strict=True):
+        count = directory[tags.STRIP_LENGTHS].values.size
+        directory[tags.STRIP_OFFSETS] = Tag.of(ifd.LONG, list(islice(starts, count)))
+        parts.append(ifd.serialise(directory, order, place, following))
+    return b"".join([*parts, *strips])
 
 
 def _strips(pixels: Pixels, directory: Directory, order: str) -> list[bytes | bytearray]:
