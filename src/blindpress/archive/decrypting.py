@@ -32,6 +32,8 @@ class Decrypting:
         opener = self.shelf.opener(task.source, threads)
         with task.source.open() as file:
             opened = opener.salvage(file) if self.salvage else opener.open(file, preview=self.preview)
+            if opened.index.header.holds_model:
+                return Outcome(task, notices=("is a model, and stays sealed",), skipped=True)
             asked = self.format or self._format_by_name(task, opened)
             pieces, new_format = as_file(opened, asked)
             place = self._place_for(task, opened, new_format)

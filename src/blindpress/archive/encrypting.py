@@ -2,6 +2,7 @@
 
 import os
 import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from blindpress.archive.comparing import is_copy_of
@@ -11,6 +12,7 @@ from blindpress.batch import Outcome, Place, Plan, Task
 from blindpress.batch.guard import refuse_key_or_model
 from blindpress.errors import Error, ExistsError, UsageError
 from blindpress.format.container import Index
+from blindpress.format.header import Header
 from blindpress.owner.encrypt import Settings, encrypt_file
 from blindpress.owner.keys import Key
 from blindpress.owner.opening import read_preamble
@@ -46,7 +48,7 @@ class Encrypting:
             return None
         try:
             with task.destination.open() as copy:
-                whole = Index.of(copy).whole
+                index = Index.of(copy)
             unchanged = self._unchanged(task, threads)
         except Error as error:
             if self.force:
@@ -60,9 +62,17 @@ class Encrypting:
                 "give --update to replace that copy, or another output to keep both",
             )
         if not self.force:
-            return Outcome(task, skipped=True)
+            return Outcome(task, notices=tuple(self._unmet(index.header)), skipped=True)
         notice = "its copy was shrunk, and is kept: delete that to store it whole again"
-        return None if whole else Outcome(task, notices=(notice,), skipped=True)
+        return None if index.whole else Outcome(task, notices=(notice,), skipped=True)
+
+    def _unmet(self, kept: Header) -> Iterator[str]:
+        """What this run asks for, and an earlier copy is seen to lack."""
+        readers = self.settings.readers
+        if self.settings.floor not in (None, kept.floor):
+            yield "its copy keeps another floor: --force changes that of a whole copy"
+        if len(kept.slots) < len(readers.recipients) + (readers.owner is not None):
+            yield "its copy has fewer recipients: rekey adds them"
 
     def _unchanged(self, task: Task, threads: int) -> bool:
         if self.shelf is None:

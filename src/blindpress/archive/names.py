@@ -8,6 +8,7 @@ from blindpress.owner.preamble import Preamble
 
 SUFFIX = ".bp"
 MODEL_SUFFIX = ".bpmodel"
+MODEL_GLOB = "[0-9a-f]" * 16 + MODEL_SUFFIX  # what `model_name` gives
 _LONGEST_NAME = 255  # bytes, on every common disk
 
 

@@ -48,7 +48,7 @@ def run(
     keyring.check_cluster(scheduler, send_key)
     chosen, target = format and known_format(format), preview_target(bpp, max_bytes)
     shelf = keyring.load_shelf(key, model)
-    exclude = [*exclude, f"*{names.MODEL_SUFFIX}"]
+    exclude = [*exclude, names.MODEL_GLOB]
     plan = batch.plan(inputs, output, rename=names.source_name, exclude=exclude, protect=[key, *filter(None, [model])])
     work = Decrypting(shelf, plan.folder, chosen, target or preview, salvage, force)
     return report(batch.run(work, plan, threads=threads, scheduler=scheduler), plan, verb="decrypted", json=json)

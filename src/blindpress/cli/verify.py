@@ -5,7 +5,7 @@ from blindpress.archive.verifying import Verifying, with_missing_copies
 from blindpress.cli import keyring
 from blindpress.cli.options import Exclude, Inputs, Json, KeyFile, Scheduler, Threads
 from blindpress.cli.report import report
-from blindpress.errors import UsageError
+from blindpress.errors import MissingError, UsageError
 from blindpress.format.marks import NO_FLOOR
 from blindpress.owner.encrypt import parse_floor
 
@@ -37,6 +37,8 @@ def run(
     if folder and not ((stat := folder.stat()) and stat.folder):
         raise UsageError(f"{folder} is not a folder", "give --source the folder that was encrypted")
     plan = batch.plan(inputs, exclude=exclude)
+    if not plan:
+        raise MissingError("there is no file to verify", "check the name, and that the disk is mounted")
     work = Verifying(keyring.load_shelf(key, model), required, folder)
     outcomes = batch.run(work, plan, threads=threads, scheduler=scheduler)
     if folder:
