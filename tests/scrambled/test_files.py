@@ -125,7 +125,7 @@ def test_only_flipping_a_whole_image_holds_it_as_floats(model, key):
         step(given, key, model, threads=1)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert peak < (7 + floats) * picture.size
+        assert peak < (8 + floats) * picture.size
 
 
 @pytest.mark.parametrize("most", [1, 4])

@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 from archives import contents, fill
 from browsers import chromium
-from pictures import photograph
-from PIL import Image
+from pictures import photograph, psnr
+from PIL import ExifTags, Image
 from servers import viewer
 
 import blindpress
+from blindpress.archive.shelf import Shelf
+from blindpress.batch import locate
+from blindpress.viewer.pictures import Stored
 
 PICTURE = photograph(200, 300)
 HOSTILE = "<img src=x onerror=\"document.title='run'\">&+%41.png"
@@ -66,6 +69,25 @@ def test_each_size_looks_as_that_shrink_would(client, store, key):
 def test_a_thumbnail_needs_only_the_first_layers(client):
     assert drawn(client.get("/thumbnail?id=f.png.bp")).shape == PICTURE.shape
     assert client.get("/picture?id=f.png.bp").status_code == 422
+
+
+@pytest.mark.parametrize("kind", ["jpg", "png", "scrambled"])
+def test_a_large_picture_is_decoded_at_the_size_of_its_thumbnail(kind, key, tmp_path):
+    picture, exif = Image.fromarray(PICTURE).resize((1931, 700)), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    picture.save(source := tmp_path / f"a.{'jpg' if kind == 'jpg' else 'png'}", exif=exif)
+    model = blindpress.model_from("unitary", np.eye(64)) if kind == "scrambled" else None
+    fill(tmp_path, {"a.bp": blindpress.encrypt(source, key, model)})
+    shown = Image.open(io.BytesIO(Stored(locate(tmp_path / "a.bp"), "a.bp", Shelf(key, model), 1).thumbnail()))
+    assert psnr(picture.reduce(8).rotate(-90, expand=True), shown) > 30
+
+
+def test_the_thumbnail_of_many_frames_shows_the_first(key, tmp_path):
+    pages = [Image.fromarray(photograph(200, 300, top=5 * number)) for number in range(12)]
+    pages[0].save(tmp_path / "a.tif", save_all=True, append_images=pages[1:])
+    fill(tmp_path, {"a.bp": blindpress.encrypt(tmp_path / "a.tif", key)})
+    shown = Image.open(io.BytesIO(Stored(locate(tmp_path / "a.bp"), "a.bp", Shelf(key), 1).thumbnail()))
+    assert psnr(pages[0], shown) > 30
 
 
 def test_a_deep_picture_is_stretched_over_the_screens_range(client):

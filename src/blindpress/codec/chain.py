@@ -52,13 +52,16 @@ def encode(
     return Coded(stream if limit is None else stream[: cuts[-1]], errors)
 
 
-def decode(stream: Buffer, shape: Shape, model: Model, *, whole: bool, threads: int | None = None) -> Samples:
+def decode(
+    stream: Buffer, shape: Shape, model: Model, *, whole: bool, threads: int | None = None, glimpse: bool = False
+) -> Samples:
     """`stream` is all of one that was coded with no limit if `whole`, and otherwise ends at a cut."""
     names = [*_lossy_stages(model), _LAST] if whole else _lossy_stages(model)
     picture, start = None, 0
     for n, name in enumerate(names, 1):
         cuts = [cut - start for cut in ladder.cuts(shape.pixels) if cut > start]
-        job = Job(model, shape, cuts, picture, thread_count(threads), final=n == len(names))
+        final = n == len(names)
+        job = Job(model, shape, cuts, picture, thread_count(threads), final, glimpse and final)
         picture, used = stage_named(name).decode(job, memoryview(stream)[start:])
         start += used
         if start >= len(stream) and picture is not None and not whole:

@@ -67,18 +67,20 @@ def encode(job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
 def decode(job: Job, stream: memoryview) -> tuple[Samples, int]:
     places = tiles.tiles_of(job.shape)
     streams, used = tiles.unweave(stream, len(places))
-    picture = np.empty(job.shape.dimensions, job.shape.dtype)
+    shape = tiles.glimpse_of(job.shape) if job.glimpse else job.shape
+    picture = np.empty(shape.dimensions, shape.dtype)
+    paint = _paint if (shape.height, shape.width) == (job.shape.height, job.shape.width) else _paint_cells
 
     def decode_tile(n: int) -> int:
         coder = rc.decoder(streams[n])
         header = _code_header(
             job, coder, Header([0] * job.shape.channels, [0] * math.comb(job.shape.channels, 2), range(0))
         )
-        outcome = bitplanes.decode(coder, field_of(picture[places[n]].shape), job.model.derived(contexts_of))
-        _paint(job, places[n], header, outcome, picture)
+        outcome = bitplanes.decode(coder, field_of(_shape_of(job, places[n])), job.model.derived(contexts_of))
+        paint(job, places[n], header, outcome, picture)
         return rc.position(coder)
 
-    positions = in_threads(decode_tile, range(len(places)), job.threads)
+    positions = in_threads(decode_tile, range(len(places) // job.shape.frames * shape.frames), job.threads)
     return picture, min(positions[0], len(stream)) if used is None else used
 
 
@@ -181,3 +183,11 @@ def _paint(job: Job, tile: Tile, header: Header, outcome: bitplanes.Outcome, pic
         components[:3] = network.polished(components, outcome.kinds, outcome.counts, 2**outcome.plane)
     matrix = colour.matrix_of(header.angles, job.shape.channels)
     colour.to_pixels(components, _base(job, tile, header.means), matrix, picture[tile])
+
+
+def _paint_cells(job: Job, tile: Tile, header: Header, outcome: bitplanes.Outcome, picture: Samples) -> None:
+    components, limits = outcome.estimates.reshape(-1, *outcome.kinds.shape, 64), np.iinfo(picture.dtype)
+    blocks.synthesise(components, outcome.kinds)
+    means = np.einsum("crwi->rwc", components) / (64 << colour.FRACTION)
+    levels = means @ colour.matrix_of(header.angles, job.shape.channels) + _base(job, tile, header.means)[::8, ::8]
+    picture[tiles.cells_of(tile)] = np.rint(levels).clip(limits.min, limits.max)

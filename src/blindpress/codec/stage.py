@@ -28,6 +28,7 @@ class Job:
     base: Samples | None  # the picture that earlier stages give; None for the first
     threads: int
     final: bool = False  # no stage follows, so a decoder may polish its picture with floats
+    glimpse: bool = False  # nor is more than a thumbnail wanted, so a decoder may give just `tiles.glimpse_of`
 
 
 @dataclass(frozen=True)

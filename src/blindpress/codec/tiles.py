@@ -1,7 +1,7 @@
 """Cutting frames into tiles that threads code apart, and weaving their streams into one that can be cut anywhere."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from blindpress.format.wire import Reader, varint
 Tile = tuple[int, slice, slice]  # indexes samples: the frame, the rows and the columns
 
 LONGEST_SIDE = 768
+GLIMPSE_SIDE = 240  # is enough for a thumbnail
 _GRAIN = 128
 _MOST_ROUNDS = 512
 
@@ -20,6 +21,17 @@ _MOST_ROUNDS = 512
 def tiles_of(shape: Shape) -> list[Tile]:
     rows, columns = _divide(shape.height), _divide(shape.width)
     return [(frame, row, column) for frame in range(shape.frames) for row in rows for column in columns]
+
+
+def glimpse_of(shape: Shape) -> Shape:
+    """What a thumbnail needs: the first frame or, of a large one, the mean of each cell of 8 by 8."""
+    step = 8 if max(shape.height, shape.width) >= 8 * GLIMPSE_SIDE else 1
+    return replace(shape, frames=1, height=-(-shape.height // step), width=-(-shape.width // step))
+
+
+def cells_of(tile: Tile) -> Tile:
+    frame, rows, columns = tile
+    return frame, slice(rows.start // 8, -(-rows.stop // 8)), slice(columns.start // 8, -(-columns.stop // 8))
 
 
 def _divide(length: int) -> list[slice]:

@@ -60,8 +60,8 @@ class Opener:
                 return self.recover(file, index, count)
         raise DamagedError("no layer is intact")
 
-    def recover(self, file: BinaryIO, index: Index, count: int) -> Opened:
-        """From the first `count` layers of the file that has this index."""
+    def recover(self, file: BinaryIO, index: Index, count: int, *, glimpse: bool = False) -> Opened:
+        """From the first `count` layers of the file that has this index. A `glimpse` is enough for a thumbnail."""
         header, kept = index.header, index.keeping(count)
         seal = seal_of(header, self.key)
         if not header.shape.pixels:
@@ -71,7 +71,7 @@ class Opener:
         def model() -> Model:
             return model_with_id(header.model_id, self.find_model)
 
-        return Opened(kept, scheme_named(header.scheme).recover(kept, layers, seal, model, self.threads))
+        return Opened(kept, scheme_named(header.scheme).recover(kept, layers, seal, model, self.threads, glimpse))
 
 
 def check_floor(index: Index) -> None:

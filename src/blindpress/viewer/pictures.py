@@ -56,9 +56,9 @@ class Stored:
         """From the first layers only, unless there is just one."""
         with self.place.open() as file:
             index = Index.of(file)
-            budget = index.size_with(1) + min(_THUMBNAIL_BYTES, index.size // 12)
+            budget = index.size_with(1) + min(_THUMBNAIL_BYTES * index.header.shape.frames, index.size // 12)
             count, _ = Target(budget).nearest(index, preview=True)
-            return self._draw(file, count, THUMBNAIL_SIDE, threads=1)
+            return self._draw(file, count, THUMBNAIL_SIDE, threads=1, glimpse=True)
 
     def picture(self, layers: int | None) -> bytes:
         """With that many layers, or as it is stored."""
@@ -71,13 +71,14 @@ class Stored:
         image.save(drawn := io.BytesIO(), "png", compress_level=1)
         return drawn.getvalue()
 
-    def _draw(self, file: BinaryIO, layers: int | None, side: int, threads: int) -> bytes:
+    def _draw(self, file: BinaryIO, layers: int | None, side: int, threads: int, glimpse: bool = False) -> bytes:
         index = Index.of(file)
-        if not index.header.shape.pixels:
+        if not (shape := index.header.shape).pixels:
             raise ImageError("it is stored whole, and has no preview", "decrypt it to see it")
         count = min(layers or len(index.marks), len(index.marks))
-        opened = self.shelf.opener(self.place, threads).recover(file, index, count)
-        return images.for_screen(*samples_of(opened.content), whole=opened.index.whole, side=side)
+        opened = self.shelf.opener(self.place, threads).recover(file, index, count, glimpse=glimpse)
+        samples, metadata = samples_of(opened.content)
+        return images.for_screen(samples, metadata, whole=opened.index.whole, side=side, dimensions=shape.dimensions)
 
     def _layered(self) -> BinaryIO:
         """The file or, if the provider has yet to code it, a copy that is coded as the provider would."""

@@ -45,6 +45,19 @@ class Canvas:
         return self._pixels
 
 
+def draw_means(transform: Transform, estimates: NDArray[np.int32]) -> Pixels:
+    """A pixel for each 8 by 8 of the tile."""
+    frame, channels = transform.layout.frame, len(transform.steps)
+    means = (
+        transform.foretold(cells, n)[..., 0] * transform.steps[n, 0] for n, cells in enumerate(frame.split(estimates))
+    )
+    planes = [(_FINE * (mean / 8 + 128).clip(0, 255)).astype(np.int16) for mean in means]
+    pixels = np.empty((-(-frame.height // 8), -(-frame.width // 8), channels), np.uint8)
+    lines = np.zeros((channels + 1, frame.width + 8), np.float32)
+    _paint((*planes, *planes[:1] * (4 - channels)), np.array(frame.stretches), transform.layout.has_luma, lines, pixels)
+    return pixels
+
+
 @bare_kernel
 def _draw_blocks(
     cells: NDArray[np.int32],

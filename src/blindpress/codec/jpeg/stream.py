@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from blindpress.codec.jpeg import repack
 from blindpress.codec.jpeg.frame import Blocks, Layout, require
 from blindpress.codec.jpeg.quality import Journal, measure
 from blindpress.codec.jpeg.recipe import MOST_IMAGES
-from blindpress.codec.jpeg.render import Canvas
+from blindpress.codec.jpeg.render import Canvas, draw_means
 from blindpress.codec.jpeg.repack import Image
 from blindpress.codec.jpeg.transform import Transform
 from blindpress.codec.model import Model
@@ -45,13 +46,18 @@ def encode(data: bytes, samples: Samples, known: bytes, threads: int) -> tuple[b
     return b"".join(image.layout.to_bytes() for image in shown), Coded(stream, errors)
 
 
-def decode(stream: Buffer, shape: Shape, threads: int) -> Samples:
-    """The picture, from the layouts and any part of the stream."""
+def decode(stream: Buffer, shape: Shape, threads: int, glimpse: bool = False) -> Samples:
+    """The picture or a `glimpse` of it, from the layouts and any part of the stream."""
     reader = Reader(stream)
-    layouts, picture = _read_layouts(reader, shape), np.empty(shape.dimensions, np.uint8)
+    layouts = _read_layouts(reader, shape)
+    drawn = replace(tiles.glimpse_of(shape), frames=shape.frames) if glimpse else shape
+    picture = np.empty(drawn.dimensions, np.uint8)
 
     def draw(tile: tiles.Tile, transform: Transform, estimates: NDArray[np.int32]) -> None:
-        picture[tile] = Canvas(transform, estimates).draw()
+        if drawn == shape:
+            picture[tile] = Canvas(transform, estimates).draw()
+        else:
+            picture[tiles.cells_of(tile)] = draw_means(transform, estimates)
 
     _decode_tiles(reader, layouts, draw, threads)
     return picture

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -106,12 +107,21 @@ def write(
         return target.module.write(frames), target.name
 
 
-def for_screen(samples: Samples, metadata: bytes, *, whole: bool, side: int) -> bytes:
-    """The first frame as an 8-bit PNG, upright and at most `side` pixels each way. For looking, not for keeping."""
+def for_screen(
+    samples: Samples, metadata: bytes, *, whole: bool, side: int, dimensions: tuple[int, ...] | None = None
+) -> bytes:
+    """The first frame as an 8-bit PNG, upright and at most `side` pixels each way. For looking, not for keeping.
+
+    The samples may be a reduced glimpse of a picture that has these `dimensions`.
+    """
     from blindpress.owner.images import screen
 
-    described = decode(metadata, samples.shape)
-    (frame,) = take_apart(samples[:1], described.pages[:1], whole=whole)
+    _, height, width, _ = dimensions = dimensions or samples.shape
+    described, (_, rows, columns, _) = decode(metadata, dimensions), samples.shape
+    page = described.pages[0]
+    if (rows, columns) != (height, width):
+        page = replace(page, height=-(-page.height * rows // height), width=-(-page.width * columns // width), pins=b"")
+    (frame,) = take_apart(samples[:1], [page], whole=whole)
     with _writing(_PNG):
         return screen.png(convert.upright(_lifted(frame, formats.BY_NUMBER.get(described.source))), side)
 

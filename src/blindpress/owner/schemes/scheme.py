@@ -42,9 +42,18 @@ class Scheme(Protocol):
         """The marks and the layers of a whole file."""
 
     def recover(
-        self, index: Index, layers: Sequence[Buffer], seal: Seal, model: Callable[[], Model], threads: int
+        self,
+        index: Index,
+        layers: Sequence[Buffer],
+        seal: Seal,
+        model: Callable[[], Model],
+        threads: int,
+        glimpse: bool,
     ) -> Content:
-        """Checks every layer before it decodes any, and asks for the model only if it needs it."""
+        """Checks every layer before it decodes any, and asks for the model only if it needs it.
+
+        For a `glimpse`, the samples may be only the first frame, and reduced.
+        """
 
     def preamble(self, index: Index, first_layer: Buffer, seal: Seal) -> Preamble:
         """Without decoding anything."""

@@ -19,6 +19,7 @@ from blindpress.codec.patchwise.patches import Tiling
 from blindpress.codec.patchwise.transform import Mixing, Transform, rounded_at_random
 from blindpress.codec.patchwise.weave import unweave
 from blindpress.codec.stage import shape_of
+from blindpress.codec.tiles import GLIMPSE_SIDE
 from blindpress.errors import DamagedError, ModelError, UsageError
 from blindpress.format.container import Index
 from blindpress.format.marks import WHOLE
@@ -92,7 +93,13 @@ class Scrambled:
         return [WHOLE], ciphertext.join_layers(sealed, [content], [WHOLE])
 
     def recover(
-        self, index: Index, layers: Sequence[Buffer], seal: Seal, model: Callable[[], Model], threads: int
+        self,
+        index: Index,
+        layers: Sequence[Buffer],
+        seal: Seal,
+        model: Callable[[], Model],
+        threads: int,
+        glimpse: bool,
     ) -> Content:
         (seed, colours, preamble), contents = _open(index, layers, seal)
         if index.whole:
@@ -106,11 +113,12 @@ class Scrambled:
             if text.tiling != tiling or len(kept) != 4 * text.signals[..., 0].size:
                 raise DamagedError("the scrambled file is malformed")
             means = np.frombuffer(kept, "<i4").reshape(tiling.thumbnail) / _MEAN_STEPS
-            signals = transform.stored(text.signals)
         else:
             small, stream, _ = unweave(contents)
             means = thumbnail.decode(tiling, seed.masked(b"thumbnail", small), threads)
-            signals = transform.coded(coder_of(found), stream, found)
+        if glimpse and max(means.shape[1:3]) >= GLIMPSE_SIDE and not transform.mixing.whole_frames:
+            return Content(preamble, rounded(means, np.dtype(tiling.shape.dtype).type))
+        signals = transform.stored(text.signals) if index.whole else transform.coded(coder_of(found), stream, found)
         return Content(preamble, transform.join(means, colours, signals, whole=index.whole))
 
     def preamble(self, index: Index, first_layer: Buffer, seal: Seal) -> Preamble:

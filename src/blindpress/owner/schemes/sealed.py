@@ -44,18 +44,22 @@ def protect(source: Source, model: Model, seal: Seal, threads: int) -> tuple[lis
     return marks, [seal.seal(content, layer, marks[layer]) for layer, content in enumerate(contents)]
 
 
-def recover(index: Index, layers: Sequence[Buffer], seal: Seal, model: Callable[[], Model], threads: int) -> Content:
+def recover(
+    index: Index, layers: Sequence[Buffer], seal: Seal, model: Callable[[], Model], threads: int, glimpse: bool
+) -> Content:
     first, *later = _open(index, layers, seal)
     reader = Reader(first)
     found = Preamble.read(reader)
     contents: list[Buffer] = [reader.rest(), *later]
     if found.ending == Ending.JPEG:
-        return _recover_jpeg(index, found, b"".join(contents), threads)
+        return _recover_jpeg(index, found, b"".join(contents), threads, glimpse)
     if index.whole and found.ending != Ending.SAMPLES:
         return Content(found, original=original.unpack(found, contents[-1:]))
     from blindpress.codec import chain  # The source's bytes need no coder.
 
-    samples = chain.decode(b"".join(contents), index.header.shape, model(), whole=index.whole, threads=threads)
+    samples = chain.decode(
+        b"".join(contents), index.header.shape, model(), whole=index.whole, threads=threads, glimpse=glimpse
+    )
     return Content(found, samples)
 
 
@@ -87,12 +91,12 @@ def _repack_jpeg(source: Source, threads: int) -> _Layered | None:
     return _Layered(Ending.JPEG, coded.stream, coded.errors, layouts)
 
 
-def _recover_jpeg(index: Index, found: Preamble, coded: bytes, threads: int) -> Content:
+def _recover_jpeg(index: Index, found: Preamble, coded: bytes, threads: int, glimpse: bool) -> Content:
     from blindpress.codec.jpeg import stream
     from blindpress.owner import images
 
     if not index.whole:
-        return Content(found, stream.decode(coded, index.header.shape, threads))
+        return Content(found, stream.decode(coded, index.header.shape, threads, glimpse))
     known = images.plain_metadata(found.metadata)
     return Content(found, original=[stream.rebuild(coded, index.header.shape, known, found.size or 0, threads)])
 
