@@ -1,5 +1,6 @@
 """A stored JPEG: its layouts and coefficients, and the recipe that writes its bytes again."""
 
+import contextlib
 import zlib
 from dataclasses import replace
 from functools import cache
@@ -41,6 +42,10 @@ def _around_recipe(blob: bytes) -> tuple[Preamble, bytes, bytes, bytes]:
     preamble = Preamble.read(reader := Reader(b"".join(contents)))
     source, known = blindpress.decrypt_file(blob, forging.KEY), images.plain_metadata(preamble.metadata)
     found, stored = repack.take_apart(source, index.header.shape.pixels, known)
-    before, after = bytes(reader.rest()).split(counted(stored))
-    plain = zlib.decompressobj(-15, found[0].layout.to_bytes() + recipe.USUAL).decompress(stored)
-    return preamble, before, plain, after
+    dictionary, stream = found[0].layout.to_bytes() + recipe.USUAL, bytes(reader.rest())
+    plain = zlib.decompressobj(-15, dictionary).decompress(stored)
+    for start in range(len(stream)):  # Another zlib may have deflated it to other bytes.
+        with contextlib.suppress(blindpress.Error, zlib.error):
+            if zlib.decompressobj(-15, dictionary).decompress((rest := Reader(stream[start:])).counted()) == plain:
+                return preamble, stream[:start], plain, bytes(rest.rest())
+    raise AssertionError("the stream doesn't hold the recipe")

@@ -195,8 +195,8 @@ def jpegs(w):
         for sampling in ("4x2", "2x2,2x1,1x2", "1x1,2x2,1x1"):
             source = by_cjpeg(pixels, "-quality", "90", "-sample", sampling, "-scans", script.name)
             w.both(f"jpeg-{sampling.replace(',', '-')}", source)
-    stripes = np.tile(np.uint8([0, 255, 255, 255, 0, 255, 0, 0]), (160, 20))
-    stripes[:104] = 0  # a long run, and then runs that libjpeg ends when its buffer is full
+    stripes = np.tile(np.uint8([0, 255, 255, 255, 0, 255, 0, 0]), (136, 20))
+    stripes[:8] = 0  # libjpeg ends the last scan's runs when its buffer is full, and the first is the longest.
     w.whole("jpeg-breaks", by_pillow(stripes, progressive=True, quality=95))
     w.whole("jpeg-padded", by_pillow(np.full((8, 8), 128, np.uint8))[:-3] + b"\x28\xff\xd9")
 
@@ -207,8 +207,10 @@ def models(w):
         w.both(name, SMALL if "scheme" in choices else photograph(24, 32, top=130), name)
     w.both("examples-other-shape", GREY, "examples")
     w.both("unitary-uint16", DEEP, "unitary", embed_model=False)
-    for name in ("unitary", "projection"):  # Their streams end by themselves, and not at a cut.
+    for name in ("unitary", "projection"):
         w.add_picture(f"{name}-two-atoms", blindpress.compress(w.blobs[name], atoms=2, threads=w.threads), name)
+    for name in ("atoms", "codewords"):  # These streams reach the bit that ends them.
+        w.whole(f"{name}-ended", photograph(12, 16), name)
     w.whole("examples-black", np.zeros((24, 32, 3), np.uint8), "examples")
     w.both("unitary-int16", np.dstack([DEEP, DEEP[::-1]]).astype(np.int16)[:12, :16] * 9 - 20000, "unitary")
     w.both("projection-far-from-zero", (DEEP[:12, :16] // 16).astype(np.int16) - 9000, "projection")
