@@ -260,3 +260,10 @@ def test_decrypt_passes_over_models_and_nothing_that_is_only_named_like_one(comm
 def test_an_empty_store_does_not_pass_for_verified(command):
     Path("unmounted").mkdir()
     assert command("verify unmounted -k key").status == 1
+
+
+def test_the_key_among_the_sources_is_never_said_to_be_safe_to_delete(command):
+    fill(Path("photos"), {"a.txt": b"a", "my.key": Path("key").read_bytes()})
+    result = command("encrypt photos -k photos/my.key -o store")
+    assert (result.status, set(contents(Path("store")))) == (1, {"a.txt.bp"}) and "it is the key" in result.err
+    assert command("verify store -k photos/my.key --source photos").status == 1

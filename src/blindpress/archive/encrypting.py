@@ -58,7 +58,7 @@ class Encrypting:
             if self.force or self.update:
                 return None
             raise ExistsError(
-                f"conflict: it is not the file that {task.destination} was made from",
+                f"conflict: it differs in time or content from the source of {task.destination}",
                 "give --update to replace that copy, or another output to keep both",
             )
         if not self.force:
@@ -101,6 +101,15 @@ def _sealed_name(task: Task) -> bytes:
     return os.fsencode(
         task.detail or ("" if source_name(task.destination.name) == task.source.name else task.source.name)
     )
+
+
+def leave_out_key(plan: Plan, key: Place) -> None:
+    """A copy of the key under itself would pass for a backup, and deleting the sources would then lose every file."""
+    itself = key.identity()
+    for task in [task for task in plan.tasks if task.source.identity() == itself]:
+        plan.tasks.remove(task)
+        error = Error("it is the key, and nothing could open its copy", "move it out of what you encrypt, and keep it")
+        plan.left_out.append(Outcome(task, error=error))
 
 
 def hide_names(plan: Plan, key: Key | None, threads: int | None) -> None:

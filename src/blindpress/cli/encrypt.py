@@ -63,6 +63,8 @@ def run(
     settings = Settings(readers, shelf.given if shelf else None, mark, keep_bytes, not no_embed_model)
     protect = [str(path) for path in (key, model) if path]
     plan = batch.plan(inputs, output, rename=names.stored_name, exclude=exclude, protect=protect)
+    if key:
+        encrypting.leave_out_key(plan, batch.locate(key))
     if hide_names:
         encrypting.hide_names(plan, readers.owner, threads)
     if settings.model and settings.model.scheme != SCHEMES[0]:

@@ -36,8 +36,8 @@ def passphrase(prompt: str, *, confirm: bool = False) -> str:
         typed = getpass.getpass(f"{prompt}: ")
         if confirm and getpass.getpass("Again: ") != typed:
             raise UsageError("the two passphrases differ", "try again")
-    except EOFError:
-        raise UsageError("no passphrase was typed", "try again") from None
+    except (EOFError, UnicodeError):
+        raise UsageError("no passphrase could be read", "try again, or set BLINDPRESS_PASSPHRASE") from None
     return typed
 
 
