@@ -10,7 +10,8 @@ from blindpress.archive.decrypting import Decrypting
 from blindpress.cli import keyring
 from blindpress.cli.options import Exclude, Force, Inputs, Json, KeyFile, Output, Scheduler, Threads
 from blindpress.cli.report import report
-from blindpress.owner.decrypt import known_format, preview_target
+from blindpress.owner.decrypt import preview_target
+from blindpress.owner.images import known_format
 
 
 def run(

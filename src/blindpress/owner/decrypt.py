@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec.model import Model
 from blindpress.codec.stage import Samples
-from blindpress.errors import Error, ImageError, UsageError, within_memory
+from blindpress.errors import Error, ImageError, within_memory
 from blindpress.format.marks import psnr_of
 from blindpress.format.wire import Buffer, view_of
 from blindpress.owner import images
@@ -49,7 +49,7 @@ def decrypt_file(
 ) -> bytes:
     """The source file if it is whole, and otherwise a lossless image file; or either in the `format` named."""
     opened = _opener(key, model, threads).open(io.BytesIO(view_of(blob)))
-    return b"".join(as_file(opened, None if format is None else known_format(format))[0])
+    return b"".join(as_file(opened, None if format is None else images.known_format(format))[0])
 
 
 def as_array(opened: Opened) -> NDArray[Any]:
@@ -85,12 +85,6 @@ def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer]
     psnr, size = psnr_of(index.marks[-1]), sum(index.lengths)
     data, written = images.write(samples, metadata, whole=index.whole, format=format, psnr=psnr, coded_bytes=size)
     return [data], None if written == images.source_format(metadata) else written
-
-
-def known_format(name: str) -> str:
-    if (format := images.format_named(str(name))) is None:
-        raise UsageError(f"{name!r} is not a format that can be written", "try png, tiff, jpeg or webp")
-    return format
 
 
 def preview_target(bpp: float | None, max_bytes: int | str | None) -> Target | None:

@@ -24,6 +24,7 @@ __all__ = [
     "format_named",
     "format_of",
     "from_array",
+    "known_format",
     "plain_metadata",
     "read",
     "source_format",
@@ -93,7 +94,7 @@ def write(
     A whole, rebuildable picture is rebuilt. A shrunk DICOM records `psnr` and the ratio that `coded_bytes` gives.
     """
     described = decode(metadata, samples.shape)
-    source, target = formats.BY_NUMBER.get(described.source), _named(format) if format else None
+    source, target = formats.BY_NUMBER.get(described.source), formats.BY_NAME[known_format(format)] if format else None
     frames = take_apart(samples, described.pages, whole=whole)
     if whole and described.rebuildable and source in (_PNG, _TIFF) and target in (None, source):
         with _writing(source):
@@ -140,14 +141,15 @@ def format_named(name: str) -> str | None:
 
 def extension(format: str) -> str:
     """The usual one, with its dot."""
-    return _named(format).extensions[0]
+    return formats.BY_NAME[format].extensions[0]
 
 
-def _named(name: str) -> Format:
-    if (known := format_named(name)) is None:
+def known_format(name: str) -> str:
+    """As `format_named`, for a name that a user gave."""
+    if (known := format_named(str(name))) is None:
         written = ", ".join(sorted(entry.name for entry in formats.FORMATS if entry.holds))
         raise UsageError(f"{name!r} is not an image format", f"choose one of {written}")
-    return formats.BY_NAME[known]
+    return known
 
 
 def _lifted(frame: Frame, source: Format | None) -> Frame:

@@ -1,23 +1,24 @@
-"""DICOM. The metadata holds the whole data set but for its pixels."""
+"""Reading DICOM. The metadata holds the whole data set but for its pixels."""
 
-import hashlib
 import io
 import zlib
 from typing import Any
 
 import numpy as np
 
-from blindpress.errors import Error, ImageError
+from blindpress.errors import ImageError
 from blindpress.extras import require
 from blindpress.format import limits
 from blindpress.owner.images import jpeg, jpeg2000
+from blindpress.owner.images.dicom_writer import SYNTAXES, values_of, write, write_shrunk
 from blindpress.owner.images.frame import Document, Frame, Pixels, check_size, cut_off
 from blindpress.owner.images.metadata import Colour
+
+__all__ = ["read", "write", "write_shrunk"]
 
 pydicom = require("pydicom", "dicom")
 uid = pydicom.uid
 
-_SYNTAXES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian)  # by number
 _PALETTE = "PALETTE COLOR"
 _COLOURS = {"MONOCHROME1": Colour.INVERTED_GREY, "MONOCHROME2": Colour.GREY} | dict.fromkeys(
     ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT", _PALETTE), Colour.RGB
@@ -33,7 +34,6 @@ _PALETTE_CLASSES = (uid.UltrasoundImageStorage, uid.UltrasoundMultiFrameImageSto
 _MOST_INFLATED_BYTES, _STEP = 1 << 30, 1 << 14
 # Tags that hold pixels, say where they lie, or vouch for them.
 _OF_THE_PIXELS = (0x7FE00001, 0x7FE00002, 0x7FE00003, 0x7FE00010, 0x00880200, 0x4FFE0001, 0xFFFAFFFA, 0xFFFCFFFC)
-_IMPLEMENTATION = "2.25.217350488677030857861736637626006341784"
 
 
 def read(data: bytes) -> Document:
@@ -51,51 +51,13 @@ def read(data: bytes) -> Document:
     for tag in (*_OF_THE_PIXELS, *(["ICCProfile"] if icc else [])):
         dataset.pop(tag, None)
     syntax = dataset.file_meta.TransferSyntaxUID
-    number = _SYNTAXES.index(syntax) if syntax in _SYNTAXES else 1
+    number = SYNTAXES.index(syntax) if syntax in SYNTAXES else 1
     out = pydicom.filebase.DicomBytesIO()
     out.is_implicit_VR, out.is_little_endian = number == 0, number != 2
     pydicom.filewriter.write_dataset(out, dataset)
     page = Frame.of(stack[0], colour=colour, icc=icc, dicom=bytes([number]) + out.getvalue()).page
     write_shrunk([Frame(stack[0, :1, :1], page)], None, 1)  # Tags that can't be written must fail before a shrink.
     return Document([Frame(pixels, page) for pixels in stack], padding=padding)
-
-
-def write(frames: list[Frame]) -> bytes:
-    return _saved(_dataset(frames))
-
-
-def write_shrunk(frames: list[Frame], psnr: float | None, coded_bytes: int | None) -> bytes:
-    """A new instance, marked as PS3.3 C.7.6.1.1.5 requires of lossy compression."""
-    dataset = _dataset(frames)
-    source = pydicom.Dataset()
-    source.ReferencedSOPClassUID, source.ReferencedSOPInstanceUID = dataset.SOPClassUID, dataset.SOPInstanceUID
-    was_lossy = dataset.get("LossyImageCompression") == "01"
-    purpose = ("121330", "Lossy compressed predecessor") if was_lossy else ("121320", "Uncompressed predecessor")
-    source.PurposeOfReferenceCodeSequence = [_code(*purpose)]
-    dataset.SourceImageSequence = [source, *dataset.get("SourceImageSequence", [])]
-    dataset.DerivationCodeSequence = [*dataset.get("DerivationCodeSequence", []), _code("113040", "Lossy Compression")]
-    said = "Lossy compression by blindpress" + (f" to a PSNR of at least {psnr:g} dB" if psnr is not None else "")
-    dataset.DerivationDescription = "; ".join([*_values(dataset, "DerivationDescription"), said])[-1024:]
-    dataset.ImageType = ["DERIVED", *(_values(dataset, "ImageType")[1:] or ["SECONDARY"])]
-    for groups in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
-        for element in (element for item in dataset.get(groups, []) for element in item.iterall()):
-            if element.keyword == "FrameType" and element.VM > 1:
-                element.value = ["DERIVED", *element.value[1:]]
-    for keyword, end in (("SmallestImagePixelValue", np.min), ("LargestImagePixelValue", np.max)):
-        if keyword in dataset:
-            value = int(end([end(frame.pixels) for frame in frames]))
-            dataset.add_new(keyword, "SS" if dataset.PixelRepresentation else "US", value)
-    dataset.LossyImageCompression = "01"
-    ratios, methods = (_values(dataset, f"LossyImageCompression{name}") for name in ("Ratio", "Method"))
-    if coded_bytes:
-        dataset.LossyImageCompressionRatio = [*ratios, f"{len(dataset.PixelData) / coded_bytes:.2f}"]
-    if len(methods) == len(ratios):  # the two lists go step for step
-        dataset.LossyImageCompressionMethod = [*methods, "BLINDPRESS"]
-    # The samples may differ by a level between machines, so the name comes from what they were decoded from.
-    digest = hashlib.sha256(frames[0].page.dicom + f"{psnr} {coded_bytes}".encode()).digest()
-    uuid = int.from_bytes(digest[:16]) & ~(0xF << 76 | 3 << 62) | 8 << 76 | 2 << 62  # version 8
-    dataset.SOPInstanceUID = f"2.25.{uuid}"
-    return _saved(dataset)
 
 
 def _check_inflated_size(data: bytes) -> None:
@@ -190,45 +152,7 @@ def _decoded(stream: bytes, syntax: Any, dataset: Any) -> Pixels:
 def _padding(dataset: Any, dtype: np.dtype[Any]) -> tuple[int, int] | None:
     """These tags are often written as unsigned, or as bare bytes, when they mean a signed value."""
     big = dataset.file_meta.TransferSyntaxUID == uid.ExplicitVRBigEndian
-    given = [*_values(dataset, "PixelPaddingValue"), *_values(dataset, "PixelPaddingRangeLimit")]
+    given = [*values_of(dataset, "PixelPaddingValue"), *values_of(dataset, "PixelPaddingRangeLimit")]
     numbers = [int.from_bytes(v[:2], "big" if big else "little") if isinstance(v, bytes) else v for v in given]
     ends = np.array(numbers, np.int64).astype(dtype)
     return (int(ends.min()), int(ends.max())) if given else None
-
-
-def _dataset(frames: list[Frame]) -> Any:
-    """The source's data set, with these frames as its pixels, uncompressed."""
-    page = frames[0].page
-    if not page.dicom:
-        raise Error("only a DICOM file can be decrypted to DICOM", "choose png or tiff")
-    number = page.dicom[0]
-    dataset = pydicom.filereader.read_dataset(io.BytesIO(page.dicom[1:]), number == 0, number != 2)
-    dataset.file_meta = pydicom.dataset.FileMetaDataset()
-    dataset.file_meta.TransferSyntaxUID = _SYNTAXES[number]
-    if page.icc:
-        dataset.ICCProfile = page.icc
-    if page.colour == Colour.RGB:
-        dataset.PhotometricInterpretation, dataset.PlanarConfiguration = "RGB", 0
-    dtype = frames[0].pixels.dtype.newbyteorder(">" if number == 2 else "<")
-    data = b"".join(frame.pixels.astype(dtype, copy=False).tobytes() for frame in frames)
-    dataset.add_new("PixelData", "OW" if dtype.itemsize == 2 else "OB", data + bytes(len(data) % 2))
-    return dataset
-
-
-def _saved(dataset: Any) -> bytes:
-    out = io.BytesIO()
-    dataset.file_meta.ImplementationClassUID = _IMPLEMENTATION
-    dataset.file_meta.ImplementationVersionName = "BLINDPRESS"
-    pydicom.dcmwrite(out, dataset, enforce_file_format=True)
-    return out.getvalue()
-
-
-def _values(dataset: Any, keyword: str) -> list[Any]:
-    element = dataset[keyword] if keyword in dataset else None  # noqa: SIM401 (`get` gives the value, not the element)
-    return [] if element is None or element.VM == 0 else [element.value] if element.VM == 1 else list(element.value)
-
-
-def _code(value: str, meaning: str) -> Any:
-    item = pydicom.Dataset()
-    item.CodeValue, item.CodingSchemeDesignator, item.CodeMeaning = value, "DCM", meaning
-    return item
