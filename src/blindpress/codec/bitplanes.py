@@ -81,7 +81,7 @@ def decode(coder: Coder, field: Field, contexts: Contexts) -> Outcome:
 def _run(coder: Coder, state: State, goal: Goal) -> Outcome:
     plane = _code_field(coder, state, float(goal.length), float(goal.error), float(goal.least_error))
     errors = state.errors[: rc.position(coder) + 1].copy()
-    ends, journal = np.maximum.accumulate(state.ends), state.journal[: state.entries[0]]
+    ends, journal = np.maximum.accumulate(state.ends), state.journal[:, : state.entries[0]]
     counts = np.bitwise_count(state.significant[framed_cells(state)].view(np.uint64))
     return Outcome(state.estimates, state.kinds, counts, ends, errors, state.weights, plane, journal)
 
@@ -388,9 +388,10 @@ def _estimate(coder: Coder, state: State, at: Place, slot: int, before: int, sig
     if not rc.decoding(coder):
         value = as_int(flat(state.values)[index])
         _note_error(coder, state, flat(state.worth)[band] * ((estimate - before) * (2 * value - estimate - before)))
-        entry, journal = flat(state.entries)[0], flat(state.journal)
-        if entry < len(state.journal):
-            journal[3 * entry], journal[3 * entry + 1], journal[3 * entry + 2] = rc.position(coder), index, estimate
+        entry, journal, room = flat(state.entries)[0], flat(state.journal), state.journal.shape[1]
+        if entry < room:
+            journal[entry], journal[room + entry] = rc.position(coder), index
+            journal[2 * room + entry] = estimate - before
             flat(state.entries)[0] = entry + 1
     flat(state.estimates)[index] = estimate
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from blindpress.codec.blocks import Kinds, sides_of
 from blindpress.codec.contexts import MOST_PASSES, Contexts
 from blindpress.compiled import inlined
-from blindpress.simd.memory import aligned, aligned_copy, flat
+from blindpress.simd.memory import aligned_copy, aligned_zeros, flat
 from blindpress.simd.words import as_int
 
 PLANES = 30  # magnitudes are below 2 ** PLANES
@@ -57,7 +57,7 @@ class State(NamedTuple):
     error: NDArray[np.float64]  # (1,)
     errors: NDArray[np.float32]  # at each position
     noted: NDArray[np.int64]  # (1,): `errors` is filled up to here
-    journal: NDArray[np.int32]  # (room, 3): the position, index and value of each change to the estimates
+    journal: NDArray[np.int32]  # (3, room): the position, index and amount of each change to the estimates
     entries: NDArray[np.int64]  # (1,): how many it holds
 
 
@@ -81,20 +81,15 @@ def start(
     significant, earlier, waiting, due = np.zeros((4, framed), np.int64)
     return State(
         layout, field.lowest, contexts.influence, aligned_copy(contexts.weights), contexts.passes, contexts.rates,
-        np.zeros((cells, 64), np.int32), field.kinds.copy(), _zeros(framed, 64, np.uint16),
+        np.zeros((cells, 64), np.int32), field.kinds.copy(), aligned_zeros((framed, 64), np.uint16),
         significant, earlier, waiting, np.zeros(len(layout), np.int64),
-        _zeros(cells, 64, np.int8), sides_of(field.sizes[0][1]), _zeros(cells + len(layout), 8, np.int16),
-        _zeros(framed, 16, np.int32), np.zeros(1 + PLANES * MOST_PASSES, np.int64),
+        aligned_zeros((cells, 64), np.int8), sides_of(field.sizes[0][1]),
+        aligned_zeros((cells + len(layout), 8), np.int16), aligned_zeros((framed, 16), np.int32),
+        np.zeros(1 + PLANES * MOST_PASSES, np.int64),
         values, true_kinds, due, field.worth,
         np.zeros(1), np.empty(capacity + 32, np.float32), np.zeros(1, np.int64),
-        np.empty((room, 3), np.int32), np.zeros(1, np.int64),
+        np.empty((3, room), np.int32), np.zeros(1, np.int64),
     )  # fmt: skip
-
-
-def _zeros(cells: int, each: int, dtype: type[np.generic]) -> NDArray[Any]:
-    array = aligned((cells, each), np.dtype(dtype))
-    array.fill(0)
-    return array
 
 
 def _lay_out(sizes: Sequence[tuple[int, int]]) -> tuple[NDArray[np.int64], int, int]:

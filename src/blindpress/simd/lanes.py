@@ -50,6 +50,12 @@ def vector(_: Any, values: Any) -> Any:
 
 
 @intrinsic
+def interleave(_: Any, even: Any, odd: Any) -> Any:
+    order = [lane // 2 + lane % 2 * even.count for lane in range(2 * even.count)]
+    return emit(Lanes(even.dtype, 2 * even.count)(even, even), lambda c: c.pick(c.values[0], order, c.values[1]))
+
+
+@intrinsic
 def convert(_: Any, lanes: Any, dtype: Any) -> Any:
     """Between signed integers and floats that they can hold, or to another width of integer."""
     result = Lanes(dtype.instance_type, lanes.count)

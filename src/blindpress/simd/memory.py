@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from blindpress.compiled import kernel
 from blindpress.simd.emitting import INT32, Call, emit, intrinsic
@@ -19,10 +20,14 @@ Array = NDArray[Any]
 _CACHE_LINE = 64
 
 
-def aligned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+def aligned(shape: tuple[int, ...], dtype: DTypeLike, allocate: Callable[..., Array] = np.empty) -> Array:
     """An empty array that starts on a cache line, so that no load straddles two."""
-    raw = np.empty(math.prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
+    raw = allocate(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    return aligned(shape, dtype, np.zeros)
 
 
 def aligned_copy(array: Array) -> Array:

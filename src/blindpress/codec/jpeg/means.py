@@ -52,17 +52,19 @@ def separate(means: NDArray[np.int32]) -> None:
 @inlined
 def _fall(before: int, here: int, after: int) -> int:
     """Over three means; but less beside an edge, where one of the two steps is small, and none at a peak."""
-    first, second = before - here, here - after
+    first, second = as_int(before) - here, as_int(here) - after
     return max(min(first + second, 4 * first, 4 * second), 0) + min(max(first + second, 4 * first, 4 * second), 0)
 
 
 @bare_kernel
 def foretell(means: NDArray[np.int32], across: int, down: int, foretold: NDArray[np.int32]) -> None:
-    """Fill (rows, columns, 3) with slots 0, 1 and 8. `across` and `down` turn a fall into a slope, in 65536ths."""
+    """Fill (3, rows, columns) with slots 0, 1 and 8. `across` and `down` turn a fall into a slope, in 65536ths."""
     rows, columns = means.shape
     for y in range(rows):
         above, row, below = means[max(y - 1, 0)], means[y], means[min(y + 1, rows - 1)]
         for x in range(columns):
-            foretold[y, x, 0] = here = as_int(row[x])
-            foretold[y, x, 1] = _fall(row[max(x - 1, 0)], here, row[min(x + 1, columns - 1)]) * across + 32768 >> 16
-            foretold[y, x, 2] = _fall(above[x], here, below[x]) * down + 32768 >> 16
+            foretold[0, y, x] = row[x]
+            foretold[2, y, x] = _fall(above[x], row[x], below[x]) * down + 32768 >> 16
+        foretold[1, y, 0] = foretold[1, y, columns - 1] = 0  # A fall needs a step on either side.
+        for x in range(columns - 2):
+            foretold[1, y, x + 1] = _fall(row[x], row[x + 1], row[x + 2]) * across + 32768 >> 16

@@ -11,11 +11,10 @@ from blindpress.codec import bitplanes, tiles
 from blindpress.codec import rangecoder as rc
 from blindpress.codec.builtin import builtin_model
 from blindpress.codec.contexts import Contexts
-from blindpress.codec.jpeg import repack
+from blindpress.codec.jpeg import render, repack
 from blindpress.codec.jpeg.frame import Blocks, Layout, require
 from blindpress.codec.jpeg.quality import Journal, measure
 from blindpress.codec.jpeg.recipe import MOST_IMAGES
-from blindpress.codec.jpeg.render import Canvas, draw_means
 from blindpress.codec.jpeg.repack import Image
 from blindpress.codec.jpeg.transform import Transform
 from blindpress.codec.model import Model
@@ -55,9 +54,9 @@ def decode(stream: Buffer, shape: Shape, threads: int, glimpse: bool = False) ->
 
     def draw(tile: tiles.Tile, transform: Transform, estimates: NDArray[np.int32]) -> None:
         if drawn == shape:
-            picture[tile] = Canvas(transform, estimates).draw()
+            picture[tile] = render.draw(transform, estimates)
         else:
-            picture[tiles.cells_of(tile)] = draw_means(transform, estimates)
+            picture[tiles.cells_of(tile)] = render.draw_means(transform, estimates)
 
     _decode_tiles(reader, layouts, draw, threads)
     return picture

@@ -40,7 +40,7 @@ class Transform:
             firsts = part[..., 0].astype(np.int32)
             offsets = self._foretell(firsts, n)
             means.merge(firsts)
-            offsets[..., 0] -= firsts
+            offsets[0] -= firsts
             largest, more = _gather(part, offsets, self.field.lowest[n], cells)
             require(largest < 1 << PLANES, "a coefficient is out of range")
             bits += more
@@ -52,14 +52,14 @@ class Transform:
             _scatter(cells, self.foretold(cells, n), self.field.lowest[n], self._part(blocks, n))
 
     def foretold(self, cells: NDArray[np.int32], component: int) -> NDArray[np.int32]:
-        """From a component's estimates, (rows, columns, 3) in steps: the means, and what slots 1 and 8 add to."""
+        """From a component's estimates, (3, rows, columns) in steps: the means, and what slots 1 and 8 add to."""
         lowest = int(self.field.lowest[component, 0])
         merged = cells[..., 0] + (1 << lowest - 1) >> lowest
         means.separate(merged)
         return self._foretell(merged, component)
 
     def _foretell(self, firsts: NDArray[np.int32], component: int) -> NDArray[np.int32]:
-        steps, foretold = self.steps[component], np.empty((*firsts.shape, 3), np.int32)
+        steps, foretold = self.steps[component], np.empty((3, *firsts.shape), np.int32)
         means.foretell(firsts, _SLOPE * steps[0] // steps[1], _SLOPE * steps[0] // steps[8], foretold)
         return foretold
 
@@ -87,7 +87,7 @@ def _gather(
             for slot in range(64):
                 cells[y, x, slot] = part[y, x, np.uint64(_PLACES[slot])]
             for n, slot in enumerate((0, 1, 8)):
-                cells[y, x, slot] -= offsets[y, x, n]
+                cells[y, x, slot] -= offsets[n, y, x]
             for slot in range(64):
                 value = as_int(cells[y, x, slot])
                 cells[y, x, slot] = value << lowest[slot]
@@ -102,6 +102,6 @@ def _scatter(cells: NDArray[np.int32], foretold: NDArray[np.int32], lowest: NDAr
         for x in range(cells.shape[1]):
             for slot in range(1, 64):
                 part[y, x, np.uint64(_PLACES[slot])] = cells[y, x, slot] >> lowest[slot]
-            part[y, x, 0] = foretold[y, x, 0]
-            part[y, x, 1] += foretold[y, x, 1]
-            part[y, x, 2] += foretold[y, x, 2]
+            part[y, x, 0] = foretold[0, y, x]
+            part[y, x, 1] += foretold[1, y, x]
+            part[y, x, 2] += foretold[2, y, x]
