@@ -1,5 +1,6 @@
 """Coding scrambled files on one Dask worker and on two: python -m benchmarks.cluster [COPIES]"""
 
+import os
 import sys
 import tempfile
 import time
@@ -13,6 +14,7 @@ from tests.archives import contents, fill
 from tests.servers import cluster
 
 PIXELS = 768 * 512
+ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": "268435456", "MALLOC_MMAP_THRESHOLD_": "33554432"}  # as the docs advise
 
 
 def seconds(source, out, *options):
@@ -22,6 +24,7 @@ def seconds(source, out, *options):
 
 
 def main(copies=8):
+    os.environ |= ALLOCATOR
     key, paths = blindpress.Key.generate(), sorted(KODAK.glob("*.png"))
     model = blindpress.model_from("unitary", sparse.overcomplete_dct((8, 8), 256))
     blobs = [blindpress.encrypt(path, key, model=model) for path in paths] * int(copies)

@@ -38,6 +38,7 @@ def test_the_command_writes_what_the_library_gives(option, target):
     "line",
     [
         "in -o out",
+        "in -o - --bpp 1",
         "in --bpp 1",
         "in -o out --in-place --bpp 1",
         "in -o out --bpp 1 --psnr 30",
@@ -100,6 +101,23 @@ def test_in_place_keeps_a_link_a_link():
     assert compress("link.bp --in-place --psnr 22") == 0
     assert Path("link.bp").is_symlink()
     assert quality(Path()) == {"a.bp": 22, "link.bp": 22}
+
+
+def test_in_place_a_total_counts_a_file_once_however_it_is_reached():
+    fill(IN, files := collection(6))
+    Path("in/link.bp").symlink_to("0/0000.png.bp")
+    assert compress(f"in ./in/1 --in-place --total {sum(map(len, files.values()))}") == 0
+    assert contents(IN) == files | {"link.bp": files["0/0000.png.bp"]}
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"), [("--model key", "not a provider's model"), ("--scheduler nonsense://a", "scheduler")]
+)
+def test_a_wrong_model_or_scheduler_stops_the_run_before_any_work(option, cause, key, capsys):
+    fill(IN, collection(2))
+    key.save("key")
+    assert compress(f"in -o out --bpp 1 {option}") == 1
+    assert cause in capsys.readouterr().err and not OUT.exists()
 
 
 def test_a_total_is_filled_keeps_floors_and_beats_an_equal_split():

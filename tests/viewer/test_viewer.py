@@ -90,6 +90,13 @@ def test_the_thumbnail_of_many_frames_shows_the_first(key, tmp_path):
     assert psnr(pages[0], shown) > 30
 
 
+def test_a_scrambled_file_has_sizes_without_an_embedded_model_and_above_a_high_floor(key, tmp_path):
+    model = blindpress.model_from("unitary", np.eye(64))
+    fill(tmp_path, {"a.bp": blindpress.encrypt(PICTURE[:64, :64], key, model, embed_model=False, floor=42)})
+    sizes = Stored(locate(tmp_path / "a.bp"), "a.bp", Shelf(key, model), 1).sizes()
+    assert sizes[0]["below_floor"] and sizes[-1]["psnr"] >= 42
+
+
 def test_a_deep_picture_is_stretched_over_the_screens_range(client):
     shown = drawn(client.get("/picture", params={"id": "caf%E9.png.bp"}))
     assert (shown.min(), shown.max()) == (0, 255)

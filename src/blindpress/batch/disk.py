@@ -45,7 +45,9 @@ class DiskPlace(Place):
             except (FileNotFoundError, NotADirectoryError):
                 return None
         if not (stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode)):
-            raise StoreError(f"{self} is a pipe, socket or device, not a file", "leave it out with --exclude")
+            raise StoreError(
+                f"{self} is a pipe, socket or device, not a file", "give a file; in a folder, use --exclude"
+            )
         return Stat(found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
 
     def walk(self, skip: Skip | None = None, after: str = "") -> Listing:

@@ -105,6 +105,7 @@ def _threads(threads: int) -> Iterator[tuple[Executor, int]]:
 def _cluster(scheduler: str) -> Iterator[tuple[Executor, int]]:
     distributed = extras.require("distributed", "cluster")
     try:
+        distributed.comm.resolve_address(scheduler)  # A client with a malformed one holds up the exit for a minute.
         client = distributed.Client(scheduler, set_as_default=False)
     except (OSError, ValueError) as error:
         raise Error(f"can't reach the scheduler at {scheduler}: {error}", "check the address") from error

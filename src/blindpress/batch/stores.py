@@ -28,6 +28,8 @@ def locate(address: Address) -> Place:
     text = os.fspath(address)
     if not text or "\0" in text:
         raise UsageError(f"{text!r} is not a path or URL", "give a file, a folder or a URL")
+    if text == "-":
+        raise UsageError("standard input and output can't be used", "give a file; one that is named - is ./-")
     if not (url := _URL.fullmatch(text)):
         return DiskPlace(text)
     protocol, rest = url[1].lower(), url[2]

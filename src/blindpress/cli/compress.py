@@ -13,8 +13,9 @@ from blindpress import batch
 from blindpress.batch import Outcome, Plan
 from blindpress.batch.shrinking import Change, Shrink, fit_total, weigh
 from blindpress.cli import messages
-from blindpress.cli.options import Exclude, Force, Inputs, Json, Scheduler, SharedModel, Threads
+from blindpress.cli.options import Exclude, Force, Inputs, Json, Scheduler, Threads
 from blindpress.cli.report import files, narrate, report, with_progress
+from blindpress.cli.shared_model import SharedModel, read_shared_model
 from blindpress.errors import TargetError, UsageError
 from blindpress.format.marks import WHOLE, describe, psnr_of
 from blindpress.provider.target import Target, format_size, in_bytes, parse_size
@@ -69,7 +70,9 @@ def run(
     target, budget = (Target(*each), 0) if total is None else (None, parse_size(total))
 
     plan = batch.plan(inputs, output, exclude=exclude)
-    work = Shrink(target, plan.several, overwrite=force, dry_run=dry_run, model=model.read_bytes() if model else None)
+    if output is None:  # A file that a link or another input leads to again must not be counted, or shrunk, twice.
+        plan.tasks = list({task.source.resolved(): task for task in plan.tasks}.values())
+    work = Shrink(target, plan.several, overwrite=force, dry_run=dry_run, model=read_shared_model(model))
     on_files = partial(batch.run, threads=threads, scheduler=scheduler)
     outcomes = on_files(work, plan) if target else _to_total(budget, work, plan, on_files)
     tally = _Tally()

@@ -25,14 +25,6 @@ Exclude = Annotated[
         show_default=False,
     ),
 ]
-SharedModel = Annotated[
-    Path | None,
-    Parameter(
-        name="--model",
-        help="What blindpress share wrote, for scrambled files that embed no model.",
-        validator=validators.Path(exists=True, dir_okay=False),
-    ),
-]
 Scheduler = Annotated[
     str | None,
     Parameter(

@@ -9,7 +9,7 @@ from cyclopts import Parameter, validators
 from blindpress import extras
 from blindpress.batch.served import TOKEN_VARIABLE
 from blindpress.cli import listening, messages
-from blindpress.cli.options import SharedModel
+from blindpress.cli.shared_model import SharedModel, read_shared_model
 from blindpress.errors import UsageError
 from blindpress.provider.target import parse_size
 
@@ -42,9 +42,7 @@ def run(
 
     if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
         raise UsageError("the service needs a token", f"export {TOKEN_VARIABLE}=$(openssl rand -hex 32)")
-    app = create_app(
-        store, token, max_upload=parse_size(max_upload), jobs=jobs, model=model.read_bytes() if model else None
-    )
+    app = create_app(store, token, max_upload=parse_size(max_upload), jobs=jobs, model=read_shared_model(model))
     listener = listening.listen(host, port)
     address, port = listener.getsockname()[:2]
     if not ipaddress.ip_address(address).is_loopback:

@@ -11,6 +11,7 @@ from PIL import Image
 from blindpress.archive.names import source_name
 from blindpress.archive.shelf import Shelf
 from blindpress.batch import Place
+from blindpress.codec.model import Model
 from blindpress.errors import ImageError
 from blindpress.format.container import Index
 from blindpress.format.marks import WHOLE, psnr_of
@@ -18,8 +19,9 @@ from blindpress.owner import images
 from blindpress.owner.decrypt import decrypt, samples_of
 from blindpress.owner.encrypt import encrypt
 from blindpress.owner.keys import Key
+from blindpress.owner.models import model_with_id
 from blindpress.owner.opening import read_preamble
-from blindpress.provider.compress import shrink
+from blindpress.provider.coding import code
 from blindpress.provider.info import facts
 from blindpress.provider.sight import provider_sees
 from blindpress.provider.target import Target, fewest_layers
@@ -85,7 +87,8 @@ class Stored:
         with self.place.open() as file:
             index = Index.of(file)
         if index.needs_coding and index.header.floor != WHOLE:
-            return io.BytesIO(_coded(self.place, index))
+            model = model_with_id(index.header.model_id, self.shelf.opener(self.place).find_model)
+            return io.BytesIO(_coded(self.place, index, model, self.threads))
         return self.place.open()
 
 
@@ -96,6 +99,6 @@ def load_kernels() -> None:
 
 
 @lru_cache(maxsize=4)
-def _coded(place: Place, index: Index) -> bytes:
+def _coded(place: Place, index: Index, model: Model, threads: int) -> bytes:
     """`index` is part of the cache's key: a file that was replaced has another."""
-    return shrink(place.read(), _TRIAL)
+    return code(place.read(), _TRIAL, model, threads)
