@@ -95,7 +95,7 @@ def read_tile(coder, model, layout, size, whole):
 def draw(tile, layout, components):
     for c, cells in enumerate(components):
         blocks = IDCT @ (cells * layout.steps[c]).reshape(*cells.shape[:2], 8, 8) @ IDCT.T
-        samples = np.rint(16 * (np.block([list(row) for row in blocks]) + 128).clip(0, 255)) / 16
+        samples = (np.block([list(row) for row in blocks]) + 128).clip(0, 255)
         stretch = layout.stretch(c)
         repeated = 4 in stretch or (stretch[1] == 2 and tile.shape[1] <= 4)
         for axis, s in enumerate(stretch):
