@@ -97,6 +97,17 @@ def test_a_name_is_won_by_one_writer_and_a_broken_write_leaves_nothing(url):
     assert s3fs.S3FileSystem().list_multipart_uploads("bucket") == []
 
 
+def test_another_spelling_of_a_bucket_replaces_no_input(url):
+    upload(url, files := collection(2))
+    assert main(["compress", url, "-o", url.replace("s3", "s3a", 1), "--bpp", "1", "--force"]) == 2
+    assert download(url) == files
+
+
+def test_a_name_that_a_bucket_cannot_hold_is_named(url):
+    with pytest.raises(StoreError, match="not UTF-8"):
+        locate(f"{url}/caf\udce9").write(b"x")
+
+
 def test_reads_behave_as_on_a_disk(url):
     upload(url, {"a": b"0123456789", "empty": b""})
     place = locate(f"{url}/a")

@@ -25,7 +25,7 @@ def status_of(client, method, path, headers=()):
     return status
 
 
-@pytest.mark.parametrize("name", ["a.bp", "two words/é ?#%+.bp"])
+@pytest.mark.parametrize("name", ["a.bp", "two words/é ?#%+.bp", "two\nlines", "ends a line\n"])
 def test_a_file_is_uploaded_fetched_and_deleted(client, store, name):
     url = f"/files/{quote(name)}"
     uploaded = client.put(url, content=BLOB)
@@ -118,6 +118,12 @@ def test_nothing_but_health_and_the_description_is_open_without_the_token(client
     assert len(routes) == 9
     assert {status_of(client, method, path.format(name="a"), headers) for method, path in routes} == {401}
     assert contents(store) == {"a": BLOB}
+
+
+def test_the_description_says_that_a_range_is_answered_with_bytes(client):
+    fetch = client.get("/openapi.json").json()["paths"]["/files/{name}"]["get"]
+    assert {each["name"] for each in fetch["parameters"]} == {"name", "bytes", "bpp", "psnr", "Range"}
+    assert list(fetch["responses"]["206"]["content"]) == ["application/octet-stream"]
 
 
 def test_an_oversized_body_is_413_whether_or_not_it_says_so(client, store):

@@ -127,6 +127,8 @@ class Place(ABC):
             return MissingError(f"can't {verb} {self}: there is no such file", "check the name")
         if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
             return StoreError(f"can't {verb} {self}: the disk is full", "free some space, then run this again")
+        if isinstance(cause, UnicodeEncodeError):
+            return StoreError(f"can't {verb} {self}: its name is not UTF-8, which this store needs", "rename it")
         reason = " ".join(str(getattr(cause, "strerror", None) or cause).split()) or type(cause).__name__
         if isinstance(cause, PermissionError):
             return StoreError(f"can't {verb} {self}: {reason}", "check its permissions, or your credentials")

@@ -15,7 +15,7 @@ Address = str | os.PathLike[str] | Place
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
 _STORES: dict[str, Callable[[str], Place]] = {
     "s3": BucketPlace,
-    "s3a": BucketPlace,
+    "s3a": lambda address: BucketPlace(address.replace("s3a", "s3", 1)),  # One file has one address.
     "blindpress+http": ServedPlace,
     "blindpress+https": ServedPlace,
 }

@@ -5,6 +5,7 @@ from importlib.resources import files
 from typing import Annotated
 
 from cyclopts import Parameter
+from threadpoolctl import threadpool_limits
 
 from blindpress import batch
 from blindpress.cli import messages
@@ -52,8 +53,8 @@ def run(
             data = read_image_file(file)
         return batch.Outcome(task, value=examine(str(task.source), data, photograph, schemes, threads))
 
-    # One image at a time, since its matrix products use every core.
-    audits = [outcome.value for outcome in narrate(batch.run(work, plan, threads=1), plan) if outcome.value]
+    with threadpool_limits(threads):  # One image at a time, since its matrix products use all the threads.
+        audits = [outcome.value for outcome in narrate(batch.run(work, plan, threads=1), plan) if outcome.value]
     if audits:
         page.write(page_of(audits), overwrite=force, private=True)
         messages.say(f"open {page}: it shows your images, so keep it private")

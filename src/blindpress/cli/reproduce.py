@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
+from threadpoolctl import threadpool_limits
 
 from blindpress import batch
 from blindpress.cli import messages
@@ -41,7 +42,7 @@ def run(
         raise UsageError("the second paper needs its faces", "give --data; docs/papers.md says where to get them")
     page, results = map(batch.locate(output).child, ("report.html", "results.json"))
     report.prepare([page, results], overwrite=force)
-    with messages.progress() as progress:
+    with messages.progress() as progress, threadpool_limits(threads):
         numbers, html = papers.reproduce([paper] if paper else papers.PAPERS, Setup(data, seed, threads, progress))
     results.write(json.dumps(numbers, indent=1).encode(), overwrite=force)
     page.write(html, overwrite=force)

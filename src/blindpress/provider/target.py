@@ -85,6 +85,9 @@ class Target:
                 return max(needed, fewest), None
             left = describe(index.marks[-1])
             return count, TargetError(f"{self.psnr:g} dB is more than the file has", f"the best quality left is {left}")
+        if not index.header.shape.pixels and not self.met_by(index):
+            only = format_size(index.size, offered=True)
+            return count, TargetError("the file is stored whole, and can't be shrunk", f"its only size is {only}")
         budget = self.budget(index.header.shape)
         if budget is None:
             return count, TargetError(
@@ -110,8 +113,6 @@ def fewest_layers(index: Index) -> int:
 def _too_small(index: Index, budget: int, fewest: int) -> TargetError:
     header, size = index.header, index.size_with(fewest)
     least = format_size(size, offered=True)
-    if not header.shape.pixels:
-        return TargetError("the file is stored whole, and can't be shrunk", f"its only size is {least}")
     if header.floor == WHOLE:
         cause = "would not keep the file whole, as the owner's floor requires"
     elif fewest > 1:

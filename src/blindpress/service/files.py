@@ -11,6 +11,7 @@ from typing import Annotated, Any, BinaryIO
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from blindpress.batch import Place, Stat, Task
 from blindpress.batch.indexes import first_layers, index_at, span
@@ -24,25 +25,28 @@ from blindpress.provider.target import Target, parse_size
 from blindpress.service.refusals import Refusal, plain
 from blindpress.service.state import BINARY, DICTIONARIES, TAKES_BYTES, State, body_of, state_of
 
+
+class _AnyName(PathConvertor):
+    """Starlette's own pattern refuses a line break, or drops it from the end and so names another file."""
+
+    regex = "(?s:.*)"
+
+
+register_url_convertor("any_name", _AnyName())
 router = APIRouter(prefix="/files", tags=["files"])
 
+_ABOVE_0 = {"type": "number", "exclusiveMinimum": 0}
 _TARGETS = {
-    "bytes": "The most bytes that the whole file may have, like 30000 or 30kB.",
-    "bpp": "The most bits per pixel that the whole file may have.",
-    "psnr": "The fewest layers that are sure to give this many dB.",
+    "bytes": ({"type": "string"}, "The most bytes that the whole file may have, like 30000 or 30kB."),
+    "bpp": (_ABOVE_0, "The most bits per pixel that the whole file may have."),
+    "psnr": (_ABOVE_0, "The fewest layers that are sure to give this many dB."),
 }
 # Described by hand and parsed by `_target`, since FastAPI's own parsing would cost as much as the rest of a preview.
-_TAKES_TARGET = {
-    "parameters": [
-        {
-            "name": name,
-            "in": "query",
-            "description": text,
-            "schema": {"type": "string" if name == "bytes" else "number"},
-        }
-        for name, text in _TARGETS.items()
-    ]
-}
+_TARGET_PARAMETERS = [
+    {"name": name, "in": "query", "description": f"{text} Give no other target.", "schema": schema}
+    for name, (schema, text) in _TARGETS.items()
+]
+_RANGE_PARAMETER = {"name": "Range", "in": "header", "description": "Like bytes=0-99.", "schema": {"type": "string"}}
 _RANGE = re.compile(r"bytes=([0-9]{0,19})-([0-9]{0,19})")
 
 
@@ -59,7 +63,10 @@ class Page(BaseModel):
 
 
 @router.get(
-    "/{name:path}", response_class=Response, responses={200: {"content": {BINARY: {}}}}, openapi_extra=_TAKES_TARGET
+    "/{name:any_name}",
+    response_class=Response,
+    responses={status: {"content": {BINARY: {}}} for status in (200, 206)},
+    openapi_extra={"parameters": [*_TARGET_PARAMETERS, _RANGE_PARAMETER]},
 )
 async def fetch(name: str, request: Request) -> Response:
     """The file, a `Range` of it, or with a target a preview: a smaller file, which may be below the floor."""
@@ -73,7 +80,7 @@ async def fetch(name: str, request: Request) -> Response:
             )
 
 
-@router.head("/{name:path}", response_class=Response)
+@router.head("/{name:any_name}", response_class=Response)
 async def describe(name: str, request: Request) -> Response:
     """The stored file's size, and in `X-Modified-Ns` its time."""
     state = state_of(request)
@@ -82,7 +89,7 @@ async def describe(name: str, request: Request) -> Response:
     return Response(headers=headers, media_type=BINARY)
 
 
-@router.put("/{name:path}", status_code=201, openapi_extra=TAKES_BYTES)
+@router.put("/{name:any_name}", status_code=201, openapi_extra=TAKES_BYTES)
 async def upload(name: str, request: Request, overwrite: bool = False) -> dict[str, Any]:
     """Store an encrypted file. It gets its name only when all of it has come. Answers with its public facts."""
     state = state_of(request)
@@ -94,7 +101,7 @@ async def upload(name: str, request: Request, overwrite: bool = False) -> dict[s
             return facts(await state.blocking(_store, state, place, spool, overwrite))
 
 
-@router.patch("/{name:path}", openapi_extra=_TAKES_TARGET)
+@router.patch("/{name:any_name}", openapi_extra={"parameters": _TARGET_PARAMETERS})
 async def shrink_stored(name: str, request: Request) -> dict[str, Any]:
     """Shrink the stored file for good, never below its floor. Answers with its public facts."""
     state = state_of(request)
@@ -111,7 +118,7 @@ async def shrink_stored(name: str, request: Request) -> dict[str, Any]:
         return facts(await state.blocking(index_at, place, outcome.bytes_out))
 
 
-@router.delete("/{name:path}", status_code=204)
+@router.delete("/{name:any_name}", status_code=204)
 async def delete(name: str, request: Request) -> None:
     """Delete the file."""
     state = state_of(request)
