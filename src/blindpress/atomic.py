@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import re
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -22,18 +23,21 @@ def create(
 ) -> Iterator[BinaryIO]:
     """A writer whose bytes get the name `path` only if its block ends without an error. Makes missing folders.
 
-    Raises `FileExistsError` unless `overwrite`. A `private` file is readable by its owner only.
+    Raises `FileExistsError` unless `overwrite`. A `private` file is readable by its owner only; any other takes the
+    owner and permissions of the file that it replaces.
     """
     if not overwrite and os.path.lexists(path):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
-    mode = 0o600 if private else 0o666
-    if os.path.exists(path):
-        if not os.path.isfile(path):
+    mode, old = 0o600 if private else 0o666, os.stat(path) if os.path.exists(path) else None
+    if old:
+        if not stat.S_ISREG(old.st_mode):
             raise OSError(errno.EISDIR, "a folder or device has that name", path)
-        mode &= os.stat(path).st_mode  # No more people may read it than could before.
+        mode &= old.st_mode  # No more people may read it than could before.
     folder = os.path.dirname(path) or "."
     _make_folder(folder)
     with _partial_file(folder, mode) as (partial, file):
+        if old and not private:
+            _take_over(file.fileno(), old)
         yield file
         file.flush()
         if modified_ns is not None:
@@ -70,6 +74,14 @@ def _partial_file(folder: str, mode: int) -> Iterator[tuple[str, BinaryIO]]:
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(path)
+
+
+def _take_over(descriptor: int, old: os.stat_result) -> None:
+    """As far as we may, so that a job run by root, or under another umask, locks no reader out."""
+    with suppress(OSError):
+        os.fchown(descriptor, -1, old.st_gid)
+        os.fchmod(descriptor, old.st_mode & 0o666)
+        os.fchown(descriptor, old.st_uid, -1)
 
 
 def _link(partial: str, final: str) -> None:

@@ -84,6 +84,15 @@ def test_replacing_a_file_lets_no_more_people_read_it(tmp_path):
     assert (tmp_path / "a").stat().st_mode & 0o777 == 0o600
 
 
+def test_replacing_a_file_locks_no_reader_out(tmp_path):
+    path = fill(tmp_path, {"a": b"x"}) / "a"
+    owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+    os.chown(path, *owner)
+    path.chmod(0o666)  # more than the usual umask leaves
+    locate(path).write(b"y", overwrite=True)
+    assert (path.stat().st_uid, path.stat().st_gid, path.stat().st_mode & 0o777) == (*owner, 0o666)
+
+
 def test_a_pipe_is_never_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(StoreError):
