@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from blindpress.simd.words import as_int
 
 PLANES = 30  # magnitudes are below 2 ** PLANES
 MARGIN = 2  # cells around each component, so that no link needs a check
-ROWS, COLUMNS, FIRST, ORIGIN, PARTNERS = range(5)  # a row of the layout; each of two partners takes three numbers
+ROWS, COLUMNS, FIRST, ORIGIN = range(4)  # a row of the layout
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class State(NamedTuple):
     """Arrays that are marked `framed` have a MARGIN. A mask has a bit for each slot of a cell."""
 
     layout: NDArray[np.int64]
+    partners: NDArray[np.uint32]  # (cells, 2, 2): see `partner_of`
     lowest: NDArray[np.int32]
     influence: NDArray[np.uint8]
     weights: NDArray[np.int32]
@@ -77,10 +79,12 @@ class Place(NamedTuple):
 def start(
     field: Field, contexts: Contexts, values: NDArray[np.int32], true_kinds: Kinds, capacity: int, room: int = 0
 ) -> State:
-    layout, cells, framed = _lay_out(field.sizes)
+    layout, partners, framed = _lay_out(tuple(field.sizes))
+    cells = len(partners)
     significant, earlier, waiting, due = np.zeros((4, framed), np.int64)
     return State(
-        layout, field.lowest, contexts.influence, aligned_copy(contexts.weights), contexts.passes, contexts.rates,
+        layout, partners, field.lowest,
+        contexts.influence, aligned_copy(contexts.weights), contexts.passes, contexts.rates,
         np.zeros((cells, 64), np.int32), field.kinds.copy(), aligned_zeros((framed, 64), np.uint16),
         significant, earlier, waiting, np.zeros(len(layout), np.int64),
         aligned_zeros((cells, 64), np.int8), sides_of(field.sizes[0][1]),
@@ -92,20 +96,29 @@ def start(
     )  # fmt: skip
 
 
-def _lay_out(sizes: Sequence[tuple[int, int]]) -> tuple[NDArray[np.int64], int, int]:
-    """The layout, and the number of cells without and with margins."""
+@lru_cache(maxsize=8)
+def _lay_out(sizes: tuple[tuple[int, int], ...]) -> tuple[NDArray[np.int64], NDArray[np.uint32], int]:
+    """The layout, the partners, and the number of cells with the margins."""
     layout, cells, framed = [], 0, 0
-    for component, (rows, columns) in enumerate(sizes):
+    for rows, columns in sizes:
         pitch = columns + MARGIN
         layout.append([rows, columns, cells, framed + MARGIN * pitch + MARGIN])
-        for other in ((component - 1) % len(sizes), (component + 1) % len(sizes)):
-            quarters = [
-                (8 * theirs // ours + 1) // 2 for theirs, ours in zip(sizes[other], (rows, columns), strict=True)
-            ]
-            layout[-1] += [other, *quarters]
         cells += rows * columns
         framed += (rows + 2 * MARGIN) * pitch + MARGIN
-    return np.array(layout, np.int64), cells, framed
+    partners = [
+        np.stack([_same_spots(size, *layout[(n + step) % len(sizes)]) for step in (-1, 1)], 1)
+        for n, size in enumerate(sizes)
+    ]
+    return np.array(layout, np.int64), np.concatenate(partners).astype(np.uint32), framed
+
+
+def _same_spots(size: tuple[int, int], rows: int, columns: int, first: int, origin: int) -> NDArray[np.int64]:
+    """For each cell of a component of this `size`: the cell at that spot in another, and its framed index."""
+    y, x = (
+        np.minimum(np.arange(ours) * ((8 * theirs // ours + 1) // 2) >> 2, theirs - 1)
+        for ours, theirs in zip(size, (rows, columns), strict=True)
+    )
+    return np.stack([first + y[:, None] * columns + x, origin + y[:, None] * (columns + MARGIN) + x], -1).reshape(-1, 2)
 
 
 def framed_cells(state: State) -> NDArray[np.int64]:
@@ -120,13 +133,8 @@ def framed_cells(state: State) -> NDArray[np.int64]:
 @inlined
 def partner_of(state: State, at: Place, which: int) -> tuple[int, int]:
     """The cell at the same spot in the component before (0) or after (1), and its framed index."""
-    layout, width = flat(state.layout), PARTNERS + 6
-    ours = width * at.component + PARTNERS + 3 * which
-    theirs = width * layout[ours]
-    columns = layout[theirs + COLUMNS]
-    y = min(at.y * layout[ours + 1] >> 2, layout[theirs + ROWS] - 1)
-    x = min(at.x * layout[ours + 2] >> 2, columns - 1)
-    return layout[theirs + FIRST] + y * columns + x, layout[theirs + ORIGIN] + y * (columns + MARGIN) + x
+    partners, start = flat(state.partners), 4 * at.cell + 2 * which
+    return as_int(partners[start]), as_int(partners[start + 1])
 
 
 @inlined
