@@ -59,7 +59,8 @@ class State(NamedTuple):
     error: NDArray[np.float64]  # (1,)
     errors: NDArray[np.float32]  # at each position
     noted: NDArray[np.int64]  # (1,): `errors` is filled up to here
-    journal: NDArray[np.int32]  # (3, room): the position, index and amount of each change to the estimates
+    journal: NDArray[np.int32]  # (room, 2): the index and amount of each change to the estimates. It replaces `errors`
+    changes: NDArray[np.int32]  # how many it held at each position, or 0 where none was made
     entries: NDArray[np.int64]  # (1,): how many it holds
 
 
@@ -92,7 +93,7 @@ def start(
         np.zeros(1 + PLANES * MOST_PASSES, np.int64),
         values, true_kinds, due, field.worth,
         np.zeros(1), np.empty(capacity + 32, np.float32), np.zeros(1, np.int64),
-        np.empty((3, room), np.int32), np.zeros(1, np.int64),
+        np.empty((room, 2), np.int32), np.zeros(room and capacity, np.int32), np.zeros(1, np.int64),
     )  # fmt: skip
 
 
@@ -141,3 +142,9 @@ def partner_of(state: State, at: Place, which: int) -> tuple[int, int]:
 def kind_at(state: State, at: Place, down: int, across: int) -> int:
     """As far as it is known, of the cell this far from the current one."""
     return as_int(flat(state.kinds)[(at.y + down) * at.columns + at.x + across])
+
+
+@inlined
+def depth_of(state: State, at: Place, slot: int) -> int:
+    """A context below 64: the component, and how many planes this slot has left."""
+    return 16 * min(at.component, 3) + min(at.plane - flat(state.lowest)[64 * at.component + slot], 15)

@@ -38,10 +38,10 @@ class Canvas:
         self._components = list(zip(frame.split(self._firsts), frame.split(self._corners), strict=True))
         self._foretold = [np.zeros((3, *grid), np.int32) for grid in frame.grids]
 
-    def change(self, indices: Ints, amounts: Ints) -> None:
-        """Add to these estimates, which are numbered 64 * cell + slot."""
+    def change(self, changes: Ints) -> None:
+        """Each row names an estimate, as 64 * cell + slot, and an amount to add to it."""
         values = self.planes.values
-        moved = _add_waves(indices, amounts, self._starts, self._scales, self._corners, _WAVES, self._firsts, values)
+        moved = _add_waves(changes, self._starts, self._scales, self._corners, _WAVES, self._firsts, values)
         for n, (firsts, corners) in enumerate(self._components):
             if moved >> n & 1:
                 foretold = self._transform.foretold(firsts, n)
@@ -51,7 +51,7 @@ class Canvas:
 
 def draw(transform: Transform, estimates: Ints) -> Pixels:
     canvas, indices = Canvas(transform), np.flatnonzero(estimates != 0)
-    canvas.change(indices.astype(np.int32), estimates.take(indices))
+    canvas.change(np.stack([indices, estimates.take(indices)], 1, dtype=np.int32))
     return canvas.planes.picture()
 
 
@@ -72,13 +72,12 @@ def _add_row(values: Floats, corner: int, row: int, samples: Any) -> None:
 
 @bare_kernel
 def _add_waves(
-    indices: Ints, amounts: Ints, starts: NDArray[np.int64], scales: Floats, corners: Ints, waves: Floats,
-    firsts: Ints, values: Floats,
-) -> int:  # fmt: skip
+    changes: Ints, starts: NDArray[np.int64], scales: Floats, corners: Ints, waves: Floats, firsts: Ints, values: Floats
+) -> int:
     """Returns a mask of the components whose `firsts` have changed."""
     second, third, fourth, moved = starts[0], starts[1], starts[2], 0
-    for n in range(len(indices)):
-        cell, slot, amount = as_int(flat(indices)[n]) >> 6, flat(indices)[n] & 63, flat(amounts)[n]
+    for n in range(len(changes)):
+        cell, slot, amount = as_int(flat(changes)[2 * n]) >> 6, flat(changes)[2 * n] & 63, flat(changes)[2 * n + 1]
         component = (cell >= second) + (cell >= third) + (cell >= fourth)
         flat(firsts)[cell] += amount * (slot == 0)
         moved |= (slot == 0) << component

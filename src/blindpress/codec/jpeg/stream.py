@@ -25,7 +25,8 @@ from blindpress.format.shape import Shape
 from blindpress.format.wire import Buffer, Reader, counted
 from blindpress.parallel import in_threads
 
-_JOURNAL_BYTES = 160 << 20  # kept until the cuts are known; past this, a tile is coded again for its journal
+# Bytes of journal that are kept until the cuts are known: for each pixel, and in all. Other tiles are coded again.
+_JOURNAL_RATE, _JOURNAL_BYTES = 16, 1 << 30
 _MOST_MISMATCH = 16  # a mean squared error between our picture of all the coefficients and libjpeg's
 
 
@@ -107,11 +108,12 @@ def _encode_shown(
 ) -> tuple[bytes, list[float]]:
     """The frames' stream, and the worst frame's mean squared error at each cut inside it and at its end."""
     places, kept = tiles.tiles_of(shape_of(samples)), dict[int, Journal]()
+    room = min(_JOURNAL_RATE * max(shape_of(samples).pixels, 12_000_000), _JOURNAL_BYTES)
     transforms = [Transform(images[frame].layout, rows, columns) for frame, rows, columns in places]
 
     def code(n: int) -> tiles.Strand:
         strand, journal = _encode_tile(transforms[n], images[places[n][0]].blocks)
-        if sum(each.nbytes for each in [journal, *kept.values()]) <= _JOURNAL_BYTES:
+        if sum(part.nbytes for each in [journal, *kept.values()] for part in each) <= room:
             kept[n] = journal
         return strand
 
@@ -138,9 +140,9 @@ def _encode_appended(image: Image, threads: int) -> bytes:
 def _encode_tile(transform: Transform, blocks: Blocks) -> tuple[tiles.Strand, Journal]:
     values, bits = transform.values(blocks)
     coder, field = rc.encoder(values.size // 2 + bits + 1024), transform.field
-    outcome = bitplanes.encode(coder, field, _contexts(), values, field.kinds, bitplanes.Goal(), bits)
+    outcome = bitplanes.encode(coder, field, _contexts(), values, field.kinds, bitplanes.Goal(), bits + 1)
     require(not rc.exhausted(coder), "its coefficients are like no picture's")
-    return tiles.Strand(rc.finish(coder), outcome.ends), outcome.journal
+    return tiles.Strand(rc.finish(coder), outcome.ends), Journal(outcome.journal, outcome.changes)
 
 
 def _decode_images(reader: Reader, layouts: list[Layout], threads: int) -> list[Image]:
