@@ -92,6 +92,11 @@ def speed() -> None:
             ["The same, ten times over", command(folder, [folder / "many"], "more"), "No more memory"],
             ["Model file", f"{(folder / 'model').stat().st_size / 1e6:.1f} MB", ""],
         ]
+        for scheme in "unitary", "projection":
+            command(folder, TRAIN[:10], f"warm-{scheme}", scheme)
+            once = command(folder, [TRAIN[0].parent], scheme, scheme)
+            more = command(folder, [folder / "many"], f"more-{scheme}", scheme)
+            rows.append([f"`train --scheme {scheme}`; ten times over", f"{once}; {more}", "As above"])
         model = blindpress.load_model(folder / "model", KEY)
     encrypt, decrypt = (
         partial(call, key=KEY, model=model, threads=1) for call in (blindpress.encrypt, blindpress.decrypt)
@@ -105,9 +110,10 @@ def speed() -> None:
     publish("faces-speed", ["", "Measured", "Target"], rows)
 
 
-def command(folder: Path, inputs: Sequence[Path], model: str) -> str:
+def command(folder: Path, inputs: Sequence[Path], model: str, scheme: str = "sealed") -> str:
     """The wall-clock time and peak memory of one run of `blindpress train`."""
     arguments = [sys.executable, "-m", "blindpress", "train", *inputs, "-k", folder / "key", "-o", folder / model]
+    arguments += "--scheme", scheme
     start, process = time.perf_counter(), subprocess.Popen(arguments, stdout=subprocess.DEVNULL)
     _, process.returncode, usage = os.wait4(process.pid, 0)
     assert process.returncode == 0

@@ -58,6 +58,7 @@ def test_a_missing_wrong_or_damaged_model_is_named(command, images):
         ("faces nowhere -o model", 1, "nowhere"),
         ("key -o model", 1, "no image to train on"),
         ("faces -o model --scheme projection --codewords lots", 2, "not a list of sizes"),
+        ("faces -o model/", 2, "names a folder"),
         ("faces -o model --atoms 64", 2, "doesn't apply"),
     ],
 )

@@ -119,7 +119,9 @@ def test_inputs_that_cannot_be_scored_are_named_and_the_rest_are_reported(comman
     assert "unexpected" not in err and Path("r.html").exists()
 
 
-@pytest.mark.parametrize("line", ["a.png -o a.png", "a.png -o .", "a.png -o r.html --scheme rot13", "-o r.html"])
+@pytest.mark.parametrize(
+    "line", ["a.png -o a.png", "a.png -o .", "a.png -o new/", "a.png -o r.html --scheme rot13", "-o r.html"]
+)
 def test_wrong_usage_writes_nothing(command, line):
     before = png("a.png", photograph())
     assert command(f"audit {line} --force").status == 2

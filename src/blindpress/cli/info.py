@@ -32,12 +32,11 @@ def _look(task: batch.Task, threads: int) -> batch.Outcome:
 
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:
+    kind = "a model" if row["model"] else "stored whole"
     frames = f" ({row['frames']} frames)" if (row["frames"] or 0) > 1 else ""
     return (
         row["scheme"] + (" (not coded)" if row["width"] and not row["coded"] else ""),
-        f"{row['width']}x{row['height']}x{row['channels']} {row['samples']}{frames}"
-        if row["width"]
-        else "stored whole",
+        f"{row['width']}x{row['height']}x{row['channels']} {row['samples']}{frames}" if row["width"] else kind,
         format_size(row["bytes"]),
         f"{row['bpp']:.2f}" if row["width"] else "-",
         str(row["layers"]),

@@ -60,6 +60,8 @@ def run(
         Fixes all but a scrambled scheme's secret.
     """
     readers = Readers.of(keyring.load_key(key), keyring.load_recipients(recipients))
+    if output.endswith("/"):
+        raise UsageError(f"{output} names a folder", "give -o a name for the model's file")
     if (destination := batch.locate(output)).exists():
         raise ExistsError(f"{destination} already exists", "choose another name: a model is never replaced")
     choices = Choices(scheme, stages, patch, atoms, _sizes(codewords), method, variant, seed, threads)

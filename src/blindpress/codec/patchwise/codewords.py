@@ -56,17 +56,28 @@ class Layer:
         """Not counting the negated codewords."""
         return len(self.codewords) // (2 if self.slope else 1)
 
-    def choose(self, residuals: Array, threads: int) -> Array:
-        """The best codeword for each of the `residuals` (float32), or -1 if none is worth its bits."""
+    def choose(self, residuals: Array, rows: Array, threads: int, scale: float = 1) -> Array:
+        """The best codeword, times `scale`, for these `rows` of the `residuals` (float32); -1 if none pays its bits."""
         costs = self.slope * (_FLAG_BITS + np.log2(CERTAIN / np.diff(self.cumulative)))
         _, panels, offsets = nearest.prepare_layer(self.codewords)
         offsets[: len(costs)] -= costs / 2
-        rows = for_kernel(residuals, residuals.dtype)
-        parts = in_threads(lambda span: nearest.nearest(rows[span], panels, offsets), spans(len(rows), _TASK), threads)
-        best = np.concatenate([np.empty(0, np.int32), *parts])
-        if self.slope:
-            best[np.einsum("ij,ij->i", rows, self.codewords[best]) + offsets[best] <= 0] = -1
-        return best
+
+        def best_in(span: slice) -> Array:
+            some = for_kernel(residuals[rows[span]] / np.float32(scale), np.float32)
+            best = nearest.nearest(some, panels, offsets)
+            if self.slope:
+                best[np.einsum("ij,ij->i", some, self.codewords[best]) + offsets[best] <= 0] = -1
+            return best
+
+        return np.concatenate([np.empty(0, np.int32), *in_threads(best_in, spans(len(rows), _TASK), threads)])
+
+    def subtract(self, residuals: Array, rows: Array, indices: Array, scale: float = 1) -> Array:
+        """Take these codewords, times `scale`, from these rows. Returns the squared norms of what is left."""
+        energies = np.empty(len(rows))
+        for span in spans(len(rows), _TASK):
+            residuals[rows[span]] = left = residuals[rows[span]] - self.codewords[indices[span]] * np.float32(scale)
+            energies[span] = coder.squared_norms(left)
+        return energies
 
 
 @dataclass(frozen=True)
@@ -146,17 +157,13 @@ def code(signals: Array, tables: Tables, goal: Goal, threads: int) -> tuple[Curv
     stream = _Stream(coder.new_encoder(signals), signals.shape, tables, depth, next(useful, tables.passes[-1]))
     for (layer, _, _), scale, offered in stream.rounds(lambda: not goal.enough(position(stream.coder), ledger.error)):
         least = max(layer.slope * scale**2 * _FLAG_BITS, (STEPS * goal.norm) ** 2 if goal.norm else -1)
-        able = np.flatnonzero((energies[offered] > least) & (taken[offered] < (goal.steps or math.inf)))
+        able = (energies[offered] > least) & (taken[offered] < (goal.steps or math.inf))
         choices = np.full(len(offered), -1, np.int32)
-        for span in spans(len(able), _TASK * threads):
-            choices[able[span]] = layer.choose(residuals[offered[able[span]]] / np.float32(scale), threads)
+        choices[able] = layer.choose(residuals, offered[able], threads, scale)
         rows, indices, lengths = stream.code_round(layer, offered, choices)
-        before = energies[rows]
-        for span in spans(len(rows), _TASK):
-            residuals[rows[span]] = left = residuals[rows[span]] - layer.codewords[indices[span]] * np.float32(scale)
-            energies[rows[span]] = coder.squared_norms(left)
-        ledger.record(lengths, rows, (before - energies[rows]) / STEPS**2)
-        taken[rows] += 1
+        left = layer.subtract(residuals, rows, indices, scale)
+        ledger.record(lengths, rows, (energies[rows] - left) / STEPS**2)
+        energies[rows], taken[rows] = left, taken[rows] + 1
     return ledger.curve(stream.coder), stream.odds
 
 

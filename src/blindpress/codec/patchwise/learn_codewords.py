@@ -27,7 +27,7 @@ _ITERATIONS, _GENTLEST = 10, 0.01
 
 def learn(lesson: Lesson, mixing: type[Mixing]) -> dict[str, Array]:
     """The method "rate" takes one size, which no layer exceeds. "paper" takes the size of each layer."""
-    sizes = [whole_number(size, "each size", 1, coder.MOST_VECTORS) for size in lesson.sizes or ()]
+    sizes = [whole_number(size, "the number of codewords", 1, coder.MOST_VECTORS) for size in lesson.sizes or ()]
     method = one_of(lesson.method or METHODS[len(sizes) > 1], "method", METHODS)
     fixed = method == "paper"
     if len(sizes) > (codewords.MOST_LAYERS if fixed else 1):
@@ -83,9 +83,9 @@ def _rated_layers(rows: Array, sizes: Sequence[int], lesson: Lesson) -> Iterator
         layer = _fit(rows, slope, sizes[0] if sizes else _USUAL_SIZE, random, lesson.threads)
         offered = np.flatnonzero(coder.squared_norms(rows) > slope)
         for _ in range(codewords.ROUNDS):
-            choices = layer.choose(rows[offered], lesson.threads)
+            choices = layer.choose(rows, offered, lesson.threads)
             offered = offered[choices >= 0]
-            rows[offered] -= layer.codewords[choices[choices >= 0]]
+            layer.subtract(rows, offered, choices[choices >= 0])
         yield layer, (number + 1) / count
 
 
@@ -97,7 +97,7 @@ def _fit(rows: Array, slope: float, size: int, random: np.random.Generator, thre
     first = some[: min(size, 1 + len(some) // (2 * _FEWEST_USES))]
     layer = Layer.of(first, np.ones(len(first)), slope * _GENTLEST)
     for iteration in range(_ITERATIONS):
-        choices = layer.choose(some, threads)
+        choices = layer.choose(some, np.arange(len(some)), threads)
         took = np.flatnonzero(choices >= 0)
         if not len(took):
             break

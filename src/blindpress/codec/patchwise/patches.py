@@ -21,7 +21,7 @@ _VALUES_IN_A_BAND = 1 << 16
 class Tiling:
     """Patches are arrays (patches, channels, side * side), numbered along the rows, frame after frame.
 
-    A *band* is a slice of those numbers that takes whole rows. Only a band is ever held as floats.
+    A *band* is a slice of those numbers that takes whole rows. Working by bands spares memory.
     """
 
     shape: Shape
@@ -84,7 +84,7 @@ class Tiling:
         """The most mean squared error that is left in a frame's samples, if coding left this sum of squared errors."""
         count, _, channels, length = self.grid
         samples = self.shape.height * self.shape.width * channels
-        # Signals were rounded to STEPS, and the colour matrix is only nearly orthogonal.
+        # Random rounding errs by at most half a step (RMS), and the colour matrix is only nearly orthogonal.
         rms = 1.001 * (math.sqrt(squares) + math.sqrt(count * channels * length) / (2 * STEPS)) / math.sqrt(samples)
         # Dithering adds at most 1/4 on average. Hoeffding's inequality leaves a chance of 2e-9 of passing this.
         dithered = rms**2 + min(rms, 0.25) + 3.2 * (2 * rms + 1) / math.sqrt(samples)

@@ -14,7 +14,7 @@ def prepare(outputs: Sequence[Place], *, overwrite: bool) -> None:
     for place in outputs:
         if (folder := place.parent.stat()) and not folder.folder:
             raise UsageError(f"{place.parent} is a file, not a folder", "choose another output")
-        if (found := place.stat()) and found.folder:
+        if ((found := place.stat()) and found.folder) or place.address.endswith("/"):
             raise UsageError(f"{place} is a folder", "name a file for the report")
         if found and not overwrite:
             raise place.failure("write", FileExistsError())
