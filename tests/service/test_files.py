@@ -126,6 +126,11 @@ def test_the_description_says_that_a_range_is_answered_with_bytes(client):
     assert list(fetch["responses"]["206"]["content"]) == ["application/octet-stream"]
 
 
+def test_a_wrong_method_is_told_the_right_ones(client):
+    assert set(client.post("/files/a").headers["allow"].split(", ")) == {"GET", "HEAD", "PUT", "PATCH", "DELETE"}
+    assert client.post("/openapi.json").headers["allow"] == "GET"
+
+
 def test_an_oversized_body_is_413_whether_or_not_it_says_so(client, store):
     assert status_of(client, "PUT", "/files/a", {"Content-Length": str(10**12)}) == 413
     assert client.put("/files/a", content=iter([stored_whole(12_000_000)])).status_code == 413

@@ -39,7 +39,11 @@ HANDLED = (Error, OSError, HTTPException, RequestValidationError, ClientDisconne
 
 
 async def answer(request: Request, error: Exception) -> Response:
-    return _refusal_for(error).response()
+    response = _refusal_for(error).response()
+    if response.status_code == 405:  # Starlette names the methods of only the first route that has the path.
+        described = request.app.openapi()["paths"].get(getattr(request.scope.get("route"), "path_format", None))
+        response.headers["allow"] = ", ".join(described or ["get"]).upper()
+    return response
 
 
 def plain(text: str) -> str:
