@@ -22,7 +22,7 @@ from blindpress.simd.lanes import load, maximum, store
 from blindpress.simd.memory import aligned_scratch
 from blindpress.simd.wide import add_scaled, filled, keep_larger, squared, where_above, width_of, winner
 from blindpress.sparse.arrays import Array
-from blindpress.sparse.dictionary import Tables
+from blindpress.sparse.dictionary import Tables, copy_units
 from blindpress.sparse.kernels import fusing_step
 from blindpress.sparse.prices import PriceTables
 from blindpress.sparse.products import TILE, add_row, correlate, energy_of
@@ -68,7 +68,8 @@ class _Work(NamedTuple):
     growth: Array  # (S,) float64: that norm, squared
     picks: Array  # (S,) int64: the next atom, or _DONE
     residual: Array  # (n,)
-    row: Array  # (1, P): a row of the Gram matrix, if the tables have none
+    unit: Array  # (1, n): an atom at unit norm,
+    row: Array  # (1, P): and its row of the Gram matrix, if the tables have none
     pricing: PriceTables
     epsilon: float
     tiny: float  # Signals with a norm outside tiny to 1 / tiny have correlations out of range.
@@ -99,6 +100,7 @@ def pursue(signals: Array, tables: Any, pricing: Any, limits: Any, depth: int, r
         np.empty(slots),
         np.empty(slots, np.int64),
         np.empty(signals.shape[1], dtype),
+        np.empty((1, signals.shape[1]), dtype),
         aligned_scratch(signals, (1, total)),
         PriceTables(*pricing),
         np.float64(precision.eps),
@@ -316,7 +318,8 @@ def _gram_row(tables: Tables, j: int, work: _Work) -> tuple[Array, int]:
     """An array that holds G[j], and the offset of that row."""
     if len(tables.gram):
         return tables.gram, j * len(tables.usable)
-    correlate(tables.units[j : j + 1], tables.panels, work.row)
+    copy_units(tables.atoms[j : j + 1], tables.scales[j : j + 1], work.unit)
+    correlate(work.unit, tables.panels, work.row)
     return work.row, 0
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from blindpress.parallel import in_threads
 from blindpress.sparse import nearest
-from blindpress.sparse.arrays import Array, for_kernel
-from blindpress.sparse.products import energies, tasks_for
+from blindpress.sparse.arrays import Array, for_kernel, spans
+from blindpress.sparse.products import energies, task_size
 
 _MOST_BATCHES = 12
 _BATCH_PER_CODEWORD = 16
@@ -51,5 +51,5 @@ def assign(signals: Array, codewords: Array, threads: int | None) -> Array:
     """The index of each signal's nearest codeword."""
     _, panels, offsets = nearest.prepare_layer(codewords)
     rows = for_kernel(signals, signals.dtype)
-    tasks = tasks_for(len(rows), panels.size)
+    tasks = spans(len(rows), task_size(panels.size))
     return np.concatenate(in_threads(lambda span: nearest.nearest(rows[span], panels, offsets), tasks, threads))

@@ -60,11 +60,12 @@ def omp_path(
     min_gain: a signal stops before an atom that would save less energy than this times its price (1, without
         `prices`). One number, or one for each signal. It is enough as the only limit.
     """
+    dictionary = dictionary if isinstance(dictionary, Dictionary) else Dictionary(dictionary)
     pursuit = Pursuit(signals, dictionary, max_atoms, max_error, rule_named(rule), threads, prices, min_gain)
     parts = list(pursuit.run(_used_columns))
     total, depth = len(pursuit.signals), max((part[1].shape[1] for part in parts), default=0)
     path = Path(
-        pursuit.dictionary,
+        dictionary,
         np.empty(total, np.int32),
         np.full((total, depth), -1, np.int32),
         np.zeros((total, depth), pursuit.dtype),

@@ -6,33 +6,40 @@ atoms are packed once, and every product is summed from its first term to its la
 
 import numpy as np
 
-from blindpress.simd.emitting import WIDE_BYTES
+from blindpress.compiled import kernel
 from blindpress.simd.lanes import load, store
-from blindpress.simd.memory import aligned
+from blindpress.simd.memory import aligned_scratch, flat
 from blindpress.simd.wide import add_scaled, filled, width_of
-from blindpress.sparse.arrays import Array, for_kernel, not_finite, precision_of, spans
+from blindpress.sparse.arrays import Array, for_kernel, not_finite, precision_of
 from blindpress.sparse.kernels import fusing_kernel, fusing_step, summing_kernel
 
 TILE = 48  # Signals whose products are taken together: enough to hide the fetch of a panel, and few enough for cache.
 _PRODUCTS_PER_TASK = 1 << 26  # About a millisecond: long beside a call from Python, short enough to share out.
 
 
-def tasks_for(count: int, products: int, most: int = 1 << 13) -> list[slice]:
-    """`count` signals in runs of whole tiles, when each costs this many multiplications."""
-    return spans(count, TILE * max(1, min(most, _PRODUCTS_PER_TASK // products) // TILE))
+def task_size(products: int, most: int = 1 << 13) -> int:
+    """How many signals make a task, in whole tiles, when each costs this many multiplications."""
+    return TILE * max(1, min(most, _PRODUCTS_PER_TASK // products) // TILE)
 
 
 def pack(rows: Array) -> Array:
-    """The conjugates of `rows` (K, n) as panels (ceil(K / lanes), n, lanes), padded with zeros."""
-    count, length = rows.shape
-    width = WIDE_BYTES // rows.itemsize
-    whole, rest = divmod(count, width)
-    panels = aligned((whole + (rest > 0), length, width), rows.dtype)
-    rows = rows.conj()
-    panels[:whole] = rows[: whole * width].reshape(whole, width, length).transpose(0, 2, 1)
-    if rest:
-        panels[whole, :, :rest] = rows[whole * width :].T
-        panels[whole, :, rest:] = 0
+    """The conjugates of `rows` (K, n) as panels (ceil(K / width), n, width), padded with zeros."""
+    return pack_scaled(for_kernel(rows, rows.dtype), np.ones(len(rows)))
+
+
+@kernel
+def pack_scaled(rows: Array, scales: Array) -> Array:
+    (count, length), width = rows.shape, width_of(rows)
+    panels = aligned_scratch(rows, (-(-count // width), length, width))
+    for i in range(length):
+        store(panels, panels.size - (i + 1) * width, filled(panels, 0.0))
+    given, made = flat(rows), flat(panels)
+    for first in range(0, count, 2):  # Two rows at a time: alone, LLVM would scatter one, which is far slower.
+        second, corner = min(first + 1, count - 1), first // width * width * (length - 1) + first
+        one, other = scales[first], scales[second] * (second > first)
+        for i in range(length):
+            made[corner + i * width] = panels.dtype.type(np.conj(given[first * length + i]) * one)
+            made[corner + i * width + 1] = panels.dtype.type(np.conj(given[second * length + i]) * other)
     return panels
 
 

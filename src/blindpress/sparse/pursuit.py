@@ -12,9 +12,9 @@ from blindpress.parallel import in_threads, thread_count
 from blindpress.sparse import greedy
 from blindpress.sparse.arrays import Array, as_numbers, as_rows, for_kernel, not_finite, one_of, precision_of, spans
 from blindpress.sparse.codes import assemble, compact, few_rows
-from blindpress.sparse.dictionary import Dictionary
+from blindpress.sparse.dictionary import Dictionary, as_atoms, tables_of, with_gram
 from blindpress.sparse.prices import Prices, unpriced
-from blindpress.sparse.products import TILE, tasks_for
+from blindpress.sparse.products import task_size
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -25,7 +25,6 @@ RULES = {"classic": greedy.CLASSIC, "ols": greedy.OLS}
 _PLAIN_STEPS_PER_DIMENSION = 1000
 _STEPS_PER_TASK = 1 << 17
 _TASKS_PER_THREAD = 32
-_ROW_COST = 12  # A row of the Gram matrix on its own, against a row of the whole matrix.
 _NO_LIMIT = np.array([-1.0])
 
 
@@ -84,8 +83,8 @@ class Pursuit:
     ) -> None:
         if max_atoms is None and max_error is None and min_gain is None:
             raise UsageError("neither max_atoms nor max_error is given", "give one of them, or both")
-        self.dictionary = dictionary if isinstance(dictionary, Dictionary) else Dictionary(dictionary)
-        n_atoms, length = self.dictionary.atoms.shape
+        atoms = dictionary.atoms if isinstance(dictionary, Dictionary) else as_atoms(dictionary)
+        n_atoms, length = atoms.shape
         self.signals = as_rows(signals, "signals", length)
         self.rule, self.threads = rule, None if threads is None else thread_count(threads)
         count = len(self.signals)
@@ -98,24 +97,30 @@ class Pursuit:
         self.limits = counts, errors, gains
         self.depth = min(highest, n_atoms if rule == greedy.PLAIN else most)
         precision = precision_of(self.signals)
-        if self.dictionary is dictionary or count * highest * _ROW_COST > n_atoms:
-            self.tables = self.dictionary.tables(precision, threads)
+        if isinstance(dictionary, Dictionary):
+            self.tables = dictionary.tables(precision, threads)
         else:
-            self.tables = self.dictionary.tables_without_gram(precision)
-        self.dtype = self.tables.units.dtype
+            self.tables = tables_of(atoms, precision)
+            if _worth_a_gram(count * highest, n_atoms, length):
+                self.tables = with_gram(self.tables, threads)
+        self.dtype = self.tables.atoms.dtype
         if prices is not None and len(prices.first) != n_atoms:
             raise UsageError(f"prices has {len(prices.first)} atoms, and the dictionary {n_atoms}", "make them agree")
         self.prices = unpriced(self.dtype) if prices is None else prices.tables(self.dtype)
 
+    @property
+    def _task_size(self) -> int:
+        return task_size(self.tables.panels.size, _STEPS_PER_TASK // (self.depth + 1))
+
     def codes(self) -> "csr_array":
-        n_atoms = len(self.dictionary.atoms)
-        if 0 < len(self.signals) <= TILE:  # Planning the work would take longer than doing it.
+        n_atoms = len(self.tables.atoms)
+        if 0 < len(self.signals) <= self._task_size:  # Planning the work could take longer than doing it.
             return few_rows(compact(*self._pursue(self.signals, self.limits, self.rule)[:3]), n_atoms)
         return assemble(self.run(lambda steps: compact(*steps[:3])), n_atoms, self.dtype)
 
     def run(self, finish: Callable[[greedy.Steps], R]) -> Iterator[R]:
         """`finish` of the steps of each run of signals, in order. Only a bounded number are in memory at once."""
-        tasks = tasks_for(len(self.signals), self.tables.panels.size, _STEPS_PER_TASK // (self.depth + 1))
+        tasks = spans(len(self.signals), self._task_size)
         for wave in spans(len(tasks), _TASKS_PER_THREAD * thread_count(self.threads)):
             yield from in_threads(lambda span: finish(self.steps(span)), tasks[wave], self.threads)
 
@@ -134,6 +139,11 @@ class Pursuit:
             ):
                 part[stuck] = again
         return steps
+
+
+def _worth_a_gram(steps: int, n_atoms: int, length: int) -> bool:
+    """Whether the whole matrix is quicker than a row of it for each step. Long atoms make a lone row slow."""
+    return steps * min(1 + length / 40, 10) > n_atoms + 64 and steps * n_atoms * length > 1 << 18
 
 
 def _of_rows(limits: tuple[Array, ...], rows: slice | Array) -> tuple[Array, ...]:

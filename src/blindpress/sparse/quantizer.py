@@ -16,10 +16,11 @@ from blindpress.sparse.arrays import (
     as_rows,
     for_kernel,
     precision_of,
+    spans,
     whole_number,
 )
 from blindpress.sparse.kmeans import assign, k_means
-from blindpress.sparse.products import correlate, squarable_energies, tasks_for
+from blindpress.sparse.products import correlate, squarable_energies, task_size
 
 MAX_BEAM = 1024
 MAX_CROSS_BYTES = 2 << 30
@@ -65,7 +66,7 @@ class Quantizer:
             else:
                 codes[span] = self._search(for_kernel(part, self._dtype), beam, tables)
 
-        in_threads(encode_span, tasks_for(len(rows), self._layers[0].panels.size * beam), threads)
+        in_threads(encode_span, spans(len(rows), task_size(self._layers[0].panels.size * beam)), threads)
         return codes
 
     def decode(self, codes: ArrayLike, layers: int | None = None) -> Array:
