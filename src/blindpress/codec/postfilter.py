@@ -16,7 +16,7 @@ from blindpress.compiled import bare_kernel
 from blindpress.errors import ModelError
 from blindpress.simd import lanes
 from blindpress.simd.emitting import WIDE_BYTES
-from blindpress.simd.memory import aligned, aligned_copy, flat, on_stack
+from blindpress.simd.memory import aligned, aligned_copy, flat
 
 Floats = NDArray[np.float32]  # A layer's values are (blocks, squares, 16): channels come in blocks of 16.
 
@@ -27,6 +27,9 @@ _MOST_TAPS = 64
 _STRIP = 64  # rows of squares at a time
 LOWEST, HIGHEST = -1.0, 30.0  # of a hidden layer's values
 UNIT = 0.2  # of the network's inputs and outputs, in steps
+
+# From four squares side by side, two rows of a cell of each component.
+_first, _second, _third = map(lanes.shuffler, np.arange(64).reshape(4, 4, 2, 2).transpose(1, 2, 0, 3)[:3])
 
 
 @dataclass(frozen=True)
@@ -142,15 +145,11 @@ def convolve(
 def _correct(components: Cells, values: Floats, step: float, top: int, height: int, pitch: int) -> None:
     """Add the last layer's first 12 channels to their samples."""
     count, rows, columns, _ = components.shape
-    changes = on_stack(components, 16)
     for y in range(top, top + height):
-        for x in range(4 * columns):
-            square = lanes.load(values, 16 * ((y - top) * pitch + x), 16)
-            lanes.store(changes, 0, lanes.convert(lanes.floor(square * step + 0.5), np.int32))
+        for x in range(columns):
+            squares = lanes.load(values, 16 * ((y - top) * pitch + 4 * x), 64)
+            changes = lanes.convert(lanes.floor(squares * step + 0.5), np.int32)
+            by_component = _first(changes, changes), _second(changes, changes), _third(changes, changes)
             for component in range(count):
-                first = 64 * ((component * rows + (y >> 2)) * columns + (x >> 2)) + 16 * (y & 3) + 2 * (x & 3)
-                for down in range(2):
-                    pair = lanes.load(components, first + 8 * down, 2) + lanes.load(
-                        changes, 4 * component + 2 * down, 2
-                    )
-                    lanes.store(components, first + 8 * down, pair)
+                at = 64 * ((component * rows + (y >> 2)) * columns + x) + 16 * (y & 3)
+                lanes.store(components, at, lanes.load(components, at, 16) + by_component[component])

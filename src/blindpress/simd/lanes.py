@@ -6,10 +6,12 @@ A scalar operand stands for a vector full of it. A mask is an integer with a bit
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import overload
+from numpy.typing import ArrayLike
 
 from blindpress.compiled import inlined
 from blindpress.simd.emitting import INT32, INT64, Call, Lanes, emit, intrinsic
@@ -49,10 +51,15 @@ def vector(_: Any, values: Any) -> Any:
     return emit(lanes(values), write)
 
 
-@intrinsic
-def interleave(_: Any, even: Any, odd: Any) -> Any:
-    order = [lane // 2 + lane % 2 * even.count for lane in range(2 * even.count)]
-    return emit(Lanes(even.dtype, 2 * even.count)(even, even), lambda c: c.pick(c.values[0], order, c.values[1]))
+def shuffler(order: ArrayLike) -> Any:
+    """An intrinsic that gives these lanes of its two arguments, which are numbered on from the first to the second."""
+    picked = np.ravel(order).tolist()
+
+    @intrinsic
+    def shuffle(_: Any, first: Any, second: Any) -> Any:
+        return emit(Lanes(first.dtype, len(picked))(first, first), lambda c: c.pick(c.values[0], picked, c.values[1]))
+
+    return shuffle
 
 
 @intrinsic

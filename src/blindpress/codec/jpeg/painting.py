@@ -16,6 +16,7 @@ Pixels = NDArray[np.uint8]
 _RUN = 16  # samples at a time
 _HALF = 0.5 + 2**-10  # Flat areas often lie just halfway between levels, where the order of a sum must not matter.
 
+_interleave = lanes.shuffler(np.arange(2 * _RUN).reshape(2, _RUN).T)
 _fusing = kernel_with(_nrt=False, fastmath={"contract"})
 
 
@@ -75,7 +76,7 @@ def _stretch(values: Floats, stretches: NDArray[np.int64], y: int, height: int, 
             for x in range(0, count, _RUN):
                 here = lanes.load(lines, between + x, _RUN) * 0.75
                 left, right = lanes.load(lines, between + x - 1, _RUN), lanes.load(lines, between + x + 1, _RUN)
-                lanes.store(lines, line + 2 * x, lanes.interleave(here + left * 0.25, here + right * 0.25))
+                lanes.store(lines, line + 2 * x, _interleave(here + left * 0.25, here + right * 0.25))
         elif across > 1:
             for x in range(width):
                 flat(lines)[line + x] = flat(lines)[between + (x >> (across >> 1))]
