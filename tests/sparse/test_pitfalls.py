@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 import blindpress
 from blindpress import sparse
@@ -89,6 +90,8 @@ def with_last(values, last):
         ("signals", SIGNALS[None]),
         ("signals", [[1, 2], [3]]),
         ("signals", "text"),
+        ("signals", np.ma.masked_less(SIGNALS, 0)),
+        ("signals", csr_array(SIGNALS)),
         ("dictionary", with_last(ATOMS, np.nan)),
         ("dictionary", ATOMS[:0]),
         ("rule", "best"),
@@ -153,6 +156,60 @@ def test_an_atom_that_no_signal_uses_is_replaced(method):
     learned = sparse.learn_dictionary(signals, 6, 2, method, iterations=2, initial=initial)
     np.testing.assert_allclose(np.linalg.norm(learned, axis=1), 1)
     assert not learned[:, 0].any()
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [(np.float32, 1e14), (np.float64, 1e69)])
+@pytest.mark.parametrize(
+    "learn",
+    [
+        lambda signals, _: sparse.learn_dictionary(signals, 8, 2, "online", iterations=2),
+        lambda signals, _: sparse.learn_dictionary(signals, 8, 2, "ksvd", iterations=2),
+        lambda signals, unit: sparse.train_quantizer(signals, [4]).codebooks[0] / unit,
+    ],
+)
+def test_learning_gives_the_same_on_any_scale_that_it_accepts(learn, dtype, scale):
+    expected = learn(SIGNALS.astype(dtype), 1)
+    for unit in (scale, 1 / scale):
+        np.testing.assert_allclose(learn((SIGNALS * unit).astype(dtype), unit), expected, atol=1e-3)
+        with pytest.raises(blindpress.Error, match="scale"):
+            learn((SIGNALS * unit**1.5).astype(dtype), unit)
+
+
+@pytest.mark.parametrize("beam", [1, 4])
+def test_signals_far_from_the_origin_are_quantised_as_well_as_any(beam):
+    def error(signals):
+        quantizer = sparse.train_quantizer(signals, [8, 8])
+        return np.std(signals - quantizer.decode(quantizer.encode(signals, beam)))
+
+    far = (SIGNALS + 30_000).astype(np.float32)
+    assert error(far) == pytest.approx(error(far - 30_000), rel=0.01)
+
+
+@pytest.mark.parametrize("codebooks", [ATOMS, ATOMS.tolist(), [], 3])
+def test_one_matrix_is_not_taken_for_layers_of_one_codeword(codebooks):
+    with pytest.raises(blindpress.Error, match="a matrix for each layer"):
+        sparse.Quantizer(codebooks)
+
+
+def test_a_prepared_dictionary_and_its_atoms_stand_for_each_other():
+    for call in (
+        lambda atoms: sparse.learn_dictionary(SIGNALS, 60, 2, iterations=1, initial=atoms),
+        sparse.keyed_transform(b"seed", 12).apply,
+        lambda atoms: sparse.path_coefficients(atoms, [[0, 1]], [[1.0, 2.0]]),
+    ):
+        assert np.array_equal(call(sparse.Dictionary(ATOMS)), call(ATOMS))
+
+
+@pytest.mark.parametrize(("answer", "passes"), [(np.True_, 1), (np.False_, 3), (17, 3)])
+def test_a_numpy_comparison_stops_learning_and_a_count_does_not(answer, passes):
+    seen = []
+    sparse.learn_dictionary(SIGNALS, 8, 2, iterations=3, callback=lambda progress: seen.append(progress) or answer)
+    assert len(seen) == passes
+
+
+def test_a_dense_transform_of_a_whole_image_is_refused():
+    with pytest.raises(blindpress.Error, match="limit"):
+        sparse.keyed_transform(b"seed", 512 * 512)
 
 
 def test_too_few_vectors_is_an_error_that_says_how_many_are_needed():

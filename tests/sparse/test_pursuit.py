@@ -93,11 +93,11 @@ def test_matching_pursuit_agrees_with_the_textbook(dtype):
     norms = np.linalg.norm(atoms, axis=1)
     expected = np.zeros((len(signals), len(atoms)), dtype)
     for signal, code in zip(signals, expected, strict=True):
-        for _ in range(12):
+        for _ in range(20):
             correlations = atoms.conj() @ (signal - code @ atoms) / norms
             j = np.argmax(np.abs(correlations))
             code[j] += correlations[j] / norms[j]
-    codes = sparse.matching_pursuit(signals, atoms, 12)
+    codes = sparse.matching_pursuit(signals, atoms, 20)
     assert codes.nnz < expected.size  # Some steps returned to an atom.
     np.testing.assert_allclose(codes.toarray(), expected, atol=1e-12)
 

@@ -20,7 +20,10 @@ def as_numbers(values: ArrayLike, name: str) -> Array:
     except ValueError as error:
         raise UsageError(f"{name} has rows of different lengths", "pass a rectangular array") from error
     if array.dtype.kind not in "buifc":
-        raise UsageError(f"{name} must hold numbers, not {array.dtype}", "pass a dense NumPy array")
+        given = f"an array of {array.dtype}" if array.ndim else f"this {type(values).__name__}"
+        raise UsageError(f"{name} must be an array of numbers, not {given}", "pass a dense NumPy array")
+    if array is not values and np.ma.is_masked(values):
+        raise UsageError(f"{name} has masked values", "fill them in, or leave those rows out")
     return array
 
 

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from blindpress.compiled import kernel
 from blindpress.errors import LimitError, UsageError
@@ -44,6 +44,9 @@ class Dictionary:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Dictionary, (self.atoms,)  # The tables' layout belongs to this machine.
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(self.atoms, dtype, copy=copy)
 
     def tables(self, dtype: np.dtype[Any], threads: int | None = None) -> Tables:
         """The tables for signals of precision `dtype`, made at the first call."""

@@ -10,8 +10,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from blindpress.errors import UsageError
+from blindpress.errors import LimitError, UsageError
 from blindpress.sparse.arrays import Array, as_numbers, one_of, precision_of, whole_number
+
+MAX_DENSE_SIZE = 8192  # Drawing the matrix then takes 4 GB.
 
 
 def keyed_permutation(seed: bytes, size: int) -> Array:
@@ -98,6 +100,9 @@ def _uniform(seed: bytes, label: str, size: int, count: int) -> Array:
 
 def _gaussian(seed: bytes, label: str, size: int) -> Array:
     """A complex Gaussian matrix, by Box and Muller's method."""
+    if size > MAX_DENSE_SIZE:
+        hint = "cut the signals into patches, or choose the kind permutation, phase or signs"
+        raise LimitError(f"size is {size}, and the limit for {label} is {MAX_DENSE_SIZE}", hint)
     pairs = _uniform(seed, label, size, 2 * size * size).reshape(size, size, 2)
     return np.sqrt(-2 * np.log(pairs[..., 0])) * np.exp(2j * np.pi * pairs[..., 1])
 

@@ -11,7 +11,7 @@ from blindpress.errors import UsageError
 from blindpress.sparse import updates
 from blindpress.sparse.arrays import Array, as_rows, for_kernel, one_of, precision_of, spans, whole_number
 from blindpress.sparse.dictionary import MAX_ATOMS
-from blindpress.sparse.products import energies, squarable_energies
+from blindpress.sparse.products import energies, learnable_energies
 from blindpress.sparse.pursuit import Pursuit, rule_named
 
 Codes = tuple[Array, Array, Array]  # counts (N,), atoms (N, T) and coefficients (N, T), as in greedy.Steps
@@ -68,7 +68,8 @@ def learn_dictionary(
     iterations = learner.usual_iterations() if iterations is None else whole_number(iterations, "iterations")
     for iteration in range(1, iterations + 1):
         error = float(np.sqrt(learner.one_pass() / rows.size))
-        if callback and callback(Progress(iteration, iterations, error, learner.dictionary.copy())) is True:
+        answer = callback and callback(Progress(iteration, iterations, error, learner.dictionary.copy()))
+        if answer is True or answer is np.True_:  # Not any true value: a log's `write` returns a count.
             break
     return learner.dictionary
 
@@ -77,7 +78,7 @@ def _first_atoms(signals: Array, n_atoms: int, initial: ArrayLike | None, random
     """`initial` or distinct signals, at unit norm. Noise stands in for any that are zero or missing."""
     if len(signals) == 0:
         raise UsageError("signals is empty", "give at least one, and many more than n_atoms if you can")
-    nonzero = np.flatnonzero(squarable_energies(signals, "signals"))
+    nonzero = np.flatnonzero(learnable_energies(signals))
     if initial is None:
         given = signals[random.choice(nonzero, min(n_atoms, len(nonzero)), replace=False)]
     else:

@@ -60,7 +60,7 @@ def omp_path(
     min_gain: a signal stops before an atom that would save less energy than this times its price (1, without
         `prices`). One number, or one for each signal. It is enough as the only limit.
     """
-    dictionary = dictionary if isinstance(dictionary, Dictionary) else Dictionary(dictionary)
+    dictionary = _prepared(dictionary)
     pursuit = Pursuit(signals, dictionary, max_atoms, max_error, rule_named(rule), threads, prices, min_gain)
     parts = list(pursuit.run(_used_columns))
     total, depth = len(pursuit.signals), max((part[1].shape[1] for part in parts), default=0)
@@ -79,12 +79,12 @@ def omp_path(
     return path
 
 
-def path_coefficients(dictionary: Dictionary, atoms: ArrayLike, z: ArrayLike) -> Array:
+def path_coefficients(dictionary: ArrayLike | Dictionary, atoms: ArrayLike, z: ArrayLike) -> Array:
     """Coefficients (N, T) of the `atoms` (N, T) from their Gram-Schmidt values `z` (N, T), which may be quantised.
 
     A row ends at its first negative atom. An atom that lies in the span of earlier ones gets 0.
     """
-    atoms, z = as_numbers(atoms, "atoms"), as_numbers(z, "z")
+    dictionary, atoms, z = _prepared(dictionary), as_numbers(atoms, "atoms"), as_numbers(z, "z")
     if atoms.ndim != 2 or atoms.shape != z.shape or atoms.dtype.kind != "i":
         raise UsageError("atoms and z must be matrices of one shape, and atoms signed integers", "see omp_path")
     if atoms.max(initial=0) >= len(dictionary.atoms):
@@ -93,6 +93,10 @@ def path_coefficients(dictionary: Dictionary, atoms: ArrayLike, z: ArrayLike) ->
     dtype = tables.gram.dtype
     atoms = for_kernel(np.maximum(atoms, -1), np.int32)
     return _solve(tables.gram, tables.scales, atoms, for_kernel(z, dtype), float(np.finfo(dtype).eps))
+
+
+def _prepared(dictionary: ArrayLike | Dictionary) -> Dictionary:
+    return dictionary if isinstance(dictionary, Dictionary) else Dictionary(dictionary)
 
 
 def _used_columns(steps: Steps) -> tuple[Array, Array, Array, Array]:

@@ -7,6 +7,7 @@ atoms are packed once, and every product is summed from its first term to its la
 import numpy as np
 
 from blindpress.compiled import kernel
+from blindpress.errors import UsageError
 from blindpress.simd.lanes import load, store
 from blindpress.simd.memory import aligned_scratch, flat
 from blindpress.simd.wide import add_scaled, filled, width_of
@@ -86,6 +87,14 @@ def energies(rows: Array, name: str, most: float = np.inf) -> Array:
     result = np.empty(len(rows))
     if not _energies(for_kernel(rows, precision_of(rows)), most, result):
         raise not_finite(name)
+    return result
+
+
+def learnable_energies(rows: Array) -> Array:
+    """`energies` of signals to learn from. Learning sums their squares in their own precision, and squares the sums."""
+    result, most = energies(rows, "signals"), 1e30 if precision_of(rows).char in "fF" else 1e140
+    if not 1 / most < result.max() < most and rows.any():
+        raise UsageError("signals is on too large or too small a scale to learn from", "rescale it to values near 1")
     return result
 
 

@@ -90,7 +90,7 @@ class Pursuit:
         count = len(self.signals)
         most = _PLAIN_STEPS_PER_DIMENSION * length if rule == greedy.PLAIN else min(n_atoms, length)
         counts, highest = per_signal(most if max_atoms is None else max_atoms, "max_atoms", np.int64, count)
-        if max_atoms is not None and highest > n_atoms:
+        if rule != greedy.PLAIN and highest > n_atoms:
             raise UsageError(f"max_atoms is {highest}, but the dictionary has {n_atoms} atoms", "lower max_atoms")
         errors = _NO_LIMIT if max_error is None else per_signal(max_error, "max_error", np.float64, count)[0]
         gains = _NO_LIMIT if min_gain is None else per_signal(min_gain, "min_gain", np.float64, count)[0]

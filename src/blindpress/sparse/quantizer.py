@@ -20,7 +20,7 @@ from blindpress.sparse.arrays import (
     whole_number,
 )
 from blindpress.sparse.kmeans import assign, k_means
-from blindpress.sparse.products import correlate, squarable_energies, task_size
+from blindpress.sparse.products import correlate, learnable_energies, squarable_energies, task_size
 
 MAX_BEAM = 1024
 MAX_CROSS_BYTES = 2 << 30
@@ -30,14 +30,18 @@ class Quantizer:
     """Real `codebooks`, one (size, n) for each layer. Their precision is that of the work and of `decode`."""
 
     def __init__(self, codebooks: Sequence[ArrayLike]) -> None:
-        if len(codebooks) == 0:
-            raise UsageError("codebooks is empty", "give at least one layer")
-        first = as_rows(codebooks[0], "codebooks")
+        listed = isinstance(codebooks, Sequence) or np.ndim(codebooks) == 3
+        if not (listed and len(codebooks) and (first := as_numbers(codebooks[0], "codebooks")).ndim == 2):
+            raise UsageError("codebooks must list a matrix for each layer", "for a single layer, pass [codebook]")
         self._dtype, self._length = precision_of(first), first.shape[1]
         books = [_real_rows(book, "codebooks", self._length) for book in codebooks]
         self.sizes = tuple(whole_number(len(book), "the size of each of codebooks") for book in books)
         self.codebooks = tuple(for_kernel(book.copy(), self._dtype) for book in books)
-        self._layers = [nearest.prepare_layer(book) for book in self.codebooks]
+        squarable_energies(self.codebooks[0], "codebooks")
+        # Far from the origin, rounding would swamp the differences between scores.
+        self._centre = self.codebooks[0].mean(axis=0)
+        centred = for_kernel(self.codebooks[0] - self._centre, self._dtype)
+        self._layers = [nearest.prepare_layer(book) for book in (centred, *self.codebooks[1:])]
         self._starts = np.cumsum((0, *self.sizes), dtype=np.int32)
         self._cross: dict[int, Array] = {}
 
@@ -59,7 +63,7 @@ class Quantizer:
         codes = np.empty((len(rows), depth), np.int32)
 
         def encode_span(span: slice) -> None:
-            part = np.array(rows[span], self._dtype, order="C")
+            part = np.subtract(rows[span], self._centre, dtype=self._dtype, order="C")
             squarable_energies(part, "signals")
             if beam == 1:
                 self._greedy(part, codes[span])
@@ -108,8 +112,8 @@ class Quantizer:
         for number, shape in enumerate(shapes):
             if number not in self._cross:
                 table = aligned(shape, self._dtype)
-                for start, book in zip(self._starts, self.codebooks[:number], strict=False):
-                    correlate(book, self._layers[number].panels, table[start:])
+                for start, earlier in zip(self._starts, self._layers[:number], strict=False):
+                    correlate(earlier.codewords, self._layers[number].panels, table[start:])
                 self._cross[number] = table
         return [self._cross[number] for number in range(depth)]
 
@@ -131,7 +135,7 @@ def train_quantizer(
     iterations: rounds of k-means for each layer. With many signals, a round sees a twelfth of them.
     """
     rows = _real_rows(signals, "signals")
-    if np.ndim(sizes) != 1 or len(sizes) == 0:
+    if as_numbers(sizes, "sizes").ndim != 1 or len(sizes) == 0:
         raise UsageError(f"sizes must list each layer's number of codewords, not {sizes!r}", "try sizes=[256] * 5")
     largest = max(whole_number(size, "each of sizes") for size in sizes)
     if len(rows) < largest:
@@ -142,12 +146,13 @@ def train_quantizer(
     whole_number(iterations, "iterations")
     random = np.random.default_rng(whole_number(seed, "seed", 0))
     residuals = np.array(rows, precision_of(rows), order="C")
-    squarable_energies(residuals, "signals")
+    learnable_energies(residuals)
+    residuals -= (mean := residuals.mean(axis=0, dtype=np.float64).astype(residuals.dtype))
     codebooks = []
     for size in sizes:
         codebooks.append(k_means(residuals, size, iterations, random, threads))
         nearest.subtract(residuals, codebooks[-1], assign(residuals, codebooks[-1], threads))
-    return Quantizer(codebooks)
+    return Quantizer([codebooks[0] + mean, *codebooks[1:]])
 
 
 def _real_rows(values: ArrayLike, name: str, length: int | None = None) -> Array:
