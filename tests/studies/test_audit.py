@@ -1,3 +1,4 @@
+import io
 import json
 import stat
 from pathlib import Path
@@ -6,8 +7,10 @@ import numpy as np
 import pytest
 from pictures import PHOTOGRAPH, photograph
 from PIL import Image
+from scipy.ndimage import gaussian_filter
+from sklearn.neighbors import NearestNeighbors
 
-from blindpress.studies.audit import forms
+from blindpress.studies.audit import estimates, forms
 from blindpress.studies.audit.examining import examine
 from blindpress.studies.grey import grey_of, rows_of
 
@@ -47,6 +50,24 @@ def test_published_unitary_gives_away_means_and_neighbours(findings):
     neighbours = findings["unitary", None, PUBLISHED, "neighbours"]
     assert neighbours["verdict"] == "leaks"
     assert neighbours["chance"] == pytest.approx(4 / (40 * 48), rel=0.2)
+
+
+def test_the_neighbour_leak_is_not_understated(image, findings):
+    patches = np.dstack([rows_of(plane) for plane in np.asarray(Image.open(io.BytesIO(image))).transpose(2, 0, 1)])
+    rows = patches.reshape(len(patches), -1).astype(float)
+    steps = NearestNeighbors(n_neighbors=1).fit(rows).kneighbors()[1][:, 0] - np.arange(len(rows))
+    assert findings["unitary", None, PUBLISHED, "neighbours"]["value"] > np.isin(abs(steps), (1, 40)).mean()
+
+
+def test_a_smooth_picture_is_pieced_together_from_its_edges():
+    picture = gaussian_filter(np.random.default_rng(0).normal(0, 2000, (96, 128)), 4)
+    steps = estimates.best_fitting(rows_of(picture)[:, None]) - np.arange(12 * 16)
+    assert np.isin(abs(steps), (1, 16)).mean() > 0.8  # by chance, 0.02
+
+
+def test_the_order_of_a_whole_image_file_leaks_with_no_model(findings):
+    found = findings["dct-sign", "image", FILES, "neighbours"]
+    assert found["given"] == "the ciphertext alone" and found["value"] > 0.25
 
 
 def test_published_projection_gives_away_a_thumbnail_and_files_do_not(findings):

@@ -64,9 +64,11 @@ def forms_of(scheme: str, photograph: Array, threads: int | None) -> Iterator[Fo
 
 
 def _published(scheme: str, variant: str, secret: bytes, vectors: Array, picture: Array) -> Held:
-    """In grey, as in the papers."""
+    """The papers work in grey. Colour goes with it as two more channels: blue and red, less that grey."""
     grey = grey_of(picture)
-    signals, plain = research.scramble(grey, scheme, secret, variant=variant)[:, None], rows_of(grey)[:, None]
+    planes = np.dstack([grey, picture[..., ::2] - grey[..., None]]) if picture.ndim == 3 else grey
+    plain = rows_of(grey)[:, None]
+    signals = research.scramble(planes, scheme, secret, variant=variant).reshape(len(plain), -1, LENGTH)
     places = np.arange(len(plain))
     if research.scrambled_scheme(scheme).published_shuffled:
         places = _tiling(grey).order(secret)[:, 0]

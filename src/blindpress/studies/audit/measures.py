@@ -86,7 +86,7 @@ def _means(case: Case) -> Finding:
 
 def _contrasts(case: Case) -> Finding:
     """A provider would know whether the scheme leaves the means in."""
-    signals, truth = case.held.signals[:, :1], case.laid_out(rows_of(case.grey).std(1))
+    signals, truth = case.held.signals, case.laid_out(rows_of(case.grey).std(1))
     return _best(
         _levels(case, estimate(signals), truth) for estimate in (estimates.patch_contrasts, estimates.patch_norms)
     )
@@ -101,6 +101,11 @@ def _spectrum(case: Case) -> Finding:
     # All pictures have much the same outline of a spectrum. Only what departs from it is this picture's own.
     found, truth = (estimates.spectrum(each) for each in (case.picture(case.held.signals), case.grey))
     return Finding(scores.correlation(*(each - uniform_filter(each, 3) for each in (found, truth))), stretched(found))
+
+
+def _neighbours(case: Case) -> Finding:
+    """Edges fit with no model where the patches were cut from a scrambled picture."""
+    return _best(_guessed(case, guess(case.held.signals)) for guess in (estimates.most_alike, estimates.best_fitting))
 
 
 def _guessed(case: Case, guesses: Array) -> Finding:
@@ -180,9 +185,10 @@ MEASURES = (
         "neighbours",
         ALONE,
         "Neighbours",
-        "The share of patches whose most similar patch is a true neighbour. Those patches are lit in the picture.",
+        "The share of patches whose most similar patch, or else whose best fit along an edge, is a true neighbour. "
+        "Those patches are lit in the picture.",
         ("most patches' neighbours", "some patches' neighbours"),
-        lambda case: _guessed(case, estimates.most_alike(case.held.signals)),
+        _neighbours,
         about_order=True,
     ),
     Measure(
@@ -197,8 +203,7 @@ MEASURES = (
         "jigsaw",
         MODEL,
         "Jigsaw",
-        "The share of those patches for which the best fit along one edge is a true neighbour. Where dct-sign "
-        "flips the whole image or each block apart, this needs no model.",
+        "The share of those patches whose clearest fit along an edge is a true neighbour.",
         ("most of the patches' order", "part of the patches' order"),
         lambda case: _guessed(case, estimates.best_fitting(case.by_model)),
         about_order=True,

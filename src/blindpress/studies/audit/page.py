@@ -31,8 +31,9 @@ _SCORES = (
 )
 _LIMITS = (
     f"Images are measured in 8 bits, on their first frame, and reduced to at most {LONGEST_SIDE} pixels a side. The "
-    "published forms work in grey. The known image is a photograph that ships with blindpress. For sealed, the "
-    "encrypted bytes stand in for patches, and the model is the built-in one, which is public."
+    "published forms are for grey, and take colour as two more channels. The known image is a photograph that ships "
+    "with blindpress. For sealed, the encrypted bytes stand in for patches, and the model is the built-in one, which "
+    "is public."
 )
 _PLACED = (
     "The provider holds the patches shuffled. Where an estimate beats chance, the key has put them in their places, to "
