@@ -103,7 +103,8 @@ def _claims(numbers: Numbers) -> list[Claim]:
             "Second, section 2.1",
             "Equation 2 can't be solved for the codebooks",
             plain < averaged + _NEAR_DB,
-            f"Least squares rebuilds the faces at {plain:.1f} dB (the true codebooks: {numbers['owner']:.1f} dB)",
+            f"Its solution is not unique, but any will do: least squares rebuilds the faces at {plain:.1f} dB (the "
+            f"true codebooks: {numbers['owner']:.1f} dB)",
         ),
         hides("Second, section 3.1", "After random projection, known images reveal nothing", PROJECTION),
         hides("Second, section 3.2", "With one B for all blocks, an attacker has to guess B", SHARED),

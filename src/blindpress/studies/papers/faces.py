@@ -23,6 +23,7 @@ SHOWN_RATES = (0.125, 0.25)
 _LAYERED = (PLAIN, PROJECTION, WHOLE_IMAGE, LARGE)
 _SHOWN_LAYERS = 2  # where blocking is measured
 _NOTICEABLE_DB = 0.1
+_START_OF_DATA = b"\xff\x93"  # the marker that ends JPEG 2000's headers
 
 
 @dataclass
@@ -66,6 +67,7 @@ def run(coded: Mapping[str, Coded], train: Array, test: Array, setup: Setup) -> 
         "training_images": len(train),
         "test_images": len(test),
         "curves": {name: curve.points for name, curve in curves.items()},
+        "jpeg_2000_header_bpp": 8 * peers.jpeg2000(test[0], RATES[0]).index(_START_OF_DATA) / test[0].size,
         "projection_with_plain_codebooks_psnr": _mismatched(coded[PLAIN], coded[PROJECTION].scrambler, test, setup),
     }
     return Study(numbers, _claims(numbers), _blocks(numbers, curves))
@@ -124,15 +126,23 @@ def _gains(numbers: Numbers, method: str, reference: str) -> Array:
 
 
 def _against_jpeg_2000(numbers: Numbers) -> Claim:
-    parts, ahead_anywhere = [], False
-    for name, side in ((LARGE, LARGE_SIDE), (PLAIN, SIDE)):
+    """The paper's coder is charged for no header, so the verdict charges JPEG 2000 for none."""
+
+    def lead(name: str, header: float) -> tuple[bool, str]:
         rates = np.array(_column(numbers, name, "bpp"))
-        gains = _column(numbers, name, "psnr") - _psnr_at(numbers, JPEG_2000, rates.tolist())
-        ahead_anywhere |= bool((gains > 0).any())
-        lead = f"ahead up to {rates[gains > 0].max():.3f} bpp" if (gains > 0).any() else "never ahead"
-        parts.append(f"With {side}×{side} patches, {lead} ({np.nanmin(gains):+.1f} to {np.nanmax(gains):+.1f} dB)")
-    claim = "At very low rates, the multi-layer coder beats JPEG 2000"
-    return Claim("Second, abstract", claim, ahead_anywhere, ". ".join(parts))
+        gains = _column(numbers, name, "psnr") - _psnr_at(numbers, JPEG_2000, (rates + header).tolist())
+        ahead = rates[gains > _NOTICEABLE_DB]
+        words = f"ahead up to {ahead.max():.3f} bpp" if len(ahead) else "never ahead"
+        return len(ahead) > 0, f"{words} ({np.nanmin(gains):+.1f} to {np.nanmax(gains):+.1f} dB)"
+
+    large, small = (lead(name, numbers["jpeg_2000_header_bpp"]) for name in (LARGE, PLAIN))
+    return Claim(
+        "Second, abstract",
+        "At very low rates, the multi-layer coder beats JPEG 2000",
+        large[0] or small[0],
+        f"With no header on either side: {LARGE_SIDE}×{LARGE_SIDE} patches are {large[1]}, and {SIDE}×{SIDE} "
+        f"{small[1]}. If JPEG 2000 pays for its header, {LARGE_SIDE}×{LARGE_SIDE} are {lead(LARGE, 0)[1]}",
+    )
 
 
 def _claims(numbers: Numbers) -> list[Claim]:

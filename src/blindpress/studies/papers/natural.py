@@ -192,7 +192,8 @@ def _against_dct(name: str, methods: Numbers) -> Claim:
         "First, Figure 12",
         f"For {name.title()}, a learned dictionary needs fewer atoms than the overcomplete DCT",
         bool(shares.max() < 1),
-        f"Fewer at {(shares < 1).sum()} of {len(EPSILONS)} values of ε: {', '.join(cells(shares))} times as many",
+        f"Fewer at {(shares < 1).sum()} of {len(EPSILONS)} values of ε: {', '.join(cells(shares))} times as many. "
+        f"It was learned for {SPARSITY} atoms a patch, and is used for up to {max(methods[SECURE]['atoms']):.0f}",
     )
 
 
@@ -217,5 +218,7 @@ _SUPPORT_NOTE = "A column for each atom; patches from top to bottom."
 _METHOD = (
     f"The paper leaves some choices open. Here K-SVD learns {ATOMS} atoms from the patches of the image itself, at "
     f"{SPARSITY} atoms a patch, and the dictionary's own size is not counted. ε is the RMS error per pixel, and a "
-    "patch may take no atom. Its mean is kept aside and permuted with it, so a wrong key misplaces the means."
+    "patch may take no atom. Its mean is kept aside and permuted with it, so a wrong key misplaces the means. "
+    f"A table holds if every PSNR is within {_NEAR_DB} dB, and every number of atoms within a factor of {_NEAR_ATOMS}. "
+    "Copies of Mandrill differ, and the paper's may have been smoother: a verdict here is on the copy that was given."
 )
