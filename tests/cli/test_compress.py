@@ -147,6 +147,15 @@ def test_a_dry_run_writes_nothing_and_tells_what_the_run_does(capsys, target):
     assert "12 files would stop being whole" in said
 
 
+@pytest.mark.parametrize("target", ["--bytes 3kB", "--total 9kB"])
+def test_a_dry_run_notices_an_output_that_the_run_would_refuse(capsys, target):
+    fill(IN, files := collection(3))
+    fill(OUT, taken := {min(files): b"something else"})
+    assert compress(f"in -o out {target} --dry-run") == 1
+    assert "--force" in capsys.readouterr().err
+    assert contents(OUT) == taken
+
+
 def test_a_total_codes_scrambled_files_and_keeps_to_its_plan(capsys):
     fill(
         IN, scrambled(3) | {"floor.bp": scrambled(1, floor=36)["0.bp"], "sealed.bp": container(layers=30, last=30_000)}

@@ -107,13 +107,13 @@ def _holds(place: Place, pieces: Iterable[bytes]) -> bool:
 
 
 def weigh(task: Task, threads: int, model: bytes | None = None) -> Outcome:
-    """The value is the file's `Choices`, and whether it is an image. Only an uncoded file is read past its index."""
+    """The value is the file's `Choices`. Only an uncoded file is read past its index."""
     try:
         index = index_at(task.source, task.size)
     except Error as error:
         if not _is_ours(task.source, error):
             raise
-        return Outcome(task, error=error.with_traceback(None), value=(Choices.fixed(task.size), False))
+        return Outcome(task, error=error.with_traceback(None), value=Choices.fixed(task.size))
     choices = Choices.of(index)
     if index.needs_coding and index.header.floor != WHOLE:
         try:
@@ -121,17 +121,11 @@ def weigh(task: Task, threads: int, model: bytes | None = None) -> Outcome:
             choices = Choices.of(Index.parse(coded)).before_coding(index.size, index.header.floor)
         except TargetError:  # Coding can't reach the floor, or can't make it smaller.
             pass
-    return Outcome(task, value=(choices, bool(index.header.shape.pixels)))
+    return Outcome(task, value=choices)
 
 
-def fit_total(weighed: list[Outcome], total: int) -> list[Outcome]:
-    """The outcomes that shrinking these files to `total` will have. Each one's task has its size as its detail."""
+def fit_total(weighed: list[Outcome], total: int) -> list[Task]:
+    """The tasks that shrink these files to `total`. Each has its size as its detail."""
     counted = sorted((outcome for outcome in weighed if outcome.value), key=lambda outcome: outcome.task.source.address)
-    planned = []
-    for outcome, taken in zip(counted, share_out([outcome.value[0] for outcome in counted], total), strict=True):
-        (sizes, marks), image = outcome.value
-        change = Change(marks[-1], marks[taken]) if image else None
-        planned.append(
-            Outcome(replace(outcome.task, detail=sizes[taken]), sizes[taken], error=outcome.error, value=change)
-        )
-    return planned
+    taken = share_out([outcome.value for outcome in counted], total)
+    return [replace(each.task, detail=each.value.sizes[n]) for each, n in zip(counted, taken, strict=True)]

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -88,13 +87,11 @@ def _to_total(total: int, work: Shrink, plan: Plan, on_files: Callable[..., Iter
     weighed = list(with_progress(on_files(partial(weigh, model=work.model), plan), plan))
     failed = [outcome for outcome in weighed if outcome.value is None]
     try:
-        planned = fit_total(weighed, total)
+        tasks = fit_total(weighed, total)
     except TargetError:
         list(narrate(failed, plan))
         raise
-    if work.dry_run:
-        return chain(failed, planned)
-    return on_files(work, replace(plan, tasks=[outcome.task for outcome in planned], left_out=failed))
+    return on_files(work, replace(plan, tasks=tasks, left_out=failed))
 
 
 class _Tally:
