@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.colour import FRACTION
+from blindpress.compiled import kernel_with
 
 _ROUNDING = 1 / 12
 _TOLERANCE = 1.015  # The post filter's gain is not counted, and its trial can miss a little harm.
@@ -23,13 +24,15 @@ class Margin:
 
     samples: int
     unlucky: float
+    slip: float  # as an rms: the transform is orthonormal but for its fixed-point matrices and its own rounding
 
     @classmethod
     def of(cls, coefficients: NDArray[np.int32], samples: int) -> Self:
-        """From the first component's cells."""
-        magnitudes = abs(coefficients.reshape(-1, 64)[:: coefficients.size // 20_000 | 1])
+        """From each component's cells."""
+        magnitudes = abs(coefficients[0].reshape(-1, 64)[:: coefficients[0].size // 20_000 | 1])
         grainless = np.mean(np.count_nonzero(magnitudes <= 1 << FRACTION - 3, 1) > 32)
-        return cls(samples, min(grainless + 0.02 + 3 / np.sqrt(samples), 1))
+        spread = np.sqrt(_energy(coefficients) / samples) / 2**FRACTION
+        return cls(samples, min(grainless + 0.02 + 3 / np.sqrt(samples), 1), 2e-4 * spread + 0.005)
 
     @property
     def negligible(self) -> float:
@@ -40,13 +43,20 @@ class Margin:
     def _scale(self) -> float:
         return self.samples * 4.0**FRACTION
 
-    def bounds(self, errors: NDArray[np.float32], energy: float) -> NDArray[np.float64]:
-        """Mean squared errors of samples, for sums of squared errors in coefficients whose squares sum to `energy`."""
-        # The transform is orthonormal but for its fixed-point matrices and its own rounding.
-        rms = np.sqrt(errors.astype(float) / self._scale) + 2e-4 * np.sqrt(energy / self._scale) + 0.005
+    def bounds(self, errors: NDArray[np.float32]) -> NDArray[np.float64]:
+        """Mean squared errors of samples, for sums of squared errors in the coefficients."""
+        rms = np.sqrt(errors.astype(float) / self._scale) + self.slip
         return _TOLERANCE * (rms**2 + _ROUNDING + self.unlucky * (rms + 1 / 4 - _ROUNDING))
 
     def allowed(self, bound: float) -> float:
-        """The inverse of `bounds`, for samples that are within 60 times the bound's root of their mean."""
+        """Just under the inverse of `bounds`."""
         root = np.sqrt(max(bound / _TOLERANCE - _ROUNDING - self.unlucky / 6 + self.unlucky**2 / 4, 0))
-        return max(0.988 * root - self.unlucky / 2 - 0.005, 0) ** 2 * self._scale
+        return max(0.999 * root - self.unlucky / 2 - self.slip, 0) ** 2 * self._scale
+
+
+@kernel_with(fastmath={"reassoc", "contract"})
+def _energy(coefficients: NDArray[np.int32]) -> float:
+    total = 0.0
+    for value in coefficients.ravel():
+        total += float(value) ** 2
+    return total

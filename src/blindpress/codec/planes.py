@@ -137,7 +137,7 @@ def _encode_tile(
     job: Job, samples: Samples, tile: Tile, length: float, error: float, picture: Samples | None
 ) -> _CodedTile:
     shape, analysis = _shape_of(job, tile), analyse(job, samples, tile, job.model.derived(Network.of))
-    margin = Margin.of(analysis.coefficients[0], math.prod(shape))
+    margin = Margin.of(analysis.coefficients, math.prod(shape))
     coder = rc.encoder(3 * analysis.coefficients.size + 1024)
     _code_header(job, coder, analysis.header)
     goal = bitplanes.Goal(length, margin.allowed(error), margin.negligible)
@@ -152,7 +152,7 @@ def _encode_tile(
 
 def _sure_errors(job: Job, tile: _CodedTile, lengths: NDArray[np.int64]) -> NDArray[np.float64]:
     """Bounds on the sum of squared errors in a tile's samples, when it is decoded from this many bytes."""
-    bounds = tile.margin.bounds(tile.errors[lengths], tile.errors[0])
+    bounds = tile.margin.bounds(tile.errors[lengths])
     return np.where(lengths >= tile.strand.ends[0], bounds, 4.0**job.shape.bits) * tile.margin.samples
 
 

@@ -1,10 +1,12 @@
 """The encoder's trial of the post filter. It knows photographs, and would harm noise, pixel art or a test chart."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from blindpress.codec import blocks
 from blindpress.codec.blocks import SPAN, Cells, Kinds
+from blindpress.codec.colour import FRACTION
 from blindpress.codec.postfilter import Network
 from blindpress.compiled import kernel
 from blindpress.simd import lanes
@@ -12,38 +14,56 @@ from blindpress.simd.words import count_ones
 
 _PLANES = 8  # that are tried
 _SIDE = 2 * SPAN  # of a part, in cells
+_MOST_DRAWN = 20  # parts
+_LEAST_GAIN = 0.02  # of the squared error; less may be an accident of which parts were tried
 _TRIAL_PLANE = 8
 _TRIAL_STEP = 1 << _TRIAL_PLANE
 
 
 def planes_to_filter(network: Network, components: Cells, kinds: Kinds, typical_step: float) -> range:
-    """Those around the best, for as long as the filter gains, and one short of any in which it does harm."""
+    """Those around the best, for as long as the filter gains at both ends of a plane."""
     if min(kinds.shape) < _SIDE or not network.layers:
         return range(0)
     lowest = round(np.log2(typical_step)) - 3
-    gains = _gains(network, components, kinds, 2 ** (lowest + 0.5 + np.arange(_PLANES)))
-    harm = np.convolve(gains < -0.005, [1, 1, 1], "same")
-    unsafe = np.flatnonzero(np.r_[1, (gains < 0) | (harm > 0), 1]) - 1
+    gains = _gains(network, components, kinds, 2.0 ** (lowest + np.arange(_PLANES + 1)))
+    gains = np.minimum(gains[1:], gains[:-1])
+    unsafe = np.flatnonzero(np.r_[True, gains < _LEAST_GAIN, True]) - 1
     best = int(gains.argmax())
-    if gains[best] < 0.03 or best in unsafe:
+    if gains[best] < 2 * _LEAST_GAIN:
         return range(0)
     return range(lowest + unsafe[unsafe < best][-1] + 1, lowest + unsafe[unsafe > best][0])
 
 
-def _parts(cells: Cells) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The first row and column of a few parts, that stand for equal shares of the detail and so of the error."""
+def _parts(cells: Cells) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
+    """The first row and column of each part to try, and how many parts it stands for.
+
+    A few share the detail, and so the error, between them. More go where the picture is drawn: there the error can be
+    so small that a little harm outweighs the gain in all the rest.
+    """
     rows, columns = cells.shape[0] // SPAN, cells.shape[1] // SPAN
     some = cells[1 : SPAN * rows : SPAN, 1 : SPAN * columns : SPAN]
     detail = abs(some[..., 9:] - some[..., 8:-1] - some[..., 1:-8] + some[..., :-9]).sum(-1) + 1
     detail = (detail[1:, 1:] + detail[1:, :-1] + detail[:-1, 1:] + detail[:-1, :-1]).ravel()
-    order, count = detail.argsort(kind="stable"), min(1 + len(detail) // 30, 3)
-    chosen = order[np.searchsorted(detail[order].cumsum(), (np.arange(count) + 0.5) / count * detail.sum())]
-    return SPAN * (chosen // (columns - 1)), SPAN * (chosen % (columns - 1))
+    drawn = sliding_window_view(_drawn(cells[: SPAN * rows, : SPAN * columns]), (3, 3))[::2, ::2].mean((2, 3)).ravel()
+    chances = detail * min(1 + len(detail) // 15, 3) / detail.sum()
+    chances += drawn * _MOST_DRAWN / max(drawn.sum(), _MOST_DRAWN)
+    order = np.lexsort([detail, drawn])
+    ends = chances[order].cumsum()
+    chosen = order[np.searchsorted(ends, np.arange(0.5, ends[-1]))]
+    return SPAN * (chosen // (columns - 1)), SPAN * (chosen % (columns - 1)), 1 / chances[chosen]
 
 
-def _gains(network: Network, components: Cells, kinds: Kinds, steps: NDArray[np.float64]) -> NDArray[np.float32]:
-    """The share of the parts' squared error that the filter takes away, at each step."""
-    y, x = _parts(components[0])
+def _drawn(cells: Cells) -> NDArray[np.bool_]:
+    """At every other corner between cells, whether the samples near it have a few levels, far apart."""
+    rows = np.concatenate([cells[1:-1:2, :, 48:], cells[2::2, :, :16]], -1)
+    near = np.sort(np.concatenate([rows[:, 1:-1:2], rows[:, 2::2]], -1))
+    levels = 1 + np.count_nonzero(near[..., 1:] != near[..., :-1], -1)
+    return (levels <= 16) & (near[..., -1] - near[..., 0] >= 2 * levels << FRACTION)
+
+
+def _gains(network: Network, components: Cells, kinds: Kinds, steps: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The share of the squared error that the filter takes away, at each step."""
+    y, x, weights = _parts(components[0])
     count = len(y)
     y = np.repeat(y, _SIDE) + np.arange(len(steps) * _SIDE)[:, None] % _SIDE
     x = np.repeat(x, _SIDE) + np.arange(count * _SIDE) % _SIDE
@@ -56,7 +76,7 @@ def _gains(network: Network, components: Cells, kinds: Kinds, steps: NDArray[np.
     blocks.synthesise(shrunk, kinds)
     errors = np.array([shrunk, network.polished(shrunk, kinds, counts, _TRIAL_STEP)], np.float32) - truth
     by_cell = np.vecdot(errors, errors).reshape(2, len(truth), len(steps), _SIDE, count, _SIDE)
-    before, after = by_cell[:, :, :, 1:-1, :, 1:-1].sum((1, 3, 4, 5))  # The parts' own edges are no picture's.
+    before, after = by_cell[:, :, :, 1:-1, :, 1:-1].sum((1, 3, 5)) @ weights  # A part's edges are no picture's.
     return (before - after) / (before + 1)
 
 
