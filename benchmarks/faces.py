@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 import blindpress
 from benchmarks import DATA, peers
@@ -85,7 +86,8 @@ def speed() -> None:
         (folder / "many").mkdir()
         for copy in range(10):
             for path in TRAIN:
-                (folder / "many" / f"{copy}-{path.name}").write_bytes(path.read_bytes())
+                moved = np.roll(Image.open(path), copy)  # Exact copies would count once.
+                Image.fromarray(moved).save(folder / "many" / f"{copy}-{path.name}", compress_level=1)
         command(folder, TRAIN[:10], "warm")  # so that compiling is not timed
         rows = [
             [f"`train` on {len(TRAIN):,} faces", command(folder, [TRAIN[0].parent], "model"), "120 s, 2000 MB"],

@@ -26,6 +26,15 @@ def test_train_shows_progress_prints_the_gain_and_says_to_keep_the_model(command
     assert np.array_equal(Image.open("back/3.png"), images[3])
 
 
+def test_copies_do_not_pass_for_a_gain(command):
+    for number, image in enumerate(family(6, subjects=range(6))):
+        for suffix in ("png", "bmp", "tif"):
+            Image.fromarray(image).save(f"{number}.{suffix}")
+    out = command(f"train {' '.join(map(str, Path().glob('?.*')))} -k key -o model").out
+    assert "learned from 5 of the images, and set aside 1" in out
+    assert min(map(float, re.findall(r"(\d\.\d\d) of the built-in", out))) > 0.8
+
+
 def test_too_few_images_give_a_model_and_say_why_there_is_no_gain(command, images):
     status, out, err = command("train faces/0.png -k key -o model --scheme projection --codewords 8,4")
     assert (status, Path("model").exists()) == (0, True)

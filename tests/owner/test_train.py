@@ -126,6 +126,7 @@ def test_having_no_images_names_the_cause(images, error, cause):
         {"stages": "wavelets"},
         {"stages": "planes,atoms"},
         {"stages": []},
+        {"stages": 3},
         {"scheme": "unitary", "stages": "codewords"},
         {"scheme": "unitary", "codewords": 8},
         {"scheme": "unitary", "method": "guess"},

@@ -29,7 +29,7 @@ def run(*, output: Annotated[str, Parameter(alias="-o")] = "demo-output/demo.png
     Parameters
     ----------
     output
-        The picture to write.
+        The picture to write. By default demo-output/demo.png.
     """
     place = locate(output)
     refuse_key_or_model(place)

@@ -9,7 +9,7 @@ from cyclopts import Parameter, validators
 from blindpress import extras
 from blindpress.errors import Error
 
-Port = Annotated[int, Parameter(help="0 takes any that is free.", validator=validators.Number(gte=0, lte=65535))]
+Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
 
 _IDLE_SECONDS = 75  # Longer than a proxy or client keeps a connection, or its next request could cross our closing it.
 

@@ -36,7 +36,7 @@ def run(
     data
         The folder with the papers' images, in classic/ and yaleb/. Without it, only the synthetic part runs.
     seed
-        Decides every random choice, the keys too.
+        Decides every random choice, the keys too. By default 0.
     """
     if paper == "multilayer" and data is None:
         raise UsageError("the second paper needs its faces", "give --data; docs/papers.md says where to get them")

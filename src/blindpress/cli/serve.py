@@ -24,18 +24,20 @@ def run(
     jobs: Annotated[int, Parameter(alias="--threads", validator=validators.Number(gte=1))] = 1,
     model: SharedModel = None,
 ) -> None:
-    """Serve encrypted files over HTTP, with no key. Clients must send the token that is in BLINDPRESS_TOKEN.
+    """Serve encrypted files over HTTP, with no key.
 
     Parameters
     ----------
     store
-        A folder, or a URL such as s3://bucket/photos.
+        A folder, or a URL such as s3://bucket/photos. Clients must send the token that is in BLINDPRESS_TOKEN.
+    port
+        By default 8000; 0 takes any that is free.
     host
-        The address to listen on. Beyond loopback, put a proxy with TLS in front.
+        The address to listen on, by default 127.0.0.1. Beyond loopback, put a proxy with TLS in front.
     max_upload
-        The largest body that is taken.
+        The largest body that is taken. By default 1GiB.
     jobs
-        How many coding jobs run at once, each in its own process.
+        How many coding jobs run at once, each in its own process. By default 1.
     """
     extras.require("fastapi", "service")
     from blindpress.service.app import create_app

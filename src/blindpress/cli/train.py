@@ -14,6 +14,7 @@ from blindpress.owner.models import seal_model
 from blindpress.owner.sealing import Readers
 from blindpress.owner.training.corpus import Source, file_source
 from blindpress.owner.training.train import FEWEST_TO_SET_ASIDE, Choices, Trained, train_from
+from blindpress.owner.training.trial import TOP_BPP
 from blindpress.provider.target import format_size
 
 _WORTH_KEEPING = 0.97  # of the built-in model's bytes
@@ -42,7 +43,7 @@ def run(
     output
         The model file. It is sealed with the key, and never overwritten.
     scheme
-        sealed, unitary, projection or dct-sign.
+        sealed (the default), unitary, projection or dct-sign.
     stages
         For sealed: planes, examples, atoms or codewords, or a chain such as atoms,planes. By default the better of the
         first two.
@@ -57,7 +58,7 @@ def run(
     variant
         For dct-sign: image (the default), shared or each.
     seed
-        Fixes all but a scrambled scheme's secret.
+        Fixes all but a scrambled scheme's secret. By default 0.
     """
     readers = Readers.of(keyring.load_key(key), keyring.load_recipients(recipients))
     if output.endswith("/"):
@@ -103,7 +104,7 @@ def _print_gain(trained: Trained) -> None:
         gain = "not measured"
         if ratio is not None:
             change = f"{abs(1 - ratio):.0%} {'smaller' if ratio <= 1 else 'larger'}"
-            gain = f"{ratio:.2f} of the built-in model's bytes ({change})"
+            gain = f"{ratio:.2f} of the built-in model's bytes ({change}) when shrunk to {TOP_BPP} bpp or less"
         print(f"  {','.join(chain)}: {gain}{', chosen' if chain == model.stages else ''}")
     ratio = trained.ratios[model.stages]
     if not trained.set_aside:

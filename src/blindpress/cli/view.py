@@ -19,6 +19,8 @@ def run(
     ----------
     store
         A folder, or a URL such as s3://bucket/photos.
+    port
+        By default, any that is free.
     """
     extras.require("fastapi", "service")
     from blindpress.viewer.app import create_app

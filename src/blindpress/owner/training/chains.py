@@ -38,7 +38,8 @@ def candidates(scheme: str, stages: str | Sequence[str] | None) -> list[Chain]:
     chains: list[Chain] = list(_SEALED) if scheme == SCHEMES[0] else [(_scrambled(scheme).stage,)]
     if stages is None:
         return chains[:_TRIED]
-    named = tuple(str(name).strip() for name in (stages.split(",") if isinstance(stages, str) else stages))
+    listed = stages if isinstance(stages, Sequence) and not isinstance(stages, str) else str(stages).split(",")
+    named = tuple(str(name).strip() for name in listed)
     if not (matches := [chain for chain in chains if named and chain[: len(named)] == named]):
         hint = f"choose {' or '.join(map(','.join, chains))}"
         raise UsageError(f"{scheme} has no chain of stages {','.join(named)!r}", hint)

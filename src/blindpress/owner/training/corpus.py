@@ -1,5 +1,6 @@
 """The images that a training run uses: a random sample of bounded size, read again whenever one is needed."""
 
+import hashlib
 import heapq
 import os
 import random
@@ -96,19 +97,28 @@ def sources_of(given: Image | Iterable[Image]) -> Iterator[Source]:
 def gather(
     sources: Iterable[Source], seed: int, skipped: Callable[[str, Error], None], progress: Callable[[float], None]
 ) -> Corpus:
-    """Read sources in random order until there are enough. `skipped` is told of each that is no usable image."""
+    """Read sources in random order until there are enough. `skipped` is told of each that is no usable image.
+
+    Copies count once: one that was learned from would make the gain on one that was set aside look far too large.
+    """
     candidates = _shuffled_sample(sources, seed)
     kept, shapes, samples, reason = list[Source](), [], 0, "none was given"
+    seen: set[tuple[Shape, bytes]] = set()
     for number, source in enumerate(candidates):
         progress(max(number / len(candidates), len(kept) / MOST_IMAGES))
         try:
-            shapes.append(shape_of(source.read().samples))
+            image = source.read().samples
         except (ImageError, StoreError) as error:
             skipped(source.name, error)
             reason = f"{source.name}: {error}"
             continue
-        kept.append(source)
-        samples += shapes[-1].pixels * shapes[-1].channels
+        shape, digest = shape_of(image), hashlib.sha256(np.ascontiguousarray(image).data).digest()
+        if (shape, digest) not in seen:
+            seen.add((shape, digest))
+            kept.append(source)
+            shapes.append(shape)
+        samples += image.size
+        del image  # before the next is read
         if len(kept) == MOST_IMAGES or (samples > MOST_SAMPLES and len(kept) >= FEWEST_IMAGES):
             break
     if not kept:

@@ -20,7 +20,7 @@ from blindpress.provider.compress import compress
 
 Curve = NDArray[np.float64]  # (points, 2): a rising mark, and the logarithm of the size of the whole file that has it
 
-_TOP_BPP, _LEAST_TOP_BYTES = 1, 512
+TOP_BPP, _LEAST_TOP_BYTES = 1, 512
 
 
 def curve_of(samples: Samples, peak: float, model: Model | None, threads: int) -> Curve:
@@ -29,7 +29,7 @@ def curve_of(samples: Samples, peak: float, model: Model | None, threads: int) -
     blob = protect(source, Settings(Readers.of(Key.generate(), ()), model), threads)
     if model is not None:
         try:
-            most = max(samples[..., 0].size * _TOP_BPP // 8, _LEAST_TOP_BYTES)
+            most = max(samples[..., 0].size * TOP_BPP // 8, _LEAST_TOP_BYTES)
             blob = compress(blob, max_bytes=most, threads=threads)
         except TargetError as miss:
             blob = miss.nearest or blob
