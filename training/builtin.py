@@ -52,8 +52,8 @@ def save(arrays: dict[str, np.ndarray]) -> None:
 def main(folder: str) -> None:
     random = np.random.default_rng(0)
     examples = [example_of(view_of(samples, random)) for samples in photographs(folder) * 3]
-    contexts = context_training.learn_influence(context_training.untrained(), examples, steps=1200)
-    save(context_training.learn_weights(contexts, examples, rates=(200, 60, 15)).arrays("planes"))
+    contexts = context_training.learn_influence(context_training.untrained(), examples, steps=4000)
+    save(context_training.learn_weights(contexts, examples, rates=(400, 300, 200, 100)).arrays("planes"))
 
 
 if __name__ == "__main__":

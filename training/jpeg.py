@@ -12,7 +12,7 @@ from blindpress.codec.jpeg.transform import Transform
 from training.builtin import photographs, save
 
 # Faster than for samples: a band's odds also depend on its step, which differs from file to file.
-_RATES = np.array((180, 180, 180, 80, 80, 30), np.int32)
+_RATES = np.array((280, 900, 900, 0, 400, 120), np.int32)
 
 
 def example_of(pixels: np.ndarray, random: np.random.Generator) -> context_training.Example:
@@ -34,8 +34,8 @@ def example_of(pixels: np.ndarray, random: np.random.Generator) -> context_train
 def learn(pictures: list[np.ndarray]) -> Contexts:
     random = np.random.default_rng(0)
     examples = [example_of(pixels, random) for pixels in pictures * 2]
-    contexts = context_training.learn_influence(context_training.untrained(), examples, steps=400)
-    return context_training.learn_weights(contexts, examples, rates=(100, 15))._replace(rates=_RATES)
+    contexts = context_training.learn_influence(context_training.untrained(), examples, steps=2000)
+    return context_training.learn_weights(contexts, examples, rates=(400, 300, 200, 100))._replace(rates=_RATES)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from training.builtin import example_of, photographs, save, view_of
 CROP = 48  # squares a side
 BATCH = 4
 PACE = 0.004
-VIEWS = 8  # of each photograph
+VIEWS = 12  # of each photograph
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ def _back(given, made, offsets, backward, count, lowest, later, earlier, onward,
                     lanes.store(earlier, at, lanes.load(earlier, at, 8) + lanes.load(earlier, spare + 8 * square, 8))
 
 
-def main(folder: str, steps: str = "80000") -> None:
+def main(folder: str, steps: str = "160000") -> None:
     random = np.random.default_rng(0)
     views = (view_of(samples, random) for samples in photographs(folder) for _ in range(VIEWS))
     pairs = [pair_of(view, 0.12 * 2 ** random.uniform(0, 4.3)) for view in views]

@@ -36,7 +36,7 @@ _UNIT = 256
 _LIKELIEST = 0.6
 _LINK_COUNT = len(LINKS)
 _PASSES = ((300, 300), (125, 125), (55, 55), (25, 25), (cx.REFINE, 0), (25, 8), (25, 0))
-_RATES = (120, 100, 100, 40, 50, 20)
+_RATES = (150, 500, 500, 150, 200, 40)
 
 
 @dataclass(frozen=True)
@@ -53,18 +53,22 @@ def untrained() -> Contexts:
 
 
 def learn_weights(contexts: Contexts, examples: Sequence[Example], rates: Sequence[int], seed: int = 0) -> Contexts:
-    """Code the examples once for each rate, each starting with the weights that the last one left."""
-    random = np.random.default_rng(seed)
+    """Code the examples once for each rate, each starting with the weights that the last one left.
+
+    The result is the mean over the last round, since the weights at its end lean towards its last examples.
+    """
+    random, weights = np.random.default_rng(seed), contexts.weights
     for rate in rates:
+        total = np.zeros(cx.WEIGHTS, np.int64)
         for n in random.permutation(len(examples)):
             example = examples[n]
             # Stopping at random keeps the last planes from having the last word.
-            goal = bitplanes.Goal(example.length * 8 ** -random.random())
-            learner = contexts._replace(rates=np.full(cx.DECISIONS, rate, np.int32))
+            goal = bitplanes.Goal(example.length * 30 ** -random.random())
+            learner = contexts._replace(weights=weights, rates=np.full(cx.DECISIONS, rate, np.int32))
             coder = rc.encoder(4 * example.values.size)
-            outcome = bitplanes.encode(coder, example.field, learner, example.values, example.kinds, goal)
-            contexts = contexts._replace(weights=outcome.weights)
-    return contexts
+            weights = bitplanes.encode(coder, example.field, learner, example.values, example.kinds, goal).weights
+            total += weights
+    return contexts._replace(weights=(total // len(examples)).astype(np.int32))
 
 
 def learn_influence(contexts: Contexts, examples: Sequence[Example], steps: int, seed: int = 0) -> Contexts:
@@ -81,7 +85,7 @@ def learn_influence(contexts: Contexts, examples: Sequence[Example], steps: int,
     optimiser = Adam(terms)
     for step in range(steps):
         logarithms = terms[0][:, offset] + terms[1][link] + terms[2] + terms[3] + terms[4]
-        influence, floor = np.minimum(np.exp(logarithms), 255 / _UNIT), np.exp(terms[5])
+        influence, floor = np.exp(np.minimum(logarithms, np.log(np.float32(255 / _UNIT)))), np.exp(terms[5])
         slopes, floor_slopes = _gradient(
             contexts, examples[int(random.integers(len(examples)))], influence, floor, random
         )
