@@ -27,7 +27,8 @@ _INTRODUCTION = (
 _SCORES = (
     "A score is a correlation with the truth, from 0 to 1, or a share of the patches. Its chance level is measured: "
     "the same estimate is scored against the picture moved far aside, or with its patches placed at random. A score "
-    f"“leaks” if it is past a limit of {DEVIATIONS} standard deviations, and is “recovered” from {RECOVERED} up."
+    f"“leaks” if it is past a limit of {DEVIATIONS} standard deviations, and is “recovered” from a correlation of "
+    f"{RECOVERED['correlation']} or a share of {RECOVERED['share']:.0%}."
 )
 _LIMITS = (
     f"Images are measured in 8 bits, on their first frame, and reduced to at most {LONGEST_SIDE} pixels a side. The "

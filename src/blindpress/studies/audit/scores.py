@@ -9,7 +9,7 @@ import scipy.fft
 from blindpress.sparse.arrays import Array
 
 DEVIATIONS = 6  # above chance, before a score counts: an audit takes dozens of scores
-RECOVERED = 0.9
+RECOVERED = {"correlation": 0.9, "share": 0.5}
 _SHUFFLES = 200
 
 
@@ -22,7 +22,9 @@ class Score:
 
     @property
     def verdict(self) -> Literal["chance", "leaks", "recovered"]:
-        return "recovered" if self.value >= RECOVERED else "leaks" if self.value > self.chance_limit else "chance"
+        if self.value >= RECOVERED[self.unit]:
+            return "recovered"
+        return "leaks" if self.value > self.chance_limit else "chance"
 
 
 def correlation(estimate: Array, truth: Array) -> Score:
