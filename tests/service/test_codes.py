@@ -53,6 +53,11 @@ def test_a_malformed_array_is_refused(client, store, body):
     assert client.post(CODES, content=body).status_code in (400, 422)
 
 
+def test_a_misspelt_parameter_is_named_and_not_ignored(client):
+    for answer in (client.post(f"{CODES}&max_eror=1", content=npy(SIGNALS)), client.get("/files?max_eror=1")):
+        assert answer.status_code == 400 and "max_eror" in answer.json()["error"]
+
+
 def test_stalled_jobs_are_limited_and_stall_no_preview_and_a_dead_worker_is_replaced(client, store, running):
     fill(store, {"a": container()})
     client.put("/dictionaries/d", content=npy(ATOMS))

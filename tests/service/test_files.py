@@ -98,7 +98,7 @@ def test_a_malformed_target_is_400(client, store, query):
 
 
 def test_pages_list_every_file_once_in_order(client, store):
-    fill(store, (files := collection(25)) | {".dictionaries/d.npy": b"", os.fsdecode(b"\xff"): b""})
+    fill(store, (files := collection(25)) | {".blindpress-dictionaries/d.npy": b"", os.fsdecode(b"\xff"): b""})
     names, after = [], ""
     while after is not None:
         page = client.get("/files", params={"limit": 4, "after": after}).json()
@@ -164,7 +164,7 @@ def test_an_upload_that_breaks_off_leaves_nothing(client, store):
         "a%00",
         "",
         "n" * 300,
-        ".dictionaries/d",
+        ".blindpress-dictionaries/d",
     ],
     ids=lambda name: name[:16],
 )

@@ -1,8 +1,9 @@
 """Figure 2 of Nakachi and Kiya: a scrambled dictionary is stored once, and scrambled signals are coded over it."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel
 
 from blindpress.batch import Place
 from blindpress.service.state import BINARY, TAKES_BYTES, State, body_of, state_of
@@ -10,6 +11,12 @@ from blindpress.service.state import BINARY, TAKES_BYTES, State, body_of, state_
 router = APIRouter(prefix="/dictionaries", tags=["sparse codes"])
 
 ARRAY_BYTES = 64 << 20
+
+
+class Limits(BaseModel, extra="forbid"):
+    max_atoms: int | None = None
+    max_error: float | None = None
+    rule: Literal["classic", "ols"] = "classic"
 
 
 @router.put("/{name}", status_code=201, openapi_extra=TAKES_BYTES)
@@ -28,19 +35,14 @@ async def store_dictionary(name: str, request: Request, overwrite: bool = False)
 @router.post(
     "/{name}/codes", response_class=Response, responses={200: {"content": {BINARY: {}}}}, openapi_extra=TAKES_BYTES
 )
-async def code_signals(
-    name: str,
-    request: Request,
-    max_atoms: int | None = None,
-    max_error: float | None = None,
-    rule: Literal["classic", "ols"] = "classic",
-) -> Response:
+async def code_signals(name: str, request: Request, limits: Annotated[Limits, Query()]) -> Response:
     """Post a .npy file with a signal in each row, and get their OMP codes, for `scipy.sparse.load_npz`."""
     state = state_of(request)
     place = await state.blocking(state.dictionary, name)
     with state.jobs.admit():
         body = await _array_body(state, request)
-        return Response(await state.jobs.run(_codes, place, body, max_atoms, max_error, rule), media_type=BINARY)
+        codes = await state.jobs.run(_codes, place, body, limits.max_atoms, limits.max_error, limits.rule)
+        return Response(codes, media_type=BINARY)
 
 
 @router.delete("/{name}", status_code=204)

@@ -10,7 +10,7 @@ from typing import Annotated, Any, BinaryIO
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from blindpress.batch import Place, Stat, Task
@@ -48,6 +48,12 @@ _TARGET_PARAMETERS = [
 ]
 _RANGE_PARAMETER = {"name": "Range", "in": "header", "description": "Like bytes=0-99.", "schema": {"type": "string"}}
 _RANGE = re.compile(r"bytes=([0-9]{0,19})-([0-9]{0,19})")
+
+
+class Paging(BaseModel, extra="forbid"):
+    prefix: str = ""
+    after: str = ""
+    limit: int = Field(1000, ge=1, le=1000)
 
 
 class Listed(BaseModel):
@@ -128,12 +134,11 @@ async def delete(name: str, request: Request) -> None:
 
 
 @router.get("")
-async def list_files(
-    request: Request, prefix: str = "", after: str = "", limit: Annotated[int, Query(ge=1, le=1000)] = 1000
-) -> Page:
+async def list_files(request: Request, paging: Annotated[Paging, Query()]) -> Page:
     """The files in the folder `prefix`, in order of name. For the next page, give this page's `next` as `after`."""
-    state = state_of(request)
-    found = await state.blocking(lambda: list(islice(_listing(state, prefix.removesuffix("/"), after), limit + 1)))
+    state, limit = state_of(request), paging.limit
+    listing = _listing(state, paging.prefix.removesuffix("/"), paging.after)
+    found = await state.blocking(lambda: list(islice(listing, limit + 1)))
     return Page(files=found[:limit], next=found[limit - 1].name if len(found) > limit else None)
 
 

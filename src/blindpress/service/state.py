@@ -17,7 +17,7 @@ from blindpress.service.refusals import Refusal
 
 R = TypeVar("R")
 
-DICTIONARIES = ".dictionaries"  # the folder of the store that holds them
+DICTIONARIES = ".blindpress-dictionaries"  # the folder of the store that holds them
 BINARY = "application/octet-stream"
 TAKES_BYTES = {
     "requestBody": {"required": True, "content": {BINARY: {"schema": {"type": "string", "format": "binary"}}}}

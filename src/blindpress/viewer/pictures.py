@@ -28,7 +28,7 @@ from blindpress.provider.target import Target, fewest_layers
 
 THUMBNAIL_SIDE = 360
 PICTURE_SIDE = 4096
-_THUMBNAIL_BYTES = 12_000
+_THUMBNAIL_BYTES = 1500, 12_000  # past the first layer: the least, and the most for a frame
 _TRIAL = Target(bpp=2)  # how far a scrambled file is coded to show its sizes
 
 
@@ -58,7 +58,8 @@ class Stored:
         """From the first layers only, unless there is just one."""
         with self.place.open() as file:
             index = Index.of(file)
-            budget = index.size_with(1) + min(_THUMBNAIL_BYTES * index.header.shape.frames, index.size // 12)
+            least, most = _THUMBNAIL_BYTES
+            budget = index.size_with(1) + min(max(index.size // 12, least), most * index.header.shape.frames)
             count, _ = Target(budget).nearest(index, preview=True)
             return self._draw(file, count, THUMBNAIL_SIDE, threads=1, glimpse=True)
 
