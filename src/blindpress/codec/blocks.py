@@ -65,7 +65,7 @@ def _tiled_matrices() -> NDArray[np.float64]:
 MATRICES = _tiled_matrices()
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=96)  # A tile has at most as many columns.
 def sides_of(columns: int) -> NDArray[np.int32]:
     """(across or down, level, cell, slot, 8) for a component with this many columns of cells.
 
