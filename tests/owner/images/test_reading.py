@@ -170,6 +170,11 @@ def test_what_cannot_be_carried_says_why_and_is_not_called_damaged(data, reason)
     assert caught.type is ImageError
 
 
+def test_a_long_stack_of_small_pages_is_read():
+    stack = noise(1200, 8, 8)
+    np.testing.assert_array_equal(images.read(tiff(stack, photometric="minisblack")).samples[..., 0], stack)
+
+
 def test_a_tiff_thumbnail_after_the_page_is_not_a_page():
     with tifffile.TiffWriter(out := io.BytesIO()) as writer:
         writer.write(RGB)

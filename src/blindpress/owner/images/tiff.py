@@ -25,6 +25,7 @@ _CANON_RAW = b"CR\2\0"
 _JPEG = 7
 _MOST_REBUILT_SAMPLES = 1 << 30  # so that the file stays under 4 GB, however badly they compress
 _REDUCED = 1  # the bit of SUBFILE_TYPE that marks a thumbnail or an overview
+_SPARE_BYTES = 64  # for each page: tifffile leaves a few unused values after each directory of a stack
 
 
 def read(data: bytes) -> Document:
@@ -39,7 +40,7 @@ def read(data: bytes) -> Document:
     check_size(height, width, channels, len(pages))
     strips = [_strips(directory, len(data)) for directory in directories]
     stray = _stray_bytes(data, structure.spans + [span for spans in strips for span in spans])
-    if stray > max(sum(end - start for start, end in strips[0]) // 2, 4096):
+    if stray > max(sum(end - start for start, end in strips[0]) // 2, 4096) + _SPARE_BYTES * len(directories):
         raise ImageError("it is a TIFF with much data outside its pages")
 
     carried = {index: _carried(directory) for index, directory in pages.items()}
