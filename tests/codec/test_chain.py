@@ -51,6 +51,7 @@ IMAGES = {
     "wallpaper": lambda: np.tile(noise((8, 8), 90, 130), (16, 16)),
     "noise": lambda: noise((96, 128, 3)),
     "faint noise": lambda: noise((128, 128), 120, 126),
+    "faint grain": lambda: np.rint(np.random.default_rng(0).normal(120.47, 0.6, (160, 224))).astype(np.uint8),
     "half noise": lambda: np.hstack([noise((128, 64, 3)), photograph(128, 128)]),
     "scan lines": lambda: (photograph(128, 160) * (1 - 0.3 * (Y % 2))[..., None]).astype(np.uint8),
     "pixel art": lambda: photograph(16, 20).repeat(8, 0).repeat(8, 1),
@@ -113,6 +114,14 @@ def test_the_post_filter_improves_a_photograph():
     stream = memoryview(planes.encode(job, samples, 255, 2000).stream)
     plain, filtered = (psnr(samples, planes.decode(replace(job, final=final), stream)[0]) for final in (False, True))
     assert filtered > plain + 0.3
+
+
+def test_the_post_filter_improves_a_smooth_photograph_at_its_coarsest():
+    samples = samples_of(np.asarray(Image.fromarray(photograph(64, 96)).resize((384, 256), Image.Resampling.LANCZOS)))
+    job = Job(MODEL, shape_of(samples), [], None, 1)
+    stream = memoryview(planes.encode(job, samples, 255, 200).stream)[:200]
+    plain, filtered = (psnr(samples, planes.decode(replace(job, final=final), stream)[0]) for final in (False, True))
+    assert filtered > plain + 0.2
 
 
 def test_a_limit_gives_the_same_first_layers():

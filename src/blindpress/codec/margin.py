@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from blindpress.codec.colour import FRACTION
 from blindpress.compiled import kernel_with
 
-_ROUNDING = 1 / 12
+_FAINT = 5 << FRACTION  # Grain whose coefficients pass this leaves an error beside which rounding is small.
 _TOLERANCE = 1.015  # The post filter's gain is not counted, and its trial can miss a little harm.
 _NEGLIGIBLE = 0.02  # At this mean squared error, rounding gives nearly every sample back.
 
@@ -19,11 +19,13 @@ class Margin:
     """Clipping only helps. Rounding adds 1 / 12 to the mean squared error on average, and rms + 1 / 4 at the worst.
 
     The worst takes errors that are all alike, which the grain of a photograph rules out. So it is charged for the share
-    of the tile that has no grain, and for a little more that chance could bring.
+    of the tile that has no grain, and for a little more that chance could bring. Where there is nothing but faint
+    grain, a shrunk picture is flat, so all its samples may round the same way: that adds 1 / 4.
     """
 
     samples: int
     unlucky: float
+    rounding: float  # what it adds to the mean squared error, but for the term in rms
     slip: float  # as an rms: the transform is orthonormal but for its fixed-point matrices and its own rounding
 
     @classmethod
@@ -32,7 +34,9 @@ class Margin:
         magnitudes = abs(coefficients[0].reshape(-1, 64)[:: coefficients[0].size // 20_000 | 1])
         grainless = np.mean(np.count_nonzero(magnitudes <= 1 << FRACTION - 3, 1) > 32)
         spread = np.sqrt(_energy(coefficients) / samples) / 2**FRACTION
-        return cls(samples, min(grainless + 0.02 + 3 / np.sqrt(samples), 1), 2e-4 * spread + 0.005)
+        unlucky = min(grainless + 0.02 + 3 / np.sqrt(samples), 1)
+        flat = max(np.mean(magnitudes[:, 1:].max(1) <= _FAINT), unlucky)
+        return cls(samples, unlucky, (1 - flat) / 12 + flat / 4, 2e-4 * spread + 0.005)
 
     @property
     def negligible(self) -> float:
@@ -46,11 +50,11 @@ class Margin:
     def bounds(self, errors: NDArray[np.float32]) -> NDArray[np.float64]:
         """Mean squared errors of samples, for sums of squared errors in the coefficients."""
         rms = np.sqrt(errors.astype(float) / self._scale) + self.slip
-        return _TOLERANCE * (rms**2 + _ROUNDING + self.unlucky * (rms + 1 / 4 - _ROUNDING))
+        return _TOLERANCE * (rms**2 + self.rounding + self.unlucky * rms)
 
     def allowed(self, bound: float) -> float:
         """Just under the inverse of `bounds`."""
-        root = np.sqrt(max(bound / _TOLERANCE - _ROUNDING - self.unlucky / 6 + self.unlucky**2 / 4, 0))
+        root = np.sqrt(max(bound / _TOLERANCE - self.rounding + self.unlucky**2 / 4, 0))
         return max(0.999 * root - self.unlucky / 2 - self.slip, 0) ** 2 * self._scale
 
 

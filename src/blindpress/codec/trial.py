@@ -12,10 +12,13 @@ from blindpress.compiled import kernel
 from blindpress.simd import lanes
 from blindpress.simd.words import count_ones
 
-_PLANES = 8  # that are tried
 _SIDE = 2 * SPAN  # of a part, in cells
+Numbers = NDArray[np.float64]
+Parts = tuple[NDArray[np.int64], NDArray[np.int64], Numbers]
+
+_MOST_PLANES = 12  # that are tried
 _MOST_DRAWN = 20  # parts
-_LEAST_GAIN = 0.02  # of the squared error; less may be an accident of which parts were tried
+_DRAWN_GAIN = 0.02  # of the squared error: in a drawing, less may be an accident of which parts were tried
 _TRIAL_PLANE = 8
 _TRIAL_STEP = 1 << _TRIAL_PLANE
 
@@ -25,16 +28,19 @@ def planes_to_filter(network: Network, components: Cells, kinds: Kinds, typical_
     if min(kinds.shape) < _SIDE or not network.layers:
         return range(0)
     lowest = round(np.log2(typical_step)) - 3
-    gains = _gains(network, components, kinds, 2.0 ** (lowest + np.arange(_PLANES + 1)))
-    gains = np.minimum(gains[1:], gains[:-1])
-    unsafe = np.flatnonzero(np.r_[True, gains < _LEAST_GAIN, True]) - 1
+    # A smooth picture has a small typical step, but needs the filter most in the coarse planes that its contrast fills.
+    highest = min(round(np.log2(components[0, ..., 0].std() + typical_step)) + 4, lowest + _MOST_PLANES)
+    drawn = _drawn(components[0])
+    gains = _gains(network, components, kinds, _parts(components[0], drawn), 2.0 ** np.arange(lowest, highest + 1))
+    gains = np.minimum(gains[1:], gains[:-1]) - _DRAWN_GAIN * min(drawn.sum() / 3, 1)
+    unsafe = np.flatnonzero(np.r_[True, gains < 0, True]) - 1
     best = int(gains.argmax())
-    if gains[best] < 2 * _LEAST_GAIN:
+    if gains[best] < 0.03:
         return range(0)
     return range(lowest + unsafe[unsafe < best][-1] + 1, lowest + unsafe[unsafe > best][0])
 
 
-def _parts(cells: Cells) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
+def _parts(cells: Cells, drawn: Numbers) -> Parts:
     """The first row and column of each part to try, and how many parts it stands for.
 
     A few share the detail, and so the error, between them. More go where the picture is drawn: there the error can be
@@ -44,7 +50,6 @@ def _parts(cells: Cells) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[
     some = cells[1 : SPAN * rows : SPAN, 1 : SPAN * columns : SPAN]
     detail = abs(some[..., 9:] - some[..., 8:-1] - some[..., 1:-8] + some[..., :-9]).sum(-1) + 1
     detail = (detail[1:, 1:] + detail[1:, :-1] + detail[:-1, 1:] + detail[:-1, :-1]).ravel()
-    drawn = sliding_window_view(_drawn(cells[: SPAN * rows, : SPAN * columns]), (3, 3))[::2, ::2].mean((2, 3)).ravel()
     chances = detail * min(1 + len(detail) // 15, 3) / detail.sum()
     chances += drawn * _MOST_DRAWN / max(drawn.sum(), _MOST_DRAWN)
     order = np.lexsort([detail, drawn])
@@ -53,17 +58,19 @@ def _parts(cells: Cells) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[
     return SPAN * (chosen // (columns - 1)), SPAN * (chosen % (columns - 1)), 1 / chances[chosen]
 
 
-def _drawn(cells: Cells) -> NDArray[np.bool_]:
-    """At every other corner between cells, whether the samples near it have a few levels, far apart."""
+def _drawn(cells: Cells) -> Numbers:
+    """For each part, the share of some corners between its cells at which the samples have a few levels, far apart."""
+    cells = cells[: cells.shape[0] // SPAN * SPAN, : cells.shape[1] // SPAN * SPAN]
     rows = np.concatenate([cells[1:-1:2, :, 48:], cells[2::2, :, :16]], -1)
     near = np.sort(np.concatenate([rows[:, 1:-1:2], rows[:, 2::2]], -1))
     levels = 1 + np.count_nonzero(near[..., 1:] != near[..., :-1], -1)
-    return (levels <= 16) & (near[..., -1] - near[..., 0] >= 2 * levels << FRACTION)
+    drawn = (levels <= 16) & (near[..., -1] - near[..., 0] >= 2 * levels << FRACTION)
+    return sliding_window_view(drawn, (3, 3))[::2, ::2].mean((2, 3)).ravel()
 
 
-def _gains(network: Network, components: Cells, kinds: Kinds, steps: NDArray[np.float64]) -> NDArray[np.float64]:
+def _gains(network: Network, components: Cells, kinds: Kinds, parts: Parts, steps: Numbers) -> Numbers:
     """The share of the squared error that the filter takes away, at each step."""
-    y, x, weights = _parts(components[0])
+    y, x, weights = parts
     count = len(y)
     y = np.repeat(y, _SIDE) + np.arange(len(steps) * _SIDE)[:, None] % _SIDE
     x = np.repeat(x, _SIDE) + np.arange(count * _SIDE) % _SIDE
