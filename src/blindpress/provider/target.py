@@ -59,7 +59,9 @@ class Target:
             whole = name in ("max_bytes", "atoms")
             if not isinstance(value, Integral if whole else Real) or not 0 < float(value) < 1e30:
                 kind = "whole number" if whole else "number"
-                raise UsageError(f"{name} must be a {kind} above 0, not {value!r}", "give a target that can exist")
+                raise UsageError(
+                    f"{name} must be a {kind} above 0 and below 1e30, not {value!r}", "give a target that can exist"
+                )
 
     def budget(self, shape: Shape) -> int | None:
         """The most bytes that the whole file may have, if this target is a size."""
@@ -95,7 +97,7 @@ class Target:
                 "shrink this file by bytes, bpp or psnr",
             )
         fitting = bisect_right(range(1, count + 1), budget, key=index.size_with)
-        return (fitting, None) if fitting >= fewest else (fewest, _too_small(index, budget, fewest))
+        return (fitting, None) if fitting >= fewest else (fewest, _too_small(index, budget, fewest, preview))
 
     def layers(self, index: Index, *, preview: bool = False) -> int:
         """How many layers meet the target."""
@@ -110,10 +112,10 @@ def fewest_layers(index: Index) -> int:
     return min(bisect_left(index.marks, index.header.floor) + 1, len(index.marks))
 
 
-def _too_small(index: Index, budget: int, fewest: int) -> TargetError:
+def _too_small(index: Index, budget: int, fewest: int, preview: bool) -> TargetError:
     header, size = index.header, index.size_with(fewest)
     least = format_size(size, offered=True)
-    if header.floor == WHOLE:
+    if header.floor == WHOLE and not preview:
         cause = "would not keep the file whole, as the owner's floor requires"
     elif fewest > 1:
         cause = f"is below the owner's floor of {describe(header.floor)}"
