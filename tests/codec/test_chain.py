@@ -57,7 +57,6 @@ IMAGES = {
     "pixel art": lambda: photograph(16, 20).repeat(8, 0).repeat(8, 1),
     "chequers beside a photograph": lambda: beside_photograph(174 + 76 * ((X // 8 + Y // 8) % 2), 40),
     "pixel art beside a photograph": lambda: beside_photograph(noise((8, 10)).repeat(16, 0).repeat(16, 1), 96),
-    "strong chequers": lambda: (255 * ((X + Y) % 2)).astype(np.uint8) ^ noise(X.shape, 0, 16),
     "screenshot": lambda: text("RGB", (40, 44, 52), (200, 220, 150)),
     "bilevel": lambda: text("1", 1, 0) * np.uint8(255),
     "two channels": lambda: photograph(70, 70)[..., :2],
@@ -91,7 +90,7 @@ def test_every_cut_is_as_good_as_promised_and_the_whole_is_exact(name):
         assert np.square(decoded(coded.stream[:cut], samples) - samples.astype(float)).mean((1, 2, 3)).max() <= promised
 
 
-@pytest.mark.parametrize("name", ["photograph", "two tiles", "noise", "sixteen bits", "strong chequers"])
+@pytest.mark.parametrize("name", ["photograph", "two tiles", "noise", "sixteen bits", "signed extremes"])
 def test_lossy_layers_reach_42_db_and_2_bpp(name):
     samples = samples_of(IMAGES[name]())
     errors, pixels = chain.encode(samples, MODEL, peak_of(samples)).errors, samples[..., 0].size

@@ -33,7 +33,7 @@ class Margin:
         """From each component's cells."""
         magnitudes = abs(coefficients[0].reshape(-1, 64)[:: coefficients[0].size // 20_000 | 1])
         grainless = np.mean(np.count_nonzero(magnitudes <= 1 << FRACTION - 3, 1) > 32)
-        spread = np.sqrt(_energy(coefficients) / samples) / 2**FRACTION
+        spread = np.sqrt(_energy(coefficients.ravel()) / samples) / 2**FRACTION
         unlucky = min(grainless + 0.02 + 3 / np.sqrt(samples), 1)
         flat = max(np.mean(magnitudes[:, 1:].max(1) <= _FAINT), unlucky)
         return cls(samples, unlucky, (1 - flat) / 12 + flat / 4, 2e-4 * spread + 0.005)
@@ -61,6 +61,6 @@ class Margin:
 @kernel_with(fastmath={"reassoc", "contract"})
 def _energy(coefficients: NDArray[np.int32]) -> float:
     total = 0.0
-    for value in coefficients.ravel():
-        total += float(value) ** 2
+    for n in range(len(coefficients)):
+        total += np.float64(coefficients[n]) * np.float64(coefficients[n])
     return total

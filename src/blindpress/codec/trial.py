@@ -19,6 +19,7 @@ Parts = tuple[NDArray[np.int64], NDArray[np.int64], Numbers]
 _MOST_PLANES = 12  # that are tried
 _MOST_DRAWN = 20  # parts
 _DRAWN_GAIN = 0.02  # of the squared error: in a drawing, less may be an accident of which parts were tried
+_NOISY_GAIN = 0.12  # Noise or a fine pattern can be harmed halfway through a plane, and not at its ends.
 _TRIAL_PLANE = 8
 _TRIAL_STEP = 1 << _TRIAL_PLANE
 
@@ -29,13 +30,14 @@ def planes_to_filter(network: Network, components: Cells, kinds: Kinds, typical_
         return range(0)
     lowest = round(np.log2(typical_step)) - 3
     # A smooth picture has a small typical step, but needs the filter most in the coarse planes that its contrast fills.
-    highest = min(round(np.log2(components[0, ..., 0].std() + typical_step)) + 4, lowest + _MOST_PLANES)
-    drawn = _drawn(components[0])
-    gains = _gains(network, components, kinds, _parts(components[0], drawn), 2.0 ** np.arange(lowest, highest + 1))
-    gains = np.minimum(gains[1:], gains[:-1]) - _DRAWN_GAIN * min(drawn.sum() / 3, 1)
+    highest = min(int(np.log2(components[0, ..., 0].std() + typical_step)) + 4, lowest + _MOST_PLANES)
+    steps, drawn = 2.0 ** np.arange(lowest, highest + 1), _drawn(components[0])
+    gains = _gains(network, components, kinds, _parts(components[0], drawn), steps)
+    doubt = np.maximum(_DRAWN_GAIN * min(10 * drawn.mean(), 1), _NOISY_GAIN * _noisy(components[0], steps[:-1]))
+    gains = np.minimum(gains[1:], gains[:-1]) - doubt
     unsafe = np.flatnonzero(np.r_[True, gains < 0, True]) - 1
     best = int(gains.argmax())
-    if gains[best] < 0.03:
+    if gains[best] < 0.015:
         return range(0)
     return range(lowest + unsafe[unsafe < best][-1] + 1, lowest + unsafe[unsafe > best][0])
 
@@ -51,7 +53,7 @@ def _parts(cells: Cells, drawn: Numbers) -> Parts:
     detail = abs(some[..., 9:] - some[..., 8:-1] - some[..., 1:-8] + some[..., :-9]).sum(-1) + 1
     detail = (detail[1:, 1:] + detail[1:, :-1] + detail[:-1, 1:] + detail[:-1, :-1]).ravel()
     chances = detail * min(1 + len(detail) // 15, 3) / detail.sum()
-    chances += drawn * _MOST_DRAWN / max(drawn.sum(), _MOST_DRAWN)
+    chances += drawn * min(10 * drawn.mean(), _MOST_DRAWN / max(drawn.sum(), _MOST_DRAWN))  # A mere border gets few.
     order = np.lexsort([detail, drawn])
     ends = chances[order].cumsum()
     chosen = order[np.searchsorted(ends, np.arange(0.5, ends[-1]))]
@@ -66,6 +68,14 @@ def _drawn(cells: Cells) -> Numbers:
     levels = 1 + np.count_nonzero(near[..., 1:] != near[..., :-1], -1)
     drawn = (levels <= 16) & (near[..., -1] - near[..., 0] >= 2 * levels << FRACTION)
     return sliding_window_view(drawn, (3, 3))[::2, ::2].mean((2, 3)).ravel()
+
+
+def _noisy(cells: Cells, steps: Numbers) -> Numbers:
+    """From 0 to 1, how far each step may code noise or a fine pattern: next samples differ as much as further ones."""
+    some = cells[1::SPAN, 1::2].reshape(-1, 8, 8).astype(np.float32)
+    both = np.stack([some, some.swapaxes(1, 2)])
+    near, far = (np.square(both[:, :, gap : gap + 6] - both[:, :, :6]).mean((1, 2, 3)) for gap in (1, 2))
+    return np.interp((near / (far + 1)).max(), [0.75, 0.9], [0, 1]) * (steps <= 32 * np.sqrt(near.max()))
 
 
 def _gains(network: Network, components: Cells, kinds: Kinds, parts: Parts, steps: Numbers) -> Numbers:
