@@ -1,4 +1,4 @@
-"""What `blindpress audit` finds on Kodak images. Target: nothing for `sealed`, and at most 60 s an image."""
+"""What `blindpress audit` finds on photographs. Target: nothing for `sealed`, and at most 60 s an image."""
 
 import json
 import subprocess
@@ -30,7 +30,7 @@ def cell(findings):
 
 
 def main():
-    audits = [audit(path) for path in sorted((DATA / "kodak").glob("*.png"))[::3]]
+    audits = [audit(path) for path in sorted((DATA / "train").glob("gb82_*.png"))[:16:2]]
     forms, by_measure = defaultdict(lambda: defaultdict(list)), defaultdict(list)
     for finding in (finding for findings, _ in audits for finding in findings):
         forms[name_of(finding["scheme"], finding["variant"], finding["form"])][finding["measure"]].append(finding)

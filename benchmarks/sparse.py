@@ -256,6 +256,7 @@ def main():
             (100, 300, 40, 1000),
             (700, 90, 10, 3000),
             (200, 600, 12, 30),
+            (64, 256, 8, 4),
         ]
         others = [omp_rows(*gaussian(length, atoms, total), count, 1) for length, atoms, count, total in shapes]
         publish("sparse-shapes", HEADER, [line for rows in others for line in rows])

@@ -149,6 +149,18 @@ def test_ols_in_float32_stays_sound_among_coherent_atoms():
     assert errors(patches, single, atoms).sum() < 1.01 * errors(patches, double, atoms).sum()
 
 
+@pytest.mark.parametrize("count", [16, 32])
+@pytest.mark.parametrize("rule", RULES)
+def test_float32_is_as_good_as_float64_among_nearly_parallel_atoms(rule, count):
+    patches = photograph(160, 256, grey=True).reshape(20, 8, 32, 8).swapaxes(1, 2).reshape(-1, 64).astype(float)
+    atoms, signals = patches[::5], patches[1::5]
+    single, double = (sparse.omp(signals.astype(dtype), atoms, count, rule=rule) for dtype in "fd")
+    assert single.dtype == np.float32
+    assert errors(signals, single, atoms).sum() < 1.01 * errors(signals, double, atoms).sum()
+    alone = sparse.omp(signals[7].astype(np.float32), atoms, count, rule=rule)
+    assert (alone != single[7:8]).nnz == 0
+
+
 @pytest.mark.parametrize("bound", [1, 0.1, 0.02])
 @pytest.mark.parametrize("rule", RULES)
 def test_float32_meets_a_bound_far_below_the_signal(rule, bound):

@@ -28,11 +28,13 @@ from blindpress.sparse.prices import PriceTables
 from blindpress.sparse.products import TILE, add_row, correlate, energy_of
 
 CLASSIC, OLS, PLAIN = range(3)
-FINISHED, NOT_FINITE, SOME_STUCK = range(3)
+FINISHED, NOT_FINITE, SOME_IN_DOUBT = range(3)
+TRY_DOUBLE, TRY_CLASSIC = -1, -2
 _NOISE = 16.0  # Rounding in a correlation or an energy, in machine epsilons of the signal's own.
 _LEAST_REMAINDER = 64.0  # In machine epsilons.
 _CLASSIC_MARGIN, _OLS_MARGIN = 1 / 16, 8.0  # Times the estimated rounding. OLS seeks out small remainders.
-_RAISED_FLOOR, _HIGH_FLOOR = 1e-4, 1e-2  # Above these, OLS is stuck: if some residual is left, and in any case.
+_RAISED_FLOOR = 1e-3
+_DOUBLED_ROUNDING = 1e-13  # As if work in double precision had this, so that its coefficients can be rounded to single.
 _FIRST_CACHE = 40 << 10
 _MOST_SLOTS = 8
 _DONE = -1
@@ -71,18 +73,20 @@ class _Work(NamedTuple):
     unit: Array  # (1, n): an atom at unit norm,
     row: Array  # (1, P): and its row of the Gram matrix, if the tables have none
     pricing: PriceTables
-    epsilon: float
+    epsilon: float  # of the signals
+    rounding: float  # of the work
+    single: bool
     tiny: float  # Signals with a norm outside tiny to 1 / tiny have correlations out of range.
     ols: bool
 
 
 @kernel
-def pursue(signals: Array, tables: Any, pricing: Any, limits: Any, depth: int, rule: int) -> Any:
+def pursue(signals: Array, tables: Any, pricing: Any, limits: Any, depth: int, rule: int, doubled: bool) -> Any:
     """Steps, of at most `depth` atoms, from Tables, PriceTables and _Limits.
 
     All four travel as plain tuples, which Numba trades with Python several times faster than named ones.
-    The status comes first. With SOME_STUCK, a count of -1 marks each signal on which OLS picked atoms so nearly
-    dependent that it could not go on, or could not reach its bound.
+    The status comes first. With SOME_IN_DOUBT, some counts are TRY_DOUBLE or TRY_CLASSIC: code those signals again.
+    `doubled` signals are in double precision, but were given in single.
     """
     known, count, dtype = Tables(*tables), len(signals), signals.dtype
     counts, atoms = np.empty(count, np.int32), np.empty((count, depth), np.int32)
@@ -103,7 +107,9 @@ def pursue(signals: Array, tables: Any, pricing: Any, limits: Any, depth: int, r
         np.empty((1, signals.shape[1]), dtype),
         aligned_scratch(signals, (1, total)),
         PriceTables(*pricing),
-        np.float64(precision.eps),
+        np.float64(np.finfo(np.float32).eps if doubled else precision.eps),
+        _DOUBLED_ROUNDING if doubled else np.float64(precision.eps),
+        precision.bits == 32,
         np.float64(precision.tiny),
         rule == OLS,
     )
@@ -130,7 +136,7 @@ def _pursue_tiles(tables: Tables, signals: Array, limits: _Limits, rule: int, st
             else:
                 _orthogonal(tables, signals, limits, steps, first, work, slots)
         for i in range(start, end):
-            status = SOME_STUCK if steps.counts[i] < 0 else status
+            status = SOME_IN_DOUBT if steps.counts[i] < 0 else status
     return status
 
 
@@ -184,18 +190,23 @@ def _orthogonal(
     for slot in range(slots):
         i = np.uint64(first + slot)
         _solve(tables, steps, i, work, slot)
-        if work.ols and _foiled(limits, steps, i, work):
-            steps.counts[i] = -1
+        if steps.counts[i]:
+            steps.counts[i] = _remedy(limits, steps, i, work, slot) or steps.counts[i]
 
 
 @fusing_step
-def _foiled(limits: _Limits, steps: Steps, i: Any, work: _Work) -> bool:
-    """Whether it ended above its bound with no limit in the way, and by more than the signal's own rounding."""
-    count, bound = steps.counts[i], _own(limits.errors, i)
+def _remedy(limits: _Limits, steps: Steps, i: Any, work: _Work, slot: int) -> int:
+    """What to try if rounding may have ended the signal short of its limits, or kept a good atom from it; or 0."""
+    count, bound, noise = steps.counts[i], _own(limits.errors, i), _NOISE * work.epsilon
+    left, whole = steps.energies[i, count], steps.energies[i, 0]
+    # Near a bound the energy is the true one. Otherwise it is a running difference, and far less precise.
+    if bound >= 0 and left <= max(bound**2, noise**2 * whole):
+        return 0
     limited = _own(limits.gains, i) >= 0 or _own(limits.atoms, i) == count < len(work.residual)
-    if count <= 0 or bound < 0 or limited:
-        return False
-    return steps.energies[i, count] > max(bound**2, (_NOISE * work.epsilon) ** 2 * steps.energies[i, 0])
+    short, strained = not limited and (bound >= 0 or left > noise * whole), _floor(work, slot) > _RAISED_FLOOR
+    if short and work.ols and (bound >= 0 if work.single else strained):
+        return TRY_CLASSIC  # It keeps clear of nearly dependent atoms.
+    return TRY_DOUBLE if work.single and (short or strained) else 0
 
 
 @fusing_step
@@ -204,9 +215,6 @@ def _take(least_gain: float, steps: Steps, i: Any, k: int, work: _Work, slot: in
     j, width = np.uint64(work.picks[slot]), np.uint64(width_of(work.alpha))
     alpha, remaining = work.alpha[i % np.uint64(TILE), j], work.remaining[slot, j].real
     if not (_magnitude(alpha) > (_NOISE * work.epsilon) ** 2 and remaining > _floor(work, slot)):
-        unfinished = steps.energies[i, k] > _NOISE * work.epsilon * steps.energies[i, 0]
-        if work.ols and _floor(work, slot) > (_RAISED_FLOOR if unfinished else _HIGH_FLOOR):
-            steps.counts[i] = -1
         return False
     inverse = np.float32(1) / np.sqrt(remaining)
     z = alpha * inverse * _unit(steps.energies[i, 0])
@@ -339,7 +347,7 @@ def _unit(energy: float) -> float:
 def _floor(work: _Work, slot: int) -> float:
     """The least remainder that an atom needs."""
     margin = _OLS_MARGIN if work.ols else _CLASSIC_MARGIN
-    return work.epsilon * (_LEAST_REMAINDER + margin * work.growth[slot])
+    return work.rounding * (_LEAST_REMAINDER + margin * work.growth[slot])
 
 
 @fusing_step

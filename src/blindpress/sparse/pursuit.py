@@ -12,7 +12,7 @@ from blindpress.parallel import in_threads, thread_count
 from blindpress.sparse import greedy
 from blindpress.sparse.arrays import Array, as_numbers, as_rows, for_kernel, not_finite, one_of, precision_of, spans
 from blindpress.sparse.codes import assemble, compact, few_rows
-from blindpress.sparse.dictionary import Dictionary, as_atoms, tables_of, with_gram
+from blindpress.sparse.dictionary import Dictionary, Tables, as_atoms, tables_of, with_gram
 from blindpress.sparse.prices import Prices, unpriced
 from blindpress.sparse.products import task_size
 
@@ -96,17 +96,18 @@ class Pursuit:
         gains = _NO_LIMIT if min_gain is None else per_signal(min_gain, "min_gain", np.float64, count)[0]
         self.limits = counts, errors, gains
         self.depth = min(highest, n_atoms if rule == greedy.PLAIN else most)
-        precision = precision_of(self.signals)
-        if isinstance(dictionary, Dictionary):
-            self.tables = dictionary.tables(precision, threads)
-        else:
-            self.tables = tables_of(atoms, precision)
-            if _worth_a_gram(count * highest, n_atoms, length):
-                self.tables = with_gram(self.tables, threads)
-        self.dtype = self.tables.atoms.dtype
         if prices is not None and len(prices.first) != n_atoms:
             raise UsageError(f"prices has {len(prices.first)} atoms, and the dictionary {n_atoms}", "make them agree")
-        self.prices = unpriced(self.dtype) if prices is None else prices.tables(self.dtype)
+        self._dictionary, self._prices = dictionary if isinstance(dictionary, Dictionary) else atoms, prices
+        self.tables = self._tables_for(precision_of(self.signals), count * highest)
+        self.dtype = self.tables.atoms.dtype
+        self._doubled: Tables | None = None
+
+    def _tables_for(self, precision: np.dtype[Any], steps: int) -> Tables:
+        if isinstance(self._dictionary, Dictionary):
+            return self._dictionary.tables(precision, self.threads)
+        tables = tables_of(self._dictionary, precision)
+        return with_gram(tables, self.threads) if _worth_a_gram(steps, *tables.atoms.shape) else tables
 
     @property
     def _task_size(self) -> int:
@@ -115,7 +116,7 @@ class Pursuit:
     def codes(self) -> "csr_array":
         n_atoms = len(self.tables.atoms)
         if 0 < len(self.signals) <= self._task_size:  # Planning the work could take longer than doing it.
-            return few_rows(compact(*self._pursue(self.signals, self.limits, self.rule)[:3]), n_atoms)
+            return few_rows(compact(*self._pursue(self.signals, self.limits, self.rule, self.tables)[:3]), n_atoms)
         return assemble(self.run(lambda steps: compact(*steps[:3])), n_atoms, self.dtype)
 
     def run(self, finish: Callable[[greedy.Steps], R]) -> Iterator[R]:
@@ -125,20 +126,28 @@ class Pursuit:
             yield from in_threads(lambda span: finish(self.steps(span)), tasks[wave], self.threads)
 
     def steps(self, span: slice) -> greedy.Steps:
-        return greedy.Steps(*self._pursue(self.signals[span], _of_rows(self.limits, span), self.rule))
+        return greedy.Steps(*self._pursue(self.signals[span], _of_rows(self.limits, span), self.rule, self.tables))
 
-    def _pursue(self, signals: Array, limits: tuple[Array, ...], rule: int) -> tuple[Array, ...]:
-        rows = for_kernel(signals, self.dtype)
-        status, steps = greedy.pursue(rows, self.tables[:], self.prices[:], limits, self.depth, rule)
+    def _pursue(self, signals: Array, limits: tuple[Array, ...], rule: int, tables: Tables) -> tuple[Array, ...]:
+        dtype, doubled = tables.atoms.dtype, tables is not self.tables
+        rows, prices = for_kernel(signals, dtype), self._prices.tables(dtype) if self._prices else unpriced(dtype)
+        status, steps = greedy.pursue(rows, tables[:], prices[:], limits, self.depth, rule, doubled)
         if status == greedy.NOT_FINITE:
             raise not_finite("signals")
-        if status == greedy.SOME_STUCK:  # The classic rule keeps clear of nearly dependent atoms.
-            stuck = steps[0] < 0
-            for part, again in zip(
-                steps, self._pursue(rows[stuck], _of_rows(limits, stuck), greedy.CLASSIC), strict=True
-            ):
-                part[stuck] = again
+        if status == greedy.SOME_IN_DOUBT:
+            if (some := steps[0] == greedy.TRY_CLASSIC).any():
+                _put(steps, some, self._pursue(rows[some], _of_rows(limits, some), greedy.CLASSIC, tables))
+            if (some := steps[0] == greedy.TRY_DOUBLE).any():
+                expected = int(len(self.signals) * some.mean()) * self.depth
+                self._doubled = self._doubled or self._tables_for(np.result_type(dtype, np.float64), expected)
+                _put(steps, some, self._pursue(rows[some], _of_rows(limits, some), rule, self._doubled))
         return steps
+
+
+def _put(steps: tuple[Array, ...], rows: Array, others: tuple[Array, ...]) -> None:
+    with np.errstate(all="ignore"):  # Entries past a signal's count may be anything.
+        for part, other in zip(steps, others, strict=True):
+            part[rows] = other
 
 
 def _worth_a_gram(steps: int, n_atoms: int, length: int) -> bool:
