@@ -156,6 +156,12 @@ def test_a_dry_run_notices_an_output_that_the_run_would_refuse(capsys, target):
     assert contents(OUT) == taken
 
 
+def test_the_dictionaries_of_a_served_store_are_not_among_its_files():
+    fill(IN, (files := collection(2)) | {".blindpress-dictionaries/faces.npy": b"atoms"})
+    assert compress("in -o out --bytes 3kB") == 0
+    assert contents(OUT).keys() == files.keys()
+
+
 def test_a_total_codes_scrambled_files_and_keeps_to_its_plan(capsys):
     fill(
         IN, scrambled(3) | {"floor.bp": scrambled(1, floor=36)["0.bp"], "sealed.bp": container(layers=30, last=30_000)}

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import BinaryIO, Self
 
 from blindpress import atomic
-from blindpress.batch.place import Listing, Place, Skip, Stat
+from blindpress.batch.place import Listing, Place, Skip, Stat, is_internal
 from blindpress.errors import Error, StoreError
 
 _FAULTS = (OSError, UnicodeEncodeError)
@@ -68,7 +68,7 @@ class DiskPlace(Place):
     def _entries(self, prefix: str) -> list[str]:
         """Last first. A folder's name ends in a slash, which makes it sort as the names inside it do."""
         with self._trying("list", _FAULTS), os.scandir(self.address) as entries:
-            kept = (entry for entry in entries if not atomic.PARTIAL_NAME.fullmatch(entry.name))
+            kept = (entry for entry in entries if not is_internal(entry.name))
             return sorted((prefix + e.name + "/" * e.is_dir(follow_symlinks=False) for e in kept), reverse=True)
 
     def _stat_of_file(self) -> Stat:

@@ -9,12 +9,19 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple, Self
 
+from blindpress.atomic import PARTIAL_NAME
 from blindpress.errors import Error, ExistsError, MissingError, StoreError, UnreachableError, UsageError
 from blindpress.format.wire import Buffer
 
 CHUNK_BYTES = 8 << 20  # the most of a stream that is held at once
+DICTIONARIES = ".blindpress-dictionaries"  # the folder in which the service keeps them, inside its store
 
 Skip = Callable[[str], bool]
+
+
+def is_internal(name: str) -> bool:
+    """Whether a file or folder is one of the program's own, which no walk lists."""
+    return name == DICTIONARIES or bool(PARTIAL_NAME.fullmatch(name))
 
 
 class Stat(NamedTuple):

@@ -8,8 +8,8 @@ from datetime import datetime
 from typing import Any, BinaryIO, ClassVar, cast
 
 from blindpress import extras
-from blindpress.atomic import PARTIAL_NAME, partial_name
-from blindpress.batch.place import CHUNK_BYTES, Listing, Place, Skip, Stat
+from blindpress.atomic import partial_name
+from blindpress.batch.place import CHUNK_BYTES, Listing, Place, Skip, Stat, is_internal
 from blindpress.errors import StoreError, UsageError
 from blindpress.format.wire import Buffer
 
@@ -55,7 +55,7 @@ class UrlPlace(Place):
             found = store.find(path, detail=True, on_error="raise")
         for full_name, details in sorted(found.items()):
             name = full_name.removeprefix(path).removeprefix("/")
-            if name > after and not PARTIAL_NAME.fullmatch(name.rpartition("/")[2]):
+            if name > after and not any(map(is_internal, name.split("/"))):
                 yield name, _stat_of(details)
 
     def read(self, start: int = 0, length: int | None = None) -> bytes:
