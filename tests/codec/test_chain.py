@@ -57,6 +57,7 @@ IMAGES = {
     "pixel art": lambda: photograph(16, 20).repeat(8, 0).repeat(8, 1),
     "chequers beside a photograph": lambda: beside_photograph(174 + 76 * ((X // 8 + Y // 8) % 2), 40),
     "pixel art beside a photograph": lambda: beside_photograph(noise((8, 10)).repeat(16, 0).repeat(16, 1), 96),
+    "strong chequers": lambda: (255 * ((X + Y) % 2)[:96, :96] ^ noise((96, 96), 0, 24)).astype(np.uint8),
     "screenshot": lambda: text("RGB", (40, 44, 52), (200, 220, 150)),
     "bilevel": lambda: text("1", 1, 0) * np.uint8(255),
     "two channels": lambda: photograph(70, 70)[..., :2],
@@ -90,7 +91,7 @@ def test_every_cut_is_as_good_as_promised_and_the_whole_is_exact(name):
         assert np.square(decoded(coded.stream[:cut], samples) - samples.astype(float)).mean((1, 2, 3)).max() <= promised
 
 
-@pytest.mark.parametrize("name", ["photograph", "two tiles", "noise", "sixteen bits", "signed extremes"])
+@pytest.mark.parametrize("name", ["photograph", "two tiles", "noise", "sixteen bits", "strong chequers"])
 def test_lossy_layers_reach_42_db_and_2_bpp(name):
     samples = samples_of(IMAGES[name]())
     errors, pixels = chain.encode(samples, MODEL, peak_of(samples)).errors, samples[..., 0].size
@@ -149,7 +150,7 @@ def test_every_cut_of_woven_tiles_gives_each_its_share():
     assert tiles.unweave(memoryview(stream + b"more"), 4) == ([strand.stream for strand in strands], len(stream))
 
 
-@pytest.mark.parametrize("name", ["grey", "two tiles", "signed extremes"])
+@pytest.mark.parametrize("name", ["grey", "two tiles", "strong chequers"])
 def test_any_stream_gives_a_picture_or_our_error(name):
     samples, random = samples_of(IMAGES[name]()), np.random.default_rng(0)
     stream = np.frombuffer(chain.encode(samples, MODEL, 255).stream, np.uint8)
