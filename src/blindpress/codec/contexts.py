@@ -12,7 +12,7 @@ from blindpress.codec.model import Model
 from blindpress.codec.rangecoder import Coder
 from blindpress.compiled import inlined
 from blindpress.simd.memory import aligned_copy, flat
-from blindpress.simd.words import as_int, bit_length
+from blindpress.simd.words import as_int, bit_length, unlikely
 
 MOST_PASSES = 16
 REFINE = -1  # in place of a pass's thresholds
@@ -97,7 +97,10 @@ def level_of(value: int) -> int:
 
 @inlined
 def probability_of(logit: int) -> int:
-    return as_int(flat(_LOGISTIC)[min(max((logit >> 10) + 1024, 0), 2047)])
+    step = (logit >> 10) + 1024
+    if unlikely(step & ~2047):
+        step = 0 if step < 0 else 2047
+    return as_int(flat(_LOGISTIC)[step])
 
 
 @inlined

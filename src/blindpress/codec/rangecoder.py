@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from blindpress.compiled import bare_kernel, inlined
 from blindpress.format.wire import Buffer
-from blindpress.simd.words import as_int, bit_length, load_word, store_word
+from blindpress.simd.words import as_int, bit_length, load_word, store_word, unlikely
 
 Coder = tuple[NDArray[np.int64], NDArray[np.uint8]]  # registers, bytes
 Chances = NDArray[np.uint16]
@@ -68,7 +68,7 @@ def position(coder: Coder) -> int:
 @inlined
 def exhausted(coder: Coder) -> bool:
     """Whether the stream has ended. If so, drop what was coded since the last check, and stop."""
-    return coder[0][_POSITION] > coder[0][_END]
+    return unlikely(coder[0][_POSITION] > coder[0][_END])
 
 
 @inlined
@@ -101,7 +101,7 @@ def narrow(coder: Coder, start: int, width: int) -> None:
         low = registers[_LOW] + start
         store_word(data, at, low << 8)
         carry, place = low >> 56, at
-        while carry and place:
+        while unlikely(carry) and place:
             place -= 1
             data[place] += 1
             carry = data[place] == 0

@@ -21,7 +21,7 @@ from blindpress.codec.signs import code_sign, expect_signs
 from blindpress.compiled import inlined
 from blindpress.simd import lanes
 from blindpress.simd.memory import flat
-from blindpress.simd.words import as_int, count_ones, lowest_one
+from blindpress.simd.words import as_int, count_ones, lowest_one, unlikely
 
 _HALVES = (0xFFFFFFFF, 0x0F0F0F0F0F0F0F0F, 0xFFFF0000FFFF, 0x3333333333333333, 0xFF00FF00FF00FF, 0x5555555555555555)
 _LINK_COUNT = len(LINKS)
@@ -133,7 +133,7 @@ def _locate(coder: Coder, state: State, at: Place, group: int) -> int:
 def _settle(coder: Coder, state: State, at: Place, slot: int) -> int:
     """The kind of this cell's block, or -1 if the stream ends. Splits are coded only now, when they first matter."""
     kind = kind_at(state, at, 0, 0)
-    while kind < SETTLED:
+    while unlikely(kind < SETTLED):
         tall, wide = kind >> 2, kind & 3
         height, width = span_of(tall), span_of(wide)
         top, left = at.y & -height, at.x & -width

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
@@ -43,3 +44,17 @@ def load_word(_: Any, data: Any, start: Any) -> Any:
 @intrinsic
 def store_word(_: Any, data: Any, start: Any, word: Any) -> Any:
     return emit(types.void(data, start, word), lambda c: c.store(c.address(0, 8), _big_endian(c, c.scalar(2))))
+
+
+@intrinsic
+def unlikely(_: Any, value: Any) -> Any:
+    """Whether `value` is not zero. A test on this becomes a branch, which unlike a select adds no delay."""
+
+    def write(c: Call) -> Any:
+        flag = c.builder.icmp_signed("!=", c.scalar(0), INT64(0))
+        shape = ir.FunctionType(flag.type, [flag.type, flag.type])
+        return c.builder.call(
+            c.builder.module.declare_intrinsic("llvm.expect", [flag.type], shape), [flag, flag.type(0)]
+        )
+
+    return emit(types.boolean(value), write)
