@@ -6,13 +6,15 @@ import numpy as np
 import pyvips
 
 from blindpress.codec import context_training
-from blindpress.codec.contexts import Contexts
+from blindpress.codec.contexts import REFINE, Contexts
 from blindpress.codec.jpeg.repack import take_apart
 from blindpress.codec.jpeg.transform import Transform
 from training.builtin import photographs, save
 
 # Faster than for samples: a band's odds also depend on its step, which differs from file to file.
 _RATES = np.array((280, 900, 900, 0, 400, 120), np.int32)
+# Fewer than for samples: these take a tenth less time, for a thousandth more bytes at a cut.
+_PASSES = np.array(((250, 250), (90, 90), (35, 35), (REFINE, 0), (60, 0)), np.int32)
 
 
 def example_of(pixels: np.ndarray, random: np.random.Generator) -> context_training.Example:
@@ -34,7 +36,9 @@ def example_of(pixels: np.ndarray, random: np.random.Generator) -> context_train
 def learn(pictures: list[np.ndarray]) -> Contexts:
     random = np.random.default_rng(0)
     examples = [example_of(pixels, random) for pixels in pictures * 2]
-    contexts = context_training.learn_influence(context_training.untrained(), examples, steps=2000)
+    contexts = context_training.learn_influence(
+        context_training.untrained()._replace(passes=_PASSES), examples, steps=2000
+    )
     return context_training.learn_weights(contexts, examples, rates=(400, 300, 200, 100))._replace(rates=_RATES)
 
 

@@ -188,7 +188,7 @@ def test_an_unknown_built_in_model_asks_for_an_upgrade():
 
 
 def test_the_built_in_model_never_changes():
-    assert hashlib.sha256(path_of(1).read_bytes()).hexdigest()[:16] == "7d02d80ae6c98f0a"
+    assert hashlib.sha256(path_of(1).read_bytes()).hexdigest()[:16] == "8c662fb02dab96ed"
 
 
 def test_a_processor_without_vectors_decodes_the_same(tmp_path):

@@ -37,7 +37,7 @@ def waiting_in(state: State, framed: int, activity: int) -> int:
 def code_significance(coder: Coder, state: State, at: Place, alone: int, grouped: int) -> None:
     """A cell's share of a pass. Each find raises the activity around it, so the choice of slots is made afresh."""
     again = 0
-    if at.step < len(state.passes) - 2:
+    if alone == grouped:  # a pass over likely slots
         expect_signs(state, at)
     while True:
         slot = _code_singles(coder, state, at, waiting_in(state, at.framed, alone))

@@ -1,7 +1,7 @@
 """A JPEG's components, and where their blocks lie."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Self, TypeVar
 
@@ -84,6 +84,11 @@ class Frame:
         return np.ascontiguousarray(np.concatenate(parts, axis=1)), places
 
 
+@lru_cache(maxsize=16)
+def _stored(steps: tuple[int, ...]) -> bytes:
+    return b"".join(map(varint, steps))
+
+
 @dataclass(frozen=True)
 class Layout:
     """All that it takes to turn coefficients into a picture."""
@@ -98,7 +103,7 @@ class Layout:
         for n, ((down, across), steps) in enumerate(zip(self.frame.sampling, self.steps, strict=True)):
             repeated = n > 0 and steps == self.steps[n - 1]
             out.append(repeated << 4 | (across - 1) << 2 | (down - 1))
-            out += b"" if repeated else b"".join(map(varint, steps))
+            out += b"" if repeated else _stored(steps)
         return bytes(out)
 
     @classmethod

@@ -13,7 +13,7 @@ from blindpress.simd.memory import aligned_zeros, flat
 Floats = NDArray[np.float32]
 Pixels = NDArray[np.uint8]
 
-_RUN = 16  # samples at a time
+_RUN = 32  # samples at a time
 _HALF = 0.5 + 2**-10  # Flat areas often lie just halfway between levels, where the order of a sum must not matter.
 
 _interleave = lanes.shuffler(np.arange(2 * _RUN).reshape(2, _RUN).T)
@@ -84,7 +84,7 @@ def _stretch(values: Floats, stretches: NDArray[np.int64], y: int, height: int, 
 
 @inlined
 def _level(samples: Any) -> Any:
-    return lanes.floor(lanes.clip(samples, 0, 255))
+    return lanes.clip(lanes.convert(samples, np.int32), 0, 255)
 
 
 @inlined
@@ -112,7 +112,7 @@ def _paint(values: Floats, stretches: NDArray[np.int64], has_luma: bool, lines: 
         _stretch(values, stretches, y, height, width, lines)
         for x in range(0, width, _RUN):
             for n, levels in enumerate(_levels(lines, x, has_luma)):
-                lanes.store(lines, n * lines.shape[1] + x, levels)
+                lanes.store(lines, n * lines.shape[1] + x, lanes.convert(levels, np.float32))
         for n in range(channels):
             inversion = _inversion(n, channels, has_luma)
             for x in range(width):
@@ -131,13 +131,14 @@ def _separate(pixels: NDArray[Any], has_luma: bool, rows: Pixels) -> None:
 
 @inlined
 def _squares(levels: Any, rows: Pixels, at: int) -> Any:
-    difference = levels - lanes.convert(lanes.convert(lanes.load(rows, at, _RUN), np.int32), np.float32)
+    difference = levels - lanes.convert(lanes.load(rows, at, _RUN), np.int32)
     return difference * difference
 
 
 @inlined
-def _row_error(lines: Floats, has_luma: bool, channels: int, rows: Pixels, y: int, width: int) -> float:
-    sums, pitch = lanes.full(np.float32(0), _RUN), rows.shape[2]
+def _row_error(lines: Floats, has_luma: bool, channels: int, rows: Pixels, y: int, width: int) -> int:
+    """A tile's row can't overflow 32 bits."""
+    sums, pitch = lanes.full(np.int32(0), _RUN), rows.shape[2]
     squares = sums
     for x in range(0, width, _RUN):
         sums, at, levels = sums + squares, y * channels * pitch + x, _levels(lines, x, has_luma)

@@ -12,7 +12,9 @@ from blindpress.codec.jpeg.habits import Habits
 from blindpress.codec.jpeg.huffman import SHORT
 from blindpress.codec.jpeg.markers import Scan
 from blindpress.compiled import bare_kernel, inlined
-from blindpress.simd.words import as_int
+from blindpress.simd import lanes
+from blindpress.simd.memory import flat
+from blindpress.simd.words import as_int, lowest_one
 
 _END = re.compile(rb"\xff[^\x00\xd0-\xd7]")
 _SPARE_WORDS = 80  # The position is checked once a block, and a block takes at most 65 words.
@@ -54,20 +56,13 @@ def _signed(ahead: int, skip: int, size: int) -> int:
 
 
 @inlined
-def _correct(
-    words: Words, position: int, blocks: Blocks, block: int, k: int, last: int, shift: int, zeros: int
-) -> tuple[int, int]:
-    """Pass `zeros` zeros and stop at the next, giving a bit to each other coefficient: the position, and where."""
-    while k <= last:
-        value = as_int(blocks[block, k])
-        if value == 0 and zeros == 0:
-            break
-        # No branch on the value: half of them would be mispredicted.
-        blocks[block, k] = value + ((value > 0) - (value < 0)) * (peek(words, position) >> 31 << shift)
-        position += value != 0
-        zeros -= value == 0
-        k += 1
-    return position, k
+def _correct(words: Words, position: int, blocks: Blocks, block: int, which: int, shift: int) -> int:
+    """Give a bit to each coefficient in the mask `which`. The new position."""
+    while which:
+        at = 64 * block + lowest_one(which)
+        flat(blocks)[at] += (flat(blocks)[at] >> 15 | 1) * (peek(words, position) >> 31 << shift)
+        position, which = position + 1, which & (which - 1)
+    return position
 
 
 @bare_kernel
@@ -111,6 +106,9 @@ def _read(
                         previous[place] += _signed(ahead, length, size)
                         blocks[block, 0] = previous[place] << shift
                         position += length + size
+                known = 0  # the coefficients ahead that earlier scans made nonzero
+                if refines and last:
+                    known = lanes.at_least(abs(lanes.load(blocks, 64 * block, 64)), 1) & -1 << k & ~(-2 << last)
                 while k <= last and left == 0:
                     ahead = peek(words, position)
                     length, symbol = _code(tables, 2 * place + 1, ahead)
@@ -126,7 +124,11 @@ def _read(
                     position += length + size
                     run = 0
                     if refines:
-                        position, k = _correct(words, position, blocks, block, k, last, shift, zeros)
+                        free = ~known & -1 << k
+                        for _ in range(zeros):
+                            free &= free - 1
+                        k, passed = lowest_one(free), known & ~(free | -free)
+                        position, known = _correct(words, position, blocks, block, passed, shift), known ^ passed
                     else:
                         k += zeros
                     if k > last:
@@ -135,8 +137,7 @@ def _read(
                     k += 1
                 if left:
                     left -= 1
-                    if refines:
-                        position, k = _correct(words, position, blocks, block, k, last, shift, 64)
+                    position = _correct(words, position, blocks, block, known, shift)
         if position > bits:
             return -1, 0
         spare = -position & 7
