@@ -38,14 +38,14 @@ def main():
     rows = [[name, *(cell(found[measure.name]) for measure in MEASURES)] for name, found in forms.items()]
     chances = [[finding["chance"] for finding in by_measure[measure.name]] for measure in MEASURES]
     units = [by_measure[measure.name][0]["unit"] for measure in MEASURES]
-    rows.append(["Chance, at most", *map(number, map(max, chances), units)])
+    rows.append(["The mean by chance, at most", *map(number, map(max, chances), units)])
     publish("leaks", ["Scheme", *(measure.title for measure in MEASURES)], rows)
     errors = [finding["rms_error"] for finding in forms["unitary, as published"]["means"]]
     rows = [
         ["Error of the patch means, `unitary` as published", f"{median(errors):.2f} grey levels", ""],
         ["Time for one image, with all schemes", f"{median(seconds for _, seconds in audits):.0f} s", "60 s"],
     ]
-    publish("audit", [f"Median of {len(audits)} Kodak images", "Measured", "Target"], rows)
+    publish("audit", [f"Median of {len(audits)} photographs", "Measured", "Target"], rows)
 
 
 if __name__ == "__main__":
