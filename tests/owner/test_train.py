@@ -7,6 +7,7 @@ from pictures import photograph, psnr
 from PIL import Image
 
 import blindpress
+from blindpress.codec.builtin import builtin_model
 from blindpress.errors import ImageError, StoreError, UsageError
 from blindpress.owner.training import corpus, trial
 
@@ -161,3 +162,8 @@ def test_the_gain_is_the_ratio_of_sizes_at_equal_quality():
     curve = np.column_stack([[50, 65, 70, 80], np.log([1000, 500, 4000, 1000])])  # over it: 1, 1 / 4, 1, 1 / 4
     assert trial.size_ratio([curve], [reference]) == pytest.approx(0.5)
     assert trial.size_ratio([curve[:0]], [reference]) is None
+
+
+def test_with_no_image_to_spare_the_planes_keep_their_built_in_weights():
+    model = blindpress.train([photograph()], stages="examples,planes,exact")
+    np.testing.assert_array_equal(model.arrays["planes.weights"], builtin_model().arrays["planes.weights"])

@@ -57,6 +57,8 @@ def learn_weights(contexts: Contexts, examples: Sequence[Example], rates: Sequen
 
     The result is the mean over the last round, since the weights at its end lean towards its last examples.
     """
+    if not examples:
+        return contexts
     random, weights = np.random.default_rng(seed), contexts.weights
     for rate in rates:
         total = np.zeros(cx.WEIGHTS, np.int64)
