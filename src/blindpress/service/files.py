@@ -15,7 +15,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from blindpress.batch import Place, Stat, Task
 from blindpress.batch.indexes import first_layers, index_at, span
-from blindpress.batch.place import CHUNK_BYTES
+from blindpress.batch.place import CHUNK_BYTES, DICTIONARIES
 from blindpress.batch.served import MODIFIED_HEADER
 from blindpress.batch.shrinking import Shrink
 from blindpress.errors import Error, MissingError, UsageError
@@ -23,7 +23,7 @@ from blindpress.format.container import Index, truncate
 from blindpress.provider.info import facts
 from blindpress.provider.target import Target, parse_size
 from blindpress.service.refusals import Refusal, plain
-from blindpress.service.state import BINARY, DICTIONARIES, TAKES_BYTES, State, body_of, state_of
+from blindpress.service.state import BINARY, TAKES_BYTES, State, body_of, state_of
 
 
 class _AnyName(PathConvertor):

@@ -10,6 +10,7 @@ from fastapi import Request
 
 from blindpress.atomic import PARTIAL_NAME
 from blindpress.batch import Place, locate
+from blindpress.batch.place import DICTIONARIES
 from blindpress.errors import UsageError
 from blindpress.provider.target import format_size
 from blindpress.service.jobs import Jobs
@@ -17,7 +18,6 @@ from blindpress.service.refusals import Refusal
 
 R = TypeVar("R")
 
-DICTIONARIES = ".blindpress-dictionaries"  # the folder of the store that holds them
 BINARY = "application/octet-stream"
 TAKES_BYTES = {
     "requestBody": {"required": True, "content": {BINARY: {"schema": {"type": "string", "format": "binary"}}}}

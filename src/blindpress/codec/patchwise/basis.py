@@ -6,7 +6,7 @@ Signal i has the atoms `indices[starts[i] : starts[i + 1]]` of an int16 `diction
 import numpy as np
 
 from blindpress.codec.patchwise.coder import Array
-from blindpress.compiled import kernel, kernel_with
+from blindpress.compiled import bare_kernel, kernel
 
 MOST_STEPS = 255  # atoms for one signal
 _BITS = 24  # of a direction's fraction
@@ -39,7 +39,7 @@ def synthesise(dictionary: Array, starts: Array, indices: Array, values: Array) 
     return signals
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _extend(directions: Array, k: int, atom: Array) -> None:
     """Make directions[k] the unit vector along what the earlier ones leave of `atom`."""
     new = directions[k]
@@ -56,7 +56,7 @@ def _extend(directions: Array, k: int, atom: Array) -> None:
         new[t] = (new[t] * inverse + (1 << 35)) >> 36
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _inner(left: Array, right: Array) -> int:
     total = 0
     for t in range(len(left)):

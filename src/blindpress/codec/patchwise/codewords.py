@@ -19,7 +19,7 @@ from blindpress.codec.model import Model
 from blindpress.codec.patchwise import coder
 from blindpress.codec.patchwise.coder import STEPS, Array, Codes, Curve, Goal, Grid, Ledger, code_flag
 from blindpress.codec.rangecoder import CERTAIN, Coder, code_symbol, exhausted, position
-from blindpress.compiled import kernel_with
+from blindpress.compiled import bare_kernel
 from blindpress.format.wire import Buffer
 from blindpress.parallel import in_threads
 from blindpress.sparse import nearest
@@ -225,7 +225,7 @@ def _slope(tables: Tables, number: int) -> float:
     return float(tables.slopes[layer]) * 4.0**power
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _code_round(coder: Coder, odds: Array, contexts: Array, cumulative: Array, choices: Array, lengths: Array) -> int:
     """How many of the `choices` the stream holds."""
     for i in range(len(choices)):
@@ -237,7 +237,7 @@ def _code_round(coder: Coder, odds: Array, contexts: Array, cumulative: Array, c
     return len(choices)
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def _add(signals: Array, codewords: Array, rows: Array, indices: Array, scales: Array) -> None:
     for i in range(len(rows)):
         for t in range(signals.shape[1]):

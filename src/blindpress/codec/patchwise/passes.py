@@ -13,7 +13,7 @@ from blindpress.codec.patchwise.basis import MOST_STEPS
 from blindpress.codec.patchwise.coder import Array, code_flag
 from blindpress.codec.patchwise.prices import BIT, Prices, code_atom, full_price, remember
 from blindpress.codec.rangecoder import Coder, code_raw, exhausted, position
-from blindpress.compiled import inlined, kernel_with
+from blindpress.compiled import bare_kernel, inlined
 
 SLIDE = 16  # levels in a pass; twice as many double a threshold
 FINEST, COARSEST = 16, 79  # passes. The finest has a threshold of one sample.
@@ -65,7 +65,7 @@ def _level(number: int, signal: int, signals: int) -> int:
     return SLIDE * number + SLIDE - 1 - SLIDE * signal // signals
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def refine(coder: Coder, odds: Array, sent: Sent, count: int, number: int, signals: int) -> None:
     """The first half of pass `number`, for the `count` atoms sent before it."""
     for e in range(count):
@@ -82,7 +82,7 @@ def refine(coder: Coder, odds: Array, sent: Sent, count: int, number: int, signa
         sent.low[e], sent.width[e], sent.lengths[e] = low, width, position(coder)
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def extend(
     coder: Coder,
     odds: Array,

@@ -11,7 +11,7 @@ import numpy as np
 from blindpress import sparse
 from blindpress.codec.patchwise.coder import Array, rounded
 from blindpress.codec.rangecoder import CERTAIN, Coder, code_symbol
-from blindpress.compiled import inlined, kernel_with
+from blindpress.compiled import bare_kernel, inlined
 
 RANK = 16
 GROUP = 64  # An index is coded as its group and its place there, since a probability has only 15 bits.
@@ -68,7 +68,7 @@ def full_price(prices: Prices, memory: Array, atom: int) -> int:
     return max(prices.base[atom] + (total >> 6) + EXTRA_BITS * BIT, LEAST_BITS * BIT)
 
 
-@kernel_with(_nrt=False)
+@bare_kernel
 def code_atom(coder: Coder, prices: Prices, memory: Array, work: Array, atom: int) -> int:
     """An atom's index, with a probability near 2 ** -price."""
     base, weights, count = prices.base, prices.weights, len(prices.base)
