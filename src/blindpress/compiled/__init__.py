@@ -1,27 +1,16 @@
 """How kernels are compiled."""
 
 import contextlib
-import hashlib
 import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
+from blindpress.compiled.cache import KernelCache
+
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-def _digest_of_sources() -> str:
-    """Of all that kernels are compiled from."""
-    here = Path(__file__)
-    parts = "codec", "format", "simd", "sparse"
-    paths = sorted(path for part in parts for path in (here.parent / part).rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in (here, *paths))).hexdigest()[:12]
-
-
-_SOURCES = _digest_of_sources()
 
 
 class _FirstCompilation(event.Listener):
@@ -45,12 +34,9 @@ def kernel_with(**options: Any) -> Callable[[F], F]:
     """A decorator that compiles with Numba's `options`, releases the GIL and caches the result on disk."""
 
     def compile_lazily(function: F) -> F:
-        # Numba names a cached kernel after its function, and notices a change to that one file only. Without this, an
-        # upgrade could run old code wherever a kernel calls one in another file.
-        function.__qualname__ += f"_{_SOURCES}"
         compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
         with contextlib.suppress(RuntimeError):  # Nowhere to write: compile in every process.
-            compiled.enable_caching()
+            compiled._cache = KernelCache(function)
         return cast(F, compiled)
 
     return compile_lazily
