@@ -11,7 +11,7 @@ from blindpress.owner.sealing import Readers
 from fuzz import Parts, must_work
 from fuzz.mutating import choices_for, mutated
 from tests.image_files import XMP, camera_tags
-from tests.jpegs import by_mozjpeg, by_pillow
+from tests.jpegs import before_restarts, by_mozjpeg, by_pillow, with_late_height
 from tests.pictures import photograph
 
 KEY = blindpress.Key(bytes(32))
@@ -28,6 +28,7 @@ SOURCES = [
     by_pillow(RGB, optimize=True) + b"between" + by_pillow(RGB[:9, :17], "L", optimize=True) + b"video",
     by_pillow(photograph(8, 790), "L", quality=10, optimize=True),
     by_mozjpeg(RGB, interlace=True, optimize_scans=True),
+    before_restarts(with_late_height(by_pillow(RGB, restart_marker_blocks=2), 0), b"\0\xff")[:-2] + b"\xff\x34video",
 ]
 
 

@@ -1,6 +1,7 @@
 """JPEG files for tests, from libjpeg-turbo (Pillow) and mozjpeg (pyvips)."""
 
 import io
+import re
 import shutil
 import subprocess
 
@@ -42,3 +43,24 @@ def mutated(data, rng):
         other = rng.choice([0, 1, 0x11, 0xFF, rng.integers(256)], rng.choice([1, 1, 1, 0, 2]))
         out[near : near + 1] = bytes(other.tolist())
     return bytes(out)
+
+
+def _size_at(data):
+    return re.search(rb"\xff[\xc0-\xc3\xc9\xca]", data).end() + 3
+
+
+def with_size(data, height, width=None):
+    """`data`, with another size in its frame header."""
+    at = _size_at(data)
+    size = height.to_bytes(2) + (width.to_bytes(2) if width else data[at + 2 : at + 4])
+    return data[:at] + size + data[at + 4 :]
+
+
+def with_late_height(data, placeholder):
+    """`data`, with its height in a DNL segment after the first scan."""
+    after = re.compile(rb"\xff[^\0\xd0-\xd7]").search(data, data.index(b"\xff\xda") + 2).start()
+    return with_size(data[:after] + b"\xff\xdc\0\4" + data[_size_at(data) :][:2] + data[after:], placeholder)
+
+
+def before_restarts(data, stray):
+    return re.sub(rb"\xff[\xd0-\xd7]", lambda found: stray + found[0], data)

@@ -134,7 +134,7 @@ class Image:
         self.scans, self.codes, self.tables, self.steps, self.interval = [], {}, {}, {}, 0
         at, jfif, adobe = at + 2, False, None
         while (found := MARKER.search(skeleton, at)) and (marker := found[0][1]) != 0xD9:
-            at = found.end() + int.from_bytes(skeleton[found.end() : found.end() + 2])
+            at = found.end() + max(int.from_bytes(skeleton[found.end() : found.end() + 2]), 2)
             body = skeleton[found.end() + 2 : at]
             if marker <= 0xC2:
                 self.progressive, self.names = marker == 0xC2, body[6::3]
@@ -271,7 +271,10 @@ def rebuild(stream, shape, model, metadata):
     frames = whole_frames(cursor, model, layouts, shape[1:3])
 
     recipe = Cursor(zlib.decompressobj(-15, dictionary).decompress(cursor.counted()))
-    count = recipe.varint()
+    count, edits = recipe.varint(), []
+    if count == 0:
+        edits = [(recipe.varint(), recipe.varint(), recipe.counted()) for _ in range(recipe.varint())]
+        count = recipe.varint()
     habits = iter(
         [(recipe.varint(), recipe.varint(), recipe.counted(), recipe.counted()) for _ in range(recipe.varint())]
     )
@@ -289,4 +292,5 @@ def rebuild(stream, shape, model, metadata):
             copied = scan.end
         end = image.end
     assert not cursor.read()
-    return source + skeleton[copied:]
+    regular = Cursor(source + skeleton[copied:])
+    return b"".join(regular.take(kept + dropped)[:kept] + new for kept, dropped, new in edits) + regular.read()

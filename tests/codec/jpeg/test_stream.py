@@ -114,7 +114,7 @@ def test_a_profile_is_stored_once(encrypt):
 
 
 UNUSUAL = {
-    "a fill byte": lambda: by_pillow(photograph(), restart_marker_rows=1).replace(b"\xff\xd1", b"\xff\xff\xd1"),
+    "a misnumbered restart": lambda: by_pillow(photograph(), restart_marker_rows=1).replace(b"\xff\xd1", b"\xff\xd5"),
     "arithmetic codes": lambda: by_cjpeg(photograph(), "-arithmetic"),
     "a factor of 3": lambda: by_cjpeg(photograph(), "-sample", "3x1"),
     "12 bits": lambda: imagecodecs.jpeg8_encode(photograph().astype(np.uint16) << 4, bitspersample=12),

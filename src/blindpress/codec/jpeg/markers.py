@@ -1,20 +1,50 @@
-"""The marker segments of a JPEG (ITU-T T.81, annex B), as far as its scans depend on them."""
+"""The marker segments of a JPEG (ITU-T T.81, annex B), and what its scans depend on."""
 
 import re
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from blindpress.codec.jpeg.frame import Frame, Layout, require
+from blindpress.errors import DamagedImageError
 
 MOST_SCANS = 64  # each one may visit every block, however short it is
 MOST_SEGMENTS = 4096
 MOST_TABLE_BYTES = 4096  # in one segment; eight of the largest tables take about half
 START = b"\xff\xd8"
+END, SCAN, LS_FRAME = 0xD9, 0xDA, 0xF7
+FRAMES = {*range(0xC0, 0xD0), LS_FRAME} - {0xC4, 0xC8, 0xCC}
 
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")  # Stray bytes and restart markers between segments are passed over.
+_AFTER_CODED_DATA = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 _SEQUENTIAL, _PROGRESSIVE = (0xC0, 0xC1), 0xC2
-_HUFFMAN, _END, _SCAN, _STEPS, _RESTARTS, _JFIF, _ADOBE = 0xC4, 0xD9, 0xDA, 0xDB, 0xDD, 0xE0, 0xEE
+_HUFFMAN, _STEPS, _RESTARTS, _JFIF, _ADOBE = 0xC4, 0xDB, 0xDD, 0xE0, 0xEE
+
+
+class Segment(NamedTuple):
+    marker: int
+    start: int  # of the body
+    body: bytes
+    end: int  # of the body or, for a scan, of the coded data and stray bytes that follow it
+
+
+def segments(data: bytes, start: int = 0) -> Iterator[Segment]:
+    """Those of the image at `start`, as far as the end of the data or its end marker, which is then the last."""
+    require(start >= 0 and data.startswith(START, start), "it has no start marker")
+    end = start + len(START)
+    while found := _MARKER.search(data, end):
+        marker, start = found[0][1], found.end()
+        if marker == END:
+            yield Segment(END, start, b"", start)
+            return
+        end = start + max(int.from_bytes(data[start : start + 2]), 2)
+        if end > len(data):
+            raise DamagedImageError("the image is cut off")
+        body = data[start + 2 : end]
+        if marker == SCAN:
+            end = found.start() if (found := _AFTER_CODED_DATA.search(data, end)) else len(data)
+        yield Segment(marker, start + 2, body, end)
 
 
 @dataclass(frozen=True)
@@ -29,15 +59,16 @@ class Scan:
     shift: int  # the lowest bit that it codes
     refines: bool  # earlier scans gave the higher bits
     interval: int  # units between restart markers, or 0
+    start: int  # where its coded data starts
+    end: int  # where the next marker does
 
 
 class Walk:
-    """Goes through one image's segments. After each scan, the caller moves `position` past any coded data."""
+    """Goes through one image's segments, and keeps the tables that they define."""
 
-    def __init__(self, data: bytes, position: int = 0) -> None:
-        require(position >= 0 and data.startswith(START, position), "it has no start marker")
-        self.data = data
-        self.position = position + len(START)
+    def __init__(self, data: bytes, start: int = 0) -> None:
+        self._segments = segments(data, start)
+        self.end = len(data)  # of the image, once every scan has been passed
         self.notes: list[tuple[int, int]] = []  # where the bodies of application segments and comments lie
         self._steps: dict[int, tuple[int, ...]] = {}  # each component's quantiser, as it stood at its first scan
         self._frame: Frame | None = None
@@ -63,12 +94,17 @@ class Walk:
 
     def scans(self) -> Iterator[Scan]:
         count = 0
-        for marker, body in self._segments():
+        for number, (marker, start, body, end) in enumerate(self._segments):
+            require(number < MOST_SEGMENTS, "it has too many segments")
+            if marker >= _JFIF:
+                self.notes.append((start, end))
             require(marker not in (_HUFFMAN, _STEPS) or len(body) <= MOST_TABLE_BYTES, "it has too many tables")
-            if marker == _SCAN:
+            if marker == SCAN:
                 count += 1
                 require(count <= MOST_SCANS, "it has too many scans")
-                yield self._scan(body)
+                yield self._scan(body, start + len(body), end)
+            elif marker == END:
+                self.end = end
             elif marker == _HUFFMAN:
                 self._define_huffman(body)
             elif marker == _STEPS:
@@ -81,20 +117,6 @@ class Walk:
                 self._adobe = body[11]
             elif marker < 0xD0:
                 self._define_frame(marker, body)
-
-    def _segments(self) -> Iterator[tuple[int, bytes]]:
-        for _ in range(MOST_SEGMENTS):
-            found = _MARKER.search(self.data, self.position)
-            self.position = found.end() if found else len(self.data)
-            if not found or found[0][1] == _END:
-                return
-            length = int.from_bytes(self.data[self.position : self.position + 2])
-            require(2 <= length <= len(self.data) - self.position, "a segment is cut short")
-            self.position += length
-            if found[0][1] >= _JFIF:
-                self.notes.append((found.end() + 2, self.position))
-            yield found[0][1], self.data[found.end() + 2 : self.position]
-        require(False, "it has too many segments")
 
     def _define_frame(self, marker: int, body: bytes) -> None:
         require(marker in (*_SEQUENTIAL, _PROGRESSIVE), "it is arithmetic-coded, lossless or hierarchical")
@@ -119,7 +141,7 @@ class Walk:
             require(len(body) > layout.size, "a quantisation table is cut short")
             self._quantisers[body[0] & 15], body = layout.unpack_from(body, 1), body[1 + layout.size :]
 
-    def _scan(self, body: bytes) -> Scan:
+    def _scan(self, body: bytes, start: int, end: int) -> Scan:
         require(self._frame and body and 1 <= body[0] <= 4 and len(body) == 4 + 2 * body[0], "a scan is malformed")
         assert self._frame is not None
         components = tuple(self._names.find(name) for name in body[1:-3:2])
@@ -131,4 +153,4 @@ class Walk:
         first, last, bits = body[-3:] if self._progressive else (0, 63, 0)
         band = last == 0 if first == 0 else first <= last < 64 and len(components) == 1
         require(not self._progressive or (band and bits & 15 < 14), "a scan's band is wrong")
-        return Scan(self._frame, components, tables, first, last, bits & 15, bits > 15, self._interval)
+        return Scan(self._frame, components, tables, first, last, bits & 15, bits > 15, self._interval, start, end)

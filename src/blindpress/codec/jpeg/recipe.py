@@ -2,19 +2,22 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from blindpress.codec.jpeg.edits import Edit, read_edits, write_edits
 from blindpress.codec.jpeg.frame import require
 from blindpress.codec.jpeg.habits import Habits
 from blindpress.codec.jpeg.markers import MOST_SCANS
+from blindpress.format.deflate import RAW, inflate
 from blindpress.format.wire import Buffer, Reader, counted, varint
 
 MOST_IMAGES = 4
 MOST_BYTES = 1 << 30
+_EDITED = 0  # in place of the number of images: edits come first
 _SHORTEST_QUOTE = 24
 _MOST_SEARCHED = 1 << 32  # bytes, over all searches for quotes
 
@@ -37,28 +40,28 @@ class Recipe:
     images: int  # the first, and those appended to it, whose scans were taken out
     skeleton: bytes  # the file without those scans' coded data
     habits: list[Habits]  # for each of those scans
+    edits: list[Edit] = field(default_factory=list)  # from the file that these describe to an irregular source
 
     def to_bytes(self, notes: Iterable[tuple[int, int]], known: bytes, layout: bytes) -> bytes:
         """Those of the skeleton's `notes` that are in `known` are quoted from there. `layout` has the quantisers."""
-        fields = [varint(self.images), varint(len(self.habits)), *(habits.to_bytes() for habits in self.habits)]
+        fields = [varint(_EDITED), write_edits(self.edits)] if self.edits else []
+        fields += [varint(self.images), varint(len(self.habits)), *(habits.to_bytes() for habits in self.habits)]
         done = 0
         for start, at, length in _quotes(self.skeleton, notes, known):
             fields += [counted(self.skeleton[done:start]), varint(at), varint(length)]
             done = start + length
-        deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS, zdict=layout + USUAL)
+        deflater = zlib.compressobj(wbits=RAW, zdict=layout + USUAL)
         return deflater.compress(b"".join([*fields, counted(self.skeleton[done:])])) + deflater.flush()
 
     @classmethod
     def from_bytes(cls, stored: Buffer, known: bytes, layout: bytes, size: int) -> Self:
         """`size` is the source's. The skeleton is no longer."""
         require(size <= MOST_BYTES, "it is too large")
-        inflater = zlib.decompressobj(-zlib.MAX_WBITS, layout + USUAL)
-        try:
-            reader = Reader(inflater.decompress(stored, MOST_BYTES))
-        except zlib.error:
-            reader = Reader(b"")
-        require(inflater.eof and not inflater.unused_data, "its markers can't be inflated")
-        images, scans = reader.varint(), reader.varint()
+        reader = Reader(b"".join(inflate([stored], MOST_BYTES, "the JPEG's markers", dictionary=layout + USUAL)))
+        edits = []
+        if (images := reader.varint()) == _EDITED:
+            edits, images = read_edits(reader), reader.varint()
+        scans = reader.varint()
         require(1 <= images <= MOST_IMAGES and scans <= images * MOST_SCANS, "it has too many images or scans")
         habits = [Habits.read(reader) for _ in range(scans)]
         skeleton = bytearray(reader.counted())
@@ -67,7 +70,7 @@ class Recipe:
             require(length >= _SHORTEST_QUOTE and at + length <= len(known), "it quotes what the metadata lacks")
             skeleton += known[at : at + length] + reader.counted()
             require(len(skeleton) <= size, "it is longer than stated")
-        return cls(images, bytes(skeleton), habits)
+        return cls(images, bytes(skeleton), habits, edits)
 
 
 def _quotes(skeleton: bytes, notes: Iterable[tuple[int, int]], known: bytes) -> Iterator[tuple[int, int, int]]:

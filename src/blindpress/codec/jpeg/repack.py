@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from blindpress.codec.jpeg.edits import Edit, edited, growth, undoing
 from blindpress.codec.jpeg.frame import Blocks, Layout, require
 from blindpress.codec.jpeg.habits import Habits
 from blindpress.codec.jpeg.markers import START, Walk
+from blindpress.codec.jpeg.outline import outline_of
 from blindpress.codec.jpeg.recipe import MOST_BYTES, MOST_IMAGES, Recipe
 from blindpress.codec.jpeg.scan_reader import read_scan
 from blindpress.codec.jpeg.scan_writer import write_scan
@@ -27,7 +29,9 @@ class Image:
 @dataclass(frozen=True)
 class _Found:
     image: Image
-    scans: list[tuple[int, Habits]]  # where each one's coded data starts
+    habits: list[Habits]
+    repairs: list[Edit]  # make the image a regular one
+    to_skeleton: list[Edit]  # do that, and take its scans' coded data out
     end: int
 
 
@@ -53,45 +57,46 @@ def put_together(
     """The file, of `size` bytes. `appended` gives the coefficients of each image after those `shown`."""
     recipe = Recipe.from_bytes(stored, known, shown[0].layout.to_bytes(), size)
     require(len(shown) <= recipe.images, "it has too few images")
-    require(len(recipe.skeleton) + sum(habits.size for habits in recipe.habits) == size, "its size is wrong")
-    pieces, habits, done, start = [], recipe.habits[::-1], 0, 0
+    regular = len(recipe.skeleton) + sum(habits.size for habits in recipe.habits)
+    require(regular + growth(recipe.edits) == size and regular <= MOST_BYTES, "its size is wrong")
+    coded, habits, start = list[Edit](), recipe.habits[::-1], 0
     for number in range(recipe.images):
         walk = Walk(recipe.skeleton, start)
-        scans = [(walk.position, scan) for scan in walk.scans()]
+        scans = list(walk.scans())
         layout = walk.layout()
         require(len(scans) <= len(habits), "it has too many scans")
         require(layout.frame.pixels <= shown[0].layout.frame.pixels, "an image is larger than the first")
         image = shown[number] if number < len(shown) else Image(layout, appended(layout))
         require(image.layout == layout, "its markers don't match its coefficients")
-        for position, scan in scans:
-            pieces += [recipe.skeleton[done:position], write_scan(scan, habits.pop(), image.blocks)]
-            done = position
-        start = recipe.skeleton.find(_NEXT_IMAGE, walk.position)
+        coded += [Edit(scan.start, scan.start, write_scan(scan, habits.pop(), image.blocks)) for scan in scans]
+        start = recipe.skeleton.find(_NEXT_IMAGE, walk.end)
     require(not habits, "it has too few scans")
-    return b"".join([*pieces, recipe.skeleton[done:]])
+    return edited(edited(recipe.skeleton, coded), recipe.edits)
 
 
 def _read_image(data: bytes, start: int, pixels: int) -> _Found:
-    walk, scans = Walk(data, start), list[tuple[int, Habits]]()
+    outline = outline_of(data, start)
+    repaired = outline.repaired(data)
+    walk, all_habits, all_strays, cuts = Walk(repaired, start), list[Habits](), list[Edit](), list[Edit]()
     for scan in walk.scans():
-        if not scans:
+        if not cuts:
             require(scan.frame.pixels <= pixels, "it is larger than its picture")
             blocks = np.zeros((scan.frame.starts[-1], 64), np.int16)
-        habits = read_scan(scan, data, walk.position, blocks)
-        scans.append((walk.position, habits))
-        walk.position += habits.size
-    return _Found(Image(walk.layout(), blocks), scans, walk.position)
+        habits, strays = read_scan(scan, repaired, blocks)
+        all_habits.append(habits)
+        all_strays += strays
+        cuts.append(Edit(scan.start, scan.start + habits.size - growth(strays)))
+    image = Image(walk.layout(), blocks)
+    return _Found(image, all_habits, sorted(outline.repairs + all_strays), sorted(outline.repairs + cuts), outline.end)
 
 
 def _checked(data: bytes, found: list[_Found], known: bytes) -> tuple[list[Image], bytes]:
-    images, scans = [each.image for each in found], [scan for each in found for scan in each.scans]
-    ends = [0, *(start + habits.size for start, habits in scans)]
-    skeleton = b"".join(
-        data[end:start] for end, start in zip(ends, [*(start for start, _ in scans), None], strict=True)
-    )
+    images = [each.image for each in found]
+    skeleton = edited(data, (edit for each in found for edit in each.to_skeleton))
+    edits = undoing(data, (edit for each in found for edit in each.repairs))
     walk = Walk(skeleton)
     next(walk.scans())  # The metadata comes before the first scan.
-    recipe = Recipe(len(images), skeleton, [habits for _, habits in scans])
+    recipe = Recipe(len(images), skeleton, [habits for each in found for habits in each.habits], edits)
     stored = recipe.to_bytes(walk.notes, known, images[0].layout.to_bytes())
     later = iter(images[1:])
     again = put_together(images[:1], stored, known, len(data), lambda _: next(later).blocks)

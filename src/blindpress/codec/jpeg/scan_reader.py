@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec.jpeg import huffman
 from blindpress.codec.jpeg.bits import Words, peek
+from blindpress.codec.jpeg.edits import Edit
 from blindpress.codec.jpeg.frame import Blocks, require
 from blindpress.codec.jpeg.habits import Habits
 from blindpress.codec.jpeg.huffman import SHORT
@@ -16,26 +17,35 @@ from blindpress.simd import lanes
 from blindpress.simd.memory import flat
 from blindpress.simd.words import as_int, lowest_one
 
-_END = re.compile(rb"\xff[^\x00\xd0-\xd7]")
+_RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 _SPARE_WORDS = 80  # The position is checked once a block, and a block takes at most 65 words.
 
 
-def read_scan(scan: Scan, data: bytes, start: int, blocks: Blocks) -> Habits:
-    """Add what the scan at `start` holds to `blocks`. Only writing it again shows that nothing was missed."""
-    end = _END.search(data, start)
-    plain = data[start : end.start() if end else None].replace(b"\xff\0", b"\xff")
-    words = np.frombuffer(plain + bytes(4 * _SPARE_WORDS - len(plain) % 4), ">u4").astype(np.uint32)
+def read_scan(scan: Scan, data: bytes, blocks: Blocks) -> tuple[Habits, list[Edit]]:
+    """Add what a scan holds to `blocks`. Only writing it again shows that nothing was missed.
+
+    The edits remove the stray bytes before its restart markers, which the habits' size leaves out.
+    """
     order, places = scan.frame.order(scan.components)
     interval = scan.interval or len(order)
+    count = -(-len(order) // interval)
+    stuffed = _RESTART.split(data[scan.start : scan.end], count)[:count]
+    require(len(stuffed) == count, "a scan is cut short or corrupt")
+    plain = [part.replace(b"\xff\0", b"\xff") for part in stuffed]
+    edges = np.cumsum([0, *map(len, plain)])
+    words = np.frombuffer(b"".join([*plain, bytes(4 * _SPARE_WORDS - edges[-1] % 4)]), ">u4").astype(np.uint32)
     tables = np.stack([huffman.for_reading(table) for table in scan.tables])
-    runs, padding = np.zeros(order.size, np.uint16), np.zeros(-(-len(order) // interval), np.uint8)
-    band = scan.first, scan.last, scan.shift, scan.refines
-    previous = np.zeros(4, np.int64)
-    used, longest = _read(words, 8 * len(plain), tables, order, places, interval, band, blocks, previous, runs, padding)
-    require(used >= 0, "a scan is cut short or corrupt")
-    stuffed = plain.count(b"\xff", 0, used) - (len(padding) - 1)
-    breaks = np.packbits((runs > 0) & (runs < longest))
-    return Habits(used + stuffed, longest, breaks.tobytes().rstrip(b"\0"), padding.tobytes().rstrip(b"\0"))
+    runs, padding, used = np.zeros(order.size, np.uint16), np.zeros(count, np.uint8), np.zeros(count, np.int64)
+    band, previous = (scan.first, scan.last, scan.shift, scan.refines), np.zeros(4, np.int64)
+    longest = _read(words, edges, tables, order, places, interval, band, blocks, previous, runs, padding, used)
+    require(longest, "a scan is cut short or corrupt")
+    sizes = [size + part.count(b"\xff", 0, size) for part, size in zip(plain, used.tolist(), strict=True)]
+    strays, start = [], scan.start
+    for part, size in zip(stuffed[:-1], sizes, strict=False):
+        strays += [Edit(start + size, start + len(part))] if size < len(part) else []
+        start += len(part) + 2
+    breaks = np.packbits((runs > 0) & (runs < longest)).tobytes()
+    return Habits(sum(sizes) + 2 * (count - 1), longest, breaks.rstrip(b"\0"), padding.tobytes().rstrip(b"\0")), strays
 
 
 @inlined
@@ -68,7 +78,7 @@ def _correct(words: Words, position: int, blocks: Blocks, block: int, which: int
 @bare_kernel
 def _read(
     words: Words,
-    bits: int,
+    edges: NDArray[np.int64],
     tables: NDArray[np.uint16],
     order: NDArray[np.int32],
     places: NDArray[np.uint8],
@@ -78,21 +88,23 @@ def _read(
     previous: NDArray[np.int64],
     runs: NDArray[np.uint16],
     padding: NDArray[np.uint8],
-) -> tuple[int, int]:
-    """The bytes used (-1 for a corrupt scan), and the longest end-of-band run.
+    used: NDArray[np.int64],
+) -> int:
+    """The longest end-of-band run, or 0 for a corrupt scan.
 
+    Restart interval n lies between the bytes `edges[n]` and `edges[n + 1]`, and `used[n]` gets how many it takes.
     Where a block starts a run and codes nothing else, `runs` gets the length of the run that ended just before it.
     """
     first, last, shift, refines = band
-    position, longest = -16, 1
+    longest = 1
     for segment in range(len(padding)):
-        position += 16  # the restart marker
+        position, bits = 8 * edges[segment], 8 * edges[segment + 1]
         previous[0] = previous[1] = previous[2] = previous[3] = 0
         run = left = 0
         for unit in range(segment * interval, min((segment + 1) * interval, len(order))):
             for slot in range(len(places)):
                 if position > bits:
-                    return -1, 0
+                    return 0
                 block, place, k = as_int(order[unit, slot]), as_int(places[slot]), first
                 if first == 0:
                     ahead, k = peek(words, position), 1
@@ -102,7 +114,7 @@ def _read(
                     else:
                         length, size = _code(tables, 2 * place, ahead)
                         if length == 0 or size > 15:
-                            return -1, 0
+                            return 0
                         previous[place] += _signed(ahead, length, size)
                         blocks[block, 0] = previous[place] << shift
                         position += length + size
@@ -114,7 +126,7 @@ def _read(
                     length, symbol = _code(tables, 2 * place + 1, ahead)
                     zeros, size = symbol >> 4, symbol & 15
                     if length == 0:
-                        return -1, 0
+                        return 0
                     if size == 0 and zeros < 15:
                         runs[unit] = run if k == first else 0
                         run = left = 1 << zeros | ahead >> (32 - length - zeros) & ((1 << zeros) - 1)
@@ -132,15 +144,15 @@ def _read(
                     else:
                         k += zeros
                     if k > last:
-                        return -1, 0
+                        return 0
                     blocks[block, k] = _signed(ahead, length, size) << shift
                     k += 1
                 if left:
                     left -= 1
                     position = _correct(words, position, blocks, block, known, shift)
         if position > bits:
-            return -1, 0
+            return 0
         spare = -position & 7
         padding[segment] = (peek(words, position) ^ 0xFFFFFFFF) >> (32 - spare)
-        position += spare
-    return position >> 3, longest
+        used[segment] = ((position + spare) >> 3) - edges[segment]
+    return longest

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from blindpress.errors import DamagedError
 from blindpress.format import limits
+from blindpress.format.deflate import inflate
 from blindpress.format.wire import Buffer, Reader, counted
 from blindpress.owner.images import exif, iptc
-from blindpress.owner.images.metadata import Page, inflate, malformed
+from blindpress.owner.images.metadata import Page, malformed
 
 Chunk = tuple[bytes, Buffer]
 
@@ -113,6 +114,6 @@ def _raw_profile(field: str, text: bytes) -> bytes:
 def _inflated(data: bytes) -> bytes:
     """Viewers ignore a chunk that doesn't inflate, and so do we."""
     try:
-        return inflate(data, limits.METADATA_BYTES, zlib.MAX_WBITS)
+        return b"".join(inflate([data], limits.METADATA_BYTES, "a chunk", wbits=zlib.MAX_WBITS, padded=True))
     except DamagedError:
         return b""

@@ -1,14 +1,14 @@
 """Reading DICOM. The metadata holds the whole data set but for its pixels."""
 
 import io
-import zlib
+from collections import deque
 from typing import Any
 
 import numpy as np
 
-from blindpress.errors import ImageError
+from blindpress.errors import DamagedError, DamagedImageError, ImageError
 from blindpress.extras import require
-from blindpress.format import limits
+from blindpress.format.deflate import OverlongError, inflate
 from blindpress.owner.images import jpeg, jpeg2000
 from blindpress.owner.images.dicom_writer import SYNTAXES, values_of, write, write_shrunk
 from blindpress.owner.images.frame import Document, Frame, Pixels, check_size, cut_off
@@ -31,7 +31,7 @@ _NOT_PICTURE_CLASSES = {
 }
 # Where a palette may give way to RGB. In others, such as nuclear medicine, its indices are the measurements.
 _PALETTE_CLASSES = (uid.UltrasoundImageStorage, uid.UltrasoundMultiFrameImageStorage, uid.SecondaryCaptureImageStorage)
-_MOST_INFLATED_BYTES, _STEP = 1 << 30, 1 << 14
+_MOST_INFLATED_BYTES = 1 << 30
 # Tags that hold pixels, say where they lie, or vouch for them.
 _OF_THE_PIXELS = (0x7FE00001, 0x7FE00002, 0x7FE00003, 0x7FE00010, 0x00880200, 0x4FFE0001, 0xFFFAFFFA, 0xFFFCFFFC)
 
@@ -62,12 +62,13 @@ def read(data: bytes) -> Document:
 
 def _check_inflated_size(data: bytes) -> None:
     """pydicom would inflate a data set with no bound. It follows the file meta group, whose length comes first."""
-    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-    for start in range(144 + int.from_bytes(data[140:144], "little"), len(data), _STEP):
-        size += len(inflater.decompress(data[start : start + _STEP]))
-        limits.check("bytes of inflated DICOM", size, _MOST_INFLATED_BYTES)
-        if inflater.eof:
-            return
+    deflated = memoryview(data)[144 + int.from_bytes(data[140:144], "little") :]
+    try:
+        deque(inflate([deflated], _MOST_INFLATED_BYTES, "its data set", padded=True), maxlen=0)
+    except OverlongError:
+        raise ImageError(f"its data set inflates past the limit of {_MOST_INFLATED_BYTES >> 30} GiB") from None
+    except DamagedError as error:
+        raise DamagedImageError(f"the image is damaged ({error})") from None
 
 
 def _colour(dataset: Any) -> Colour:

@@ -7,18 +7,23 @@ from typing import Any
 import imagecodecs
 import numpy as np
 
+from blindpress.codec.jpeg.markers import FRAMES, LS_FRAME, SCAN, START, Segment, segments
+from blindpress.codec.jpeg.outline import END_MARKER, Outline, outline_of
 from blindpress.errors import DamagedImageError, ImageError
 from blindpress.owner.images import chunks, exif, ifd, iptc
 from blindpress.owner.images.frame import Document, Frame, Pixels, check_size, cut_off, with_white
 from blindpress.owner.images.metadata import Alpha, Colour
 
-_APP0, _APP1, _APP2, _APP13, _COMMENT, _SCAN, _END = 0xE0, 0xE1, 0xE2, 0xED, 0xFE, 0xDA, b"\xff\xd9"
-_LS_FRAME_HEADER = 0xF7
-_FRAME_HEADERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xC9, 0xCA, _LS_FRAME_HEADER}
+_APP0, _APP1, _APP2, _APP13, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xFE
+_HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2, 0xC3}
+_KNOWN_FRAMES = _HUFFMAN_FRAMES | {0xC9, 0xCA, LS_FRAME}
 _XMP, _ICC, _INDEX, _PHOTOSHOP = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0"
 _AUXILIARY = (b"hdr-gain-map", b"HDRGainMap", b"urn:iso:std:iso:ts:21496", b"AuxiliaryImageType")
 _IMAGE_LIST, _PREVIEW = 0xB002, 1  # the tag, and the class of its entries for "large thumbnails"
 _SEGMENT_BYTES = 65533
+_MOST_FINAL_ZEROS = 64  # More, with no end marker, stand for the part of a file that was never written.
+# Coded data that goes on from anywhere in a scan, even from the end of a restart interval.
+_MORE_DATA = b"".join(bytes([*range(1, 255), 0xFF, restart]) for restart in range(0xD0, 0xD8))
 
 
 @dataclass(frozen=True)
@@ -26,12 +31,16 @@ class _Header:
     """The segments of one image, as far as its first scan."""
 
     start: int
-    scan: int
-    segments: list[tuple[int, int, bytes]]  # marker, position and content
-    layout: tuple[int, int, int, int]  # bits, height, width, channels
+    segments: list[Segment]
+    frame: Segment
+
+    @property
+    def layout(self) -> tuple[int, int, int, int]:
+        """Bits, height, width and channels."""
+        return struct.unpack_from(">BHHB", self.frame.body)
 
     def contents(self, marker: int, prefix: bytes = b"") -> list[bytes]:
-        return [data[len(prefix) :] for code, _, data in self.segments if code == marker and data.startswith(prefix)]
+        return [s.body[len(prefix) :] for s in self.segments if s.marker == marker and s.body.startswith(prefix)]
 
     def content(self, marker: int, prefix: bytes = b"") -> bytes:
         return next(iter(self.contents(marker, prefix)), b"")
@@ -40,8 +49,11 @@ class _Header:
 def read(data: bytes) -> Document:
     first = _header(data, 0)
     headers = [first, *_further_views(data, first)]
-    check_size(*first.layout[1:], frames=len(headers))
-    return Document([_frame(data, header) for header in headers])
+    if first.layout[3] not in (1, 3, 4) or any(header.frame.marker == LS_FRAME for header in headers):
+        raise ImageError("it is a kind of JPEG that libjpeg doesn't read")
+    outlines = [outline_of(data, header.start) for header in headers]
+    check_size(max(outline.height for outline in outlines), *first.layout[2:], frames=len(headers))
+    return Document([_frame(_pixels(data, o), header) for o, header in zip(outlines, headers, strict=True)])
 
 
 def write(frames: list[Frame]) -> bytes:
@@ -60,40 +72,32 @@ def write(frames: list[Frame]) -> bytes:
 def decoded_as_stored(stream: bytes) -> Pixels:
     """A frame of a DICOM file, in JPEG or JPEG-LS. Its tags name the colours, so none are converted."""
     header = _header(stream, 0)
-    check_size(*header.layout[1:])
-    if header.contents(_LS_FRAME_HEADER):
+    if header.frame.marker == LS_FRAME:
+        check_size(*header.layout[1:])
         pixels = imagecodecs.jpegls_decode(stream)
-        planar = header.layout[3] > 1 and stream[header.scan + 4] == 1  # its scans hold one channel each
+        planar = header.layout[3] > 1 and header.segments[-1].body[0] == 1  # its scans hold one channel each
         return np.moveaxis(pixels, 0, 2) if planar and pixels.shape != header.layout[1:] else pixels
     space = "RGB" if header.layout[3] == 3 else None
-    return _pixels(stream, header, colorspace=space, outcolorspace=space)
+    return _pixels(stream, outline_of(stream), colorspace=space, outcolorspace=space)
 
 
 def _header(data: bytes, start: int) -> _Header:
-    segments, position = [], start + 2
-    while True:
-        position = data.find(b"\xff", position)  # as libjpeg does, pass over stray bytes
-        if not 0 <= position <= len(data) - 4:
-            raise cut_off()
-        marker, length = struct.unpack_from(">xBH", data, position)
-        if marker == _SCAN:
-            break
-        if marker in (0, 1, 0xFF) or 0xD0 <= marker <= 0xD9:
-            position += 1
-            continue
-        segments.append((marker, position + 4, data[position + 4 : position + 2 + length]))
-        position += 2 + length
-    layouts = [struct.unpack_from(">BHHB", content) for marker, _, content in segments if marker in _FRAME_HEADERS]
-    if len(layouts) != 1:
-        raise ImageError("it is a kind of JPEG that libjpeg doesn't read")
-    return _Header(start, position, segments, layouts[0])
+    found = []
+    for segment in segments(data, start):
+        found.append(segment)
+        if segment.marker == SCAN:
+            frames = [segment for segment in found if segment.marker in FRAMES]
+            if len(frames) != 1 or frames[0].marker not in _KNOWN_FRAMES:
+                raise ImageError("it is a kind of JPEG that libjpeg doesn't read")
+            return _Header(start, found, frames[0])
+    raise cut_off()
 
 
 def _further_views(data: bytes, first: _Header) -> list[_Header]:
     """The other views of a stereo or multi-angle MPO. Previews, gain maps and depth maps are not among them."""
     views = []
     for start in _listed_images(first):
-        if data[start : start + 2] == b"\xff\xd8":  # editors drop the further images, and leave the list
+        if data.startswith(START, start):  # editors drop the further images, and leave the list
             header = _header(data, start)
             text = b"".join(header.contents(_APP1) + header.contents(_APP2))
             if header.layout == first.layout and not any(sign in text for sign in _AUXILIARY):
@@ -102,7 +106,7 @@ def _further_views(data: bytes, first: _Header) -> list[_Header]:
 
 
 def _listed_images(first: _Header) -> list[int]:
-    for marker, position, content in first.segments:
+    for marker, position, content, _ in first.segments:
         if marker == _APP2 and content.startswith(_INDEX):
             directory, order = exif.parsed(content[len(_INDEX) :])
             entries = directory[_IMAGE_LIST].values.tobytes() if ifd.number(directory, _IMAGE_LIST, -1) >= 0 else b""
@@ -112,11 +116,9 @@ def _listed_images(first: _Header) -> list[int]:
     return []
 
 
-def _frame(data: bytes, header: _Header) -> Frame:
+def _frame(pixels: Pixels, header: _Header) -> Frame:
     bits, _, _, channels = header.layout
-    if channels not in (1, 3, 4) or header.contents(_LS_FRAME_HEADER):
-        raise ImageError("it is a kind of JPEG that libjpeg doesn't read")
-    pixels, white = _pixels(data, header), (1 << bits) - 1
+    white = (1 << bits) - 1
     tags = exif.without_thumbnail(header.content(_APP1, exif.PREFIX))
     frame = with_white(
         np.subtract(white, pixels, out=pixels) if channels == 4 else pixels,  # JPEG stores inks inverted
@@ -131,17 +133,30 @@ def _frame(data: bytes, header: _Header) -> Frame:
     return frame.changed(colour=Colour.CMYK, alpha=Alpha.NONE) if channels == 4 else frame
 
 
-def _pixels(data: bytes, header: _Header, **colours: Any) -> Pixels:
-    end = data.find(_END, header.scan)
-    if end < 0:
-        raise cut_off()
-    pixels = imagecodecs.jpeg8_decode(data[header.start :], **colours)
-    # Where a scan runs out, libjpeg silently paints mid-grey. If that is what happened, more bytes change the picture.
-    if np.all(np.atleast_3d(pixels)[-1, -1] >> header.layout[0] - 2 == 2) and np.ptp(pixels[-1, -1]) <= 1:
-        longer = data[header.start : end] + bytes(range(1, 255)) + data[end:]
-        if not np.array_equal(pixels, imagecodecs.jpeg8_decode(longer, **colours)):
-            raise DamagedImageError("the image is cut off: its data ends before its last row")
+def _pixels(data: bytes, outline: Outline, **colours: Any) -> Pixels:
+    """Where a scan runs out, libjpeg silently goes on. If that is what happened, more data changes the picture."""
+    bits, _, width, channels = struct.unpack_from(">BHHB", outline.frame.body)
+    check_size(outline.height, width, channels)
+    ends_early = DamagedImageError("the image is cut off: its data ends before its last row")
+    if 8 * sum(scan.end - scan.start for scan in outline.scans) < _fewest_bits(outline, width):
+        raise ends_early  # before the picture is allocated
+    image = outline.repaired(data)[outline.start :]
+    pixels = imagecodecs.jpeg8_decode(image, **colours)
+    ends_in_grey = np.all(np.atleast_3d(pixels)[-1, -1] >> bits - 2 == 2) and np.ptp(pixels[-1, -1]) <= 1
+    if ends_in_grey or not outline.has_end_marker:
+        end = outline.scans[-1].end - outline.start
+        if not outline.has_end_marker:
+            end = min(end, len(image[:end].rstrip(b"\0")) + _MOST_FINAL_ZEROS)
+        if not np.array_equal(pixels, imagecodecs.jpeg8_decode(image[:end] + _MORE_DATA + END_MARKER, **colours)):
+            raise ends_early
     return pixels
+
+
+def _fewest_bits(outline: Outline, width: int) -> int:
+    """Huffman codes take at least a bit for each block. Arithmetic codes have no such bound."""
+    across, down = zip(*(divmod(factors, 16) for factors in outline.frame.body[7::3]), strict=True)
+    blocks = outline.height * width * sum(np.multiply(across, down).tolist()) // (64 * max(across) * max(down))
+    return blocks if outline.frame.marker in _HUFFMAN_FRAMES else 0
 
 
 def _resolution(jfif: bytes) -> bytes:

@@ -7,6 +7,7 @@ from typing import Any
 
 from blindpress.errors import DamagedError
 from blindpress.format import limits
+from blindpress.format.deflate import RAW, inflate
 from blindpress.format.wire import Buffer, Reader, counted, varint
 
 BULK_BYTES = 64 << 10  # a chunk or tag of unknown use that is longer than this stays in the original file only
@@ -105,7 +106,9 @@ def source_of(data: Buffer) -> int:
 
 def plain_metadata(data: Buffer) -> bytes:
     """What follows the first byte, inflated."""
-    return inflate(data[1:], limits.METADATA_BYTES) if data and data[0] & _DEFLATED else bytes(data[1:])
+    if data and data[0] & _DEFLATED:
+        return b"".join(inflate([data[1:]], limits.METADATA_BYTES, "the image's metadata"))
+    return bytes(data[1:])
 
 
 def decode(data: Buffer, dimensions: tuple[int, ...]) -> Metadata:
@@ -125,19 +128,7 @@ def malformed(part: str) -> DamagedError:
 
 
 def deflate(data: Buffer) -> bytes:
-    return zlib.compress(data, wbits=-15)
-
-
-def inflate(data: Buffer, limit: int, wbits: int = -15) -> bytes:
-    """All of a deflated stream, which may give at most `limit` bytes."""
-    stream = zlib.decompressobj(wbits)
-    try:
-        plain = stream.decompress(data, limit + 1)
-    except zlib.error as error:
-        raise malformed("deflate") from error
-    if not stream.eof or len(plain) > limit:
-        raise malformed("deflated length")
-    return plain
+    return zlib.compress(data, wbits=RAW)
 
 
 def _changes(page: Page, previous: Page) -> bytes:

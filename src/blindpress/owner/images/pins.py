@@ -8,9 +8,10 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from blindpress.format.deflate import inflate
 from blindpress.format.wire import Reader, counted, varint
 from blindpress.owner.images.frame import Pixels
-from blindpress.owner.images.metadata import SAMPLE_OFFSET, deflate, inflate, malformed
+from blindpress.owner.images.metadata import SAMPLE_OFFSET, deflate, malformed
 
 MOST_PINS = 4
 
@@ -56,7 +57,7 @@ def _coded(mask: NDArray[np.bool_]) -> bytes:
 
 def _decoded(coded: memoryview, height: int, width: int) -> NDArray[np.bool_]:
     size = height * -(-width // 8)
-    plain = inflate(coded, size)
+    plain = b"".join(inflate([coded], size, "a mask in the image's metadata"))
     if len(plain) != size:
         raise malformed("a mask of the wrong size")
     rows = np.bitwise_xor.accumulate(np.frombuffer(plain, np.uint8).reshape(height, -1))
