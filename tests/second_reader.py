@@ -10,12 +10,14 @@ import zlib
 from dataclasses import dataclass
 
 from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.asymmetric.mlkem import MLKEM768PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 WHOLE = 255
 TAG = 16
 SEGMENT = 1 << 20
+SLOT_BYTES = {1: 16, 2: 80, 3: 1168}
 
 
 class Rejected(Exception):
@@ -85,8 +87,9 @@ def parse(blob):
     slots = []
     for _ in range(cursor.byte()):
         kind = cursor.byte()
-        require(kind in (1, 2), "unknown slot")
-        slots.append((kind, cursor.take(16 if kind == 1 else 80)))
+        require(kind in SLOT_BYTES, "unknown slot")
+        slots.append((kind, cursor.take(SLOT_BYTES[kind])))
+    require(sum(1 + len(body) for _, body in slots) <= 5900, "the slots are too long")
     commitment = cursor.take(32 if len(slots) > 1 else 0)
     header = blob[: cursor.tell()]
 
@@ -115,7 +118,7 @@ def shrink(blob, count):
 def secret_key(text):
     """The 32 bytes of the first secret key in a key file. The checksum is not verified."""
     line = next(word for line in text.splitlines() if (word := line.split("#")[0].strip()).startswith("AGE-SECRET"))
-    digits = line.removeprefix("AGE-SECRET-KEY-1")[:-6].lower()
+    digits = line.partition("1")[2][:-6].lower()
     bits = "".join(f"{'qpzry9x8gf2tvdw0s3jn54khce6mua7l'.index(digit):05b}" for digit in digits)
     return int(bits[:256], 2).to_bytes(32)
 
@@ -132,18 +135,33 @@ def derive(secret, purpose, salt=b""):
     return expand(extract(salt, secret), b"blindpress/1/" + purpose)
 
 
-def unwrap(secret, body):
-    """HPKE's base mode, from RFC 9180 sections 4, 4.1 and 5.1."""
-    kem, suite = b"HPKE-v1KEM\x00\x20", b"HPKE-v1HPKE\x00\x20\x00\x01\x00\x03"
-    private = X25519PrivateKey.from_private_bytes(secret)
-    agreed = private.exchange(X25519PublicKey.from_public_bytes(body[:32]))
-    parties = body[:32] + private.public_key().public_bytes_raw()
-    shared = expand(extract(b"", kem + b"eae_prk" + agreed), b"\x00\x20" + kem + b"shared_secret" + parties)
-    context = b"\x00" + extract(b"", suite + b"psk_id_hash") + extract(b"", suite + b"info_hash" + b"blindpress/1/slot")
+def x25519_secret(secret, encapsulated):
+    """DHKEM, from RFC 9180 section 4.1."""
+    kem, private = b"HPKE-v1KEM\x00\x20", X25519PrivateKey.from_private_bytes(secret)
+    agreed = private.exchange(X25519PublicKey.from_public_bytes(encapsulated))
+    parties = encapsulated + private.public_key().public_bytes_raw()
+    return expand(extract(b"", kem + b"eae_prk" + agreed), b"\x00\x20" + kem + b"shared_secret" + parties)
+
+
+def x_wing_secret(secret, encapsulated):
+    seeds, ephemeral = hashlib.shake_256(secret).digest(96), encapsulated[1088:]
+    lattice = MLKEM768PrivateKey.from_seed_bytes(seeds[:64]).decapsulate(encapsulated[:1088])
+    private = X25519PrivateKey.from_private_bytes(seeds[64:])
+    agreed = private.exchange(X25519PublicKey.from_public_bytes(ephemeral))
+    return hashlib.sha3_256(
+        lattice + agreed + ephemeral + private.public_key().public_bytes_raw() + b"\\.//^\\"
+    ).digest()
+
+
+def unwrap(secret, body, info=b"blindpress/1/slot"):
+    """HPKE's base mode, from RFC 9180 section 5.1."""
+    kem, split, decapsulate = (0x0020, 32, x25519_secret) if len(body) == 80 else (0x647A, 1120, x_wing_secret)
+    suite, shared = b"HPKE-v1HPKE" + kem.to_bytes(2) + b"\x00\x01\x00\x03", decapsulate(secret, body[:split])
+    context = b"\x00" + extract(b"", suite + b"psk_id_hash") + extract(b"", suite + b"info_hash" + info)
     root = extract(shared, suite + b"secret")
     key = expand(root, b"\x00\x20" + suite + b"key" + context)
     nonce = expand(root, b"\x00\x0c" + suite + b"base_nonce" + context, 12)
-    return ChaCha20Poly1305(key).decrypt(nonce, body[32:], None)
+    return ChaCha20Poly1305(key).decrypt(nonce, body[split:], None)
 
 
 def layer_cipher(file, secret):

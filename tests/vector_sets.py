@@ -9,7 +9,8 @@ import numpy as np
 
 import blindpress
 
-SETS = sorted(path.parent for path in Path(__file__).parent.glob("vectors/*/manifest.json"))
+SETS = [path.parent for path in Path(__file__).parent.glob("vectors/*/manifest.json")]
+SETS.sort(key=lambda folder: (folder.name.isdigit(), folder.name))  # The last is the newest full set.
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import blindpress
 from blindpress.errors import DamagedError, LimitError
 from blindpress.format import ladder, limits
 from blindpress.format.container import INDEX_BYTES, Index, split, truncate
-from blindpress.format.header import Header
+from blindpress.format.header import MOST_SLOT_BYTES, Header
 from blindpress.format.marks import WHOLE, marks_for
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Reader, varint
@@ -64,8 +64,20 @@ def test_a_file_cut_at_a_layer_is_not_taken_for_a_shrunk_one():
 
 
 def test_the_longest_index_fits_one_read():
-    header = Header("sealed", Shape(1, 20000, 25000, 4, 16), bytes(8), 0, (b"\2" + bytes(80),) * 64, bytes(32))
+    header = Header("sealed", Shape(1, 20000, 25000, 4, 16), bytes(8), 0, (bytes(MOST_SLOT_BYTES),), bytes(32))
     assert len(Index(header, (1,) * limits.LAYERS, (2**62,) * limits.LAYERS).to_bytes()) <= INDEX_BYTES
+
+
+def test_slots_that_pass_one_read_are_over_the_limit_and_not_cut_short():
+    def start(*slots):
+        header = Header("sealed", Shape(), b"", WHOLE, slots, bytes(32))
+        return Index(header, (WHOLE,), (16,)).to_bytes()[:INDEX_BYTES]
+
+    owner, public, post_quantum = b"\1" + bytes(16), b"\2" + bytes(80), b"\3" + bytes(1168)
+    for slots in [(public,) * 64, (owner, *[post_quantum] * 5)]:
+        assert Index.parse(start(*slots)).header.slots == slots
+    with pytest.raises(LimitError, match="key slots"):
+        Index.parse(start(*[post_quantum] * 6))
 
 
 def test_one_layer_costs_at_most_64_bytes():

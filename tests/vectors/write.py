@@ -1,8 +1,8 @@
-"""Writes a new set of test vectors: python -m tests.vectors.write FOLDER [THREADS]"""
+"""Writes a new set of test vectors: python -m tests.vectors.write FOLDER [THREADS] [--only PART]"""
 
+import argparse
 import hashlib
 import json
-import sys
 import tempfile
 import zlib
 from dataclasses import replace
@@ -231,6 +231,26 @@ def slots(w):
     )
 
 
+def post_quantum(w):
+    key, other = (blindpress.Key.generate(post_quantum=True) for _ in range(2))
+    key.save(w.folder / "pq.key")
+    key.save(w.folder / "pq-locked.key", "crème brûlée")
+    other.save(w.folder / "pq-other.key")
+    expected = {"samples": digest_of(RGB[:4, :4])}
+    alone = w.encrypt(RGB[:4, :4], key=None, recipients=[key.recipient])
+    shared = w.encrypt(RGB[:4, :4], recipients=[key.recipient, other.recipient])
+    w.add("pq", alone, key="pq.key", **expected)
+    w.add("pq-locked", alone, key="pq-locked.key", passphrase="crème brûlée", **expected)
+    w.add("pq-owner", w.encrypt(RGB[:4, :4], key=key), key="pq.key", **expected)
+    w.add("pq-shared-owner", shared, **expected)
+    w.add("pq-shared-other", shared, key="pq-other.key", **expected)
+    w.add("pq-wrong-key", alone, key="pq-other.key", error="WrongKeyError")
+    w.add("pq-wrong-kind", shared, key="other.key", error="WrongKeyError")
+    end = len(second.parse(alone).header)
+    for half, before_end in (("ml-kem", 1000), ("x25519", 60)):
+        w.add(f"pq-changed-{half}", _flipped(alone, end - before_end), key="pq.key", error="WrongKeyError")
+
+
 def _flipped(data, at):
     return data[:at] + bytes([data[at] ^ 1]) + data[at:][1:]
 
@@ -294,10 +314,13 @@ def failures(w):
     w.add_picture("flipped-bit-salvage", w.blobs["flipped-bit"], options={"salvage": True})
 
 
-def write(folder, threads=None):
+PARTS = {part.__name__: part for part in (arrays, files, fields, jpegs, models, slots, post_quantum, failures)}
+
+
+def write(folder, threads=None, only=None):
     writer = Writer(folder, threads)
-    for part in (arrays, files, fields, jpegs, models, slots, failures):
-        part(writer)
+    for name in [only] if only else PARTS:
+        PARTS[name](writer)
     lines = [f" {json.dumps(name)}: {json.dumps(entry)}" for name, entry in writer.manifest.items()]
     (folder / "manifest.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
     for vector in vectors_in(folder):
@@ -305,4 +328,8 @@ def write(folder, threads=None):
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]), *map(int, sys.argv[2:]))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("threads", type=int, nargs="?")
+    parser.add_argument("--only", choices=PARTS)
+    write(**vars(parser.parse_args()))

@@ -12,6 +12,8 @@ from cyclopts import Parameter
 from blindpress.archive.shelf import Shelf, read_model
 from blindpress.batch import locate
 from blindpress.errors import UsageError
+from blindpress.format.key_text import shows_secret
+from blindpress.owner.key_files import is_public_key
 from blindpress.owner.keys import Key, Recipient
 
 Recipients = Annotated[
@@ -48,7 +50,7 @@ def load_key(path: Path) -> Key:
 def load_recipients(values: Sequence[str]) -> list[Recipient]:
     recipients = []
     for value in values:
-        is_key = value.lower().startswith(("age1", "age-secret-key-")) and not os.path.lexists(value)
+        is_key = is_public_key(value) or shows_secret(value)
         recipients += [Recipient.parse(value)] if is_key else Recipient.load_all(value)
     return recipients
 

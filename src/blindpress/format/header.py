@@ -1,5 +1,6 @@
 """The fixed header: the part of a file that shrinking never changes, and that every seal covers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -15,7 +16,9 @@ DEPTHS = ((0, False), (8, False), (8, True), (16, False), (16, True))  # bits, s
 
 OWNER_SLOT = 1
 PUBLIC_KEY_SLOT = 2
-SLOT_BYTES = {OWNER_SLOT: 16, PUBLIC_KEY_SLOT: 80}  # after the type byte
+POST_QUANTUM_SLOT = 3
+SLOT_BYTES = {OWNER_SLOT: 16, PUBLIC_KEY_SLOT: 80, POST_QUANTUM_SLOT: 1168}  # after the type byte
+MOST_SLOT_BYTES = 5900  # of all slots with their types, so that a provider gets any index in one small read
 COMMITMENT_BYTES = 32
 MODEL_ID_BYTES = (0, 1, 8)  # none, built in, trained
 
@@ -62,7 +65,7 @@ class Header:
         count = limits.check("recipients", reader.byte(), limits.RECIPIENTS)
         if not count or len(model_id) not in MODEL_ID_BYTES or (scheme and not depth):
             raise DamagedError("the header is damaged")
-        slots = tuple(_read_slot(reader) for _ in range(count))
+        slots = tuple(_read_slots(reader, count))
         commitment = bytes(reader.take(COMMITMENT_BYTES if count > 1 else 0))
         return cls(SCHEMES[scheme], shape, model_id, floor, slots, commitment)
 
@@ -74,7 +77,10 @@ def _read_shape(reader: Reader, bits: int, signed: bool) -> Shape:
     return Shape(frames, height, width, channels, bits, signed)
 
 
-def _read_slot(reader: Reader) -> bytes:
-    if (kind := reader.byte()) not in SLOT_BYTES:
-        raise Error(f"key slot type {kind} is unknown", _NEWER)
-    return bytes([kind]) + reader.take(SLOT_BYTES[kind])
+def _read_slots(reader: Reader, count: int) -> Iterator[bytes]:
+    start = reader.position
+    for _ in range(count):
+        if (kind := reader.byte()) not in SLOT_BYTES:
+            raise Error(f"key slot type {kind} is unknown", _NEWER)
+        limits.check("bytes of key slots", reader.position - start + SLOT_BYTES[kind], MOST_SLOT_BYTES)
+        yield bytes([kind]) + reader.take(SLOT_BYTES[kind])

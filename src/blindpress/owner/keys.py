@@ -1,31 +1,38 @@
-"""Secret and public keys, in age's text format."""
+"""Secret and public keys, in age's text format. A key is X25519, or post-quantum: ML-KEM-768 with X25519 (X-Wing)."""
 
+import functools
+import hashlib
 import os
 import secrets
-import unicodedata
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import bech32
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
-from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
-from cryptography.hazmat.primitives.kdf.argon2 import Argon2id
+from cryptography.hazmat.primitives.asymmetric.mlkem import MLKEM768PrivateKey, MLKEM768PublicKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.hpke import MLKEM768X25519PrivateKey, MLKEM768X25519PublicKey
 
 from blindpress.errors import UsageError, WrongKeyError
-from blindpress.owner.key_files import key_lines, read_key_file, write_secret
+from blindpress.owner.key_files import (
+    MAKE_ONE,
+    at_line,
+    checked_text,
+    key_lines,
+    read_key_file,
+    refuse_other_kinds,
+    write_secret,
+)
+from blindpress.owner.key_locks import LOCK_BYTES, Passphrase, lock, unlock
 
-_PUBLIC, _SECRET, _LOCKED = "age", "age-secret-key-", "blindpress-locked-key-"
+# Bech32's prefixes. Each pair is indexed by whether the key is post-quantum.
+_PUBLIC = "age", "age1pq"
+_SECRET = "age-secret-key-", "age-secret-key-pq-"
+_LOCKED = "blindpress-locked-key-", "blindpress-locked-key-pq-"
 _KEY_BYTES = 32
-_SALT_BYTES = 16
-_LOCKED_BYTES = 3 + _SALT_BYTES + _KEY_BYTES + 16
-_COST = bytes([16, 3, 4])  # log2 of the memory in KiB, passes, lanes: RFC 9106's second recommendation
-_MOST_COST = bytes([20, 8, 16])
-_MAKE_ONE = "give the file that blindpress keygen or age-keygen wrote"
-
-
-Passphrase = str | Callable[[], str] | None  # A function is called only if the key is locked.
+_ML_KEM_BYTES = 1184  # of a public key
+_BYTES = {_PUBLIC[False]: _KEY_BYTES, _PUBLIC[True]: _ML_KEM_BYTES + _KEY_BYTES}
+_BYTES |= dict.fromkeys(_SECRET, _KEY_BYTES) | dict.fromkeys(_LOCKED, _KEY_BYTES + LOCK_BYTES)
+_MOST_KEYS = 64  # in one file. Each is tried on every slot.
 
 
 @dataclass(frozen=True)
@@ -34,14 +41,25 @@ class Recipient:
 
     public: bytes
 
+    @property
+    def post_quantum(self) -> bool:
+        return len(self.public) > _KEY_BYTES
+
+    def for_hpke(self) -> X25519PublicKey | MLKEM768X25519PublicKey:
+        curve = X25519PublicKey.from_public_bytes(self.public[-_KEY_BYTES:])
+        if not self.post_quantum:
+            return curve
+        return MLKEM768X25519PublicKey(MLKEM768PublicKey.from_public_bytes(self.public[:-_KEY_BYTES]), curve)
+
     @classmethod
     def parse(cls, text: str) -> Self:
         """From `age1...`. The text never appears in an error, since it may be a secret given by mistake."""
-        kind, data = _decode(_checked("public key", text).strip())
-        if kind in (_SECRET, _LOCKED):
+        kind, data = _decode(checked_text("public key", text).strip())
+        if kind in _SECRET + _LOCKED:
             raise WrongKeyError("a recipient is a secret key", "give its public key, which starts with age1")
-        if kind != _PUBLIC or len(data) != _KEY_BYTES:
-            raise WrongKeyError("a recipient is not an X25519 public key", "copy all of it: age1 and 58 characters")
+        if kind not in _PUBLIC:
+            hint = "copy all of it, as one line: age1 and 58 characters, or age1pq1 and 1,952"
+            raise WrongKeyError("a recipient is not a public key, or is mistyped", hint)
         return cls(data)
 
     @classmethod
@@ -49,77 +67,93 @@ class Recipient:
         """From a file with one public key a line."""
         recipients = []
         for number, line in key_lines(read_key_file(path)):
-            try:
+            with at_line(number, path):
                 recipients.append(cls.parse(line))
-            except WrongKeyError as error:
-                raise WrongKeyError(f"{path}, line {number}: {error}", error.hint) from None
         if not recipients:
             raise WrongKeyError(f"{path} lists no recipient", "put one public key on each line")
         return recipients
 
     def __str__(self) -> str:
-        return _encode(_PUBLIC, self.public)
+        return _encode(_PUBLIC[self.post_quantum], self.public)
 
 
 @dataclass(frozen=True)
 class Key:
-    """A secret key. Printing it shows nothing secret."""
+    """A secret key. Printing it shows nothing secret.
+
+    From a file of several keys, it is the first. The `others` open files too, but nothing is sealed for them.
+    """
 
     secret: bytes = field(repr=False)
+    post_quantum: bool = field(default=False, repr=False)
+    others: tuple["Key", ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.secret, bytes) or len(self.secret) != _KEY_BYTES:
             raise UsageError(f"a key is {_KEY_BYTES} bytes", "use Key.generate(), Key.load(path) or Key.parse(text)")
 
     @classmethod
-    def generate(cls) -> Self:
-        return cls(secrets.token_bytes(_KEY_BYTES))
+    def generate(cls, *, post_quantum: bool = False) -> Self:
+        return cls(secrets.token_bytes(_KEY_BYTES), bool(post_quantum))
 
     @property
     def recipient(self) -> Recipient:
         """The public key."""
-        return Recipient(X25519PrivateKey.from_private_bytes(self.secret).public_key().public_bytes_raw())
+        parts = self._halves() if self.post_quantum else [X25519PrivateKey.from_private_bytes(self.secret)]
+        return Recipient(b"".join(part.public_key().public_bytes_raw() for part in parts))
+
+    def for_hpke(self) -> X25519PrivateKey | MLKEM768X25519PrivateKey:
+        if self.post_quantum:
+            return MLKEM768X25519PrivateKey(*self._halves())
+        return X25519PrivateKey.from_private_bytes(self.secret)
+
+    def _halves(self) -> tuple[MLKEM768PrivateKey, X25519PrivateKey]:
+        """A post-quantum secret is a seed, which X-Wing expands to both keys."""
+        seeds = hashlib.shake_256(self.secret).digest(96)
+        return MLKEM768PrivateKey.from_seed_bytes(seeds[:64]), X25519PrivateKey.from_private_bytes(seeds[64:])
 
     @classmethod
     def parse(cls, text: str, passphrase: Passphrase = None) -> Self:
         """From the text of a key file."""
-        if _checked("key", text).lstrip().startswith(("age-encryption.org/", "-----BEGIN AGE")):
-            raise WrongKeyError("the key is encrypted by age", "pass it through age: -k <(age -d FILE)")
-        lines = key_lines(text)
-        found = list(dict.fromkeys(_decode(line) for _, line in lines))
-        for number, line in lines:
-            kind, data = _decode(line)
-            if kind == _PUBLIC:
-                raise WrongKeyError(f"line {number} is a public key, not a secret one", _MAKE_ONE)
-            if len(data) != {_SECRET: _KEY_BYTES, _LOCKED: _LOCKED_BYTES}.get(kind):
-                raise WrongKeyError(f"line {number} is not an X25519 secret key, or is mistyped", _MAKE_ONE)
-        if len(found) != 1:
-            raise WrongKeyError(f"expected one secret key, and found {len(found)}", _MAKE_ONE)
-        kind, data = found[0]
-        return cls(data if kind == _SECRET else _unlock(data, passphrase))
+        return cls._parse(checked_text("key", text), passphrase, "the key")
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], passphrase: Passphrase = None) -> Self:
-        text = read_key_file(path)
-        try:
-            return cls.parse(text, passphrase)
-        except WrongKeyError as error:
-            raise WrongKeyError(f"{path}: {error}", error.hint) from None
+        return cls._parse(read_key_file(path), passphrase, path)
+
+    @classmethod
+    def _parse(cls, text: str, passphrase: Passphrase, name: object) -> Self:
+        lines = key_lines(text)
+        if not lines:
+            raise WrongKeyError(f"{name} holds no secret key", MAKE_ONE)
+        asked_once = functools.cache(passphrase) if callable(passphrase) else passphrase
+        keys: list[Self] = []
+        for number, line in lines:
+            with at_line(number, name):
+                if len(keys) == _MOST_KEYS:
+                    raise WrongKeyError(f"there are more than {_MOST_KEYS} keys", "leave out those that you don't use")
+                keys.append(cls._parse_line(line, asked_once))
+        first, *others = dict.fromkeys(keys)
+        return replace(first, others=tuple(others))
+
+    @classmethod
+    def _parse_line(cls, line: str, passphrase: Passphrase) -> Self:
+        kind, data = _decode(line)
+        if kind in _PUBLIC:
+            raise WrongKeyError("this is a public key, not a secret one", MAKE_ONE)
+        if not kind:
+            raise WrongKeyError("this is not a secret key, or is mistyped", MAKE_ONE)
+        return cls(unlock(data, passphrase) if kind in _LOCKED else data, kind in (_SECRET[True], _LOCKED[True]))
 
     def to_text(self, passphrase: str | None = None) -> str:
         """A key file. Without a passphrase, age reads it too."""
-        kind, data = (_SECRET, self.secret) if passphrase is None else (_LOCKED, _lock(self.secret, passphrase))
-        return f"# public key: {self.recipient}\n{_encode(kind, data).upper()}\n"
+        kinds, data = (_SECRET, self.secret) if passphrase is None else (_LOCKED, lock(self.secret, passphrase))
+        text = f"# public key: {self.recipient}\n{_encode(kinds[self.post_quantum], data).upper()}\n"
+        return text + "".join(other.to_text(passphrase) for other in self.others)
 
     def save(self, path: str | os.PathLike[str], passphrase: str | None = None) -> None:
         """Readable by its owner only, and never over another file."""
         write_secret(path, self.to_text(passphrase).encode())
-
-
-def _checked(what: str, text: str) -> str:
-    if not isinstance(text, str):
-        raise UsageError(f"a {what} is text, not {type(text).__name__}", "pass a str")
-    return text
 
 
 def _encode(kind: str, data: bytes) -> str:
@@ -127,33 +161,8 @@ def _encode(kind: str, data: bytes) -> str:
 
 
 def _decode(text: str) -> tuple[str, bytes]:
-    """Empty if the text is not Bech32."""
+    """A key's prefix and bytes. Both are empty if the text is no key, and another program's key is an error."""
+    refuse_other_kinds(text)
     kind, groups = bech32.bech32_decode(text)
-    return kind or "", bytes(bech32.convertbits(groups or [], 5, 8, pad=False) or [])
-
-
-def _lock(secret: bytes, passphrase: str) -> bytes:
-    if not passphrase:
-        raise UsageError("the passphrase is empty", "choose a long one, or make a key without a passphrase")
-    salt = secrets.token_bytes(_SALT_BYTES)
-    return _COST + salt + _cipher(passphrase, _COST, salt).encrypt(bytes(12), secret, None)
-
-
-def _unlock(locked: bytes, passphrase: Passphrase) -> bytes:
-    cost, salt, sealed = locked[:3], locked[3 : 3 + _SALT_BYTES], locked[3 + _SALT_BYTES :]
-    if cost[0] < 10 or not all(0 < value <= most for value, most in zip(cost, _MOST_COST, strict=True)):
-        raise WrongKeyError("the key asks for an Argon2 cost outside the limits", _MAKE_ONE)
-    if passphrase is None:
-        raise WrongKeyError("the key needs its passphrase", "give it as the second argument")
-    passphrase = passphrase() if callable(passphrase) else passphrase
-    try:
-        return _cipher(passphrase, cost, salt).decrypt(bytes(12), sealed, None)
-    except InvalidTag:
-        raise WrongKeyError("the passphrase is wrong", "try again") from None
-
-
-def _cipher(passphrase: str, cost: bytes, salt: bytes) -> ChaCha20Poly1305:
-    # Keyboards differ in how they spell an accented letter.
-    password = unicodedata.normalize("NFC", _checked("passphrase", passphrase)).encode(errors="surrogateescape")
-    argon2 = Argon2id(salt=salt, length=_KEY_BYTES, memory_cost=1 << cost[0], iterations=cost[1], lanes=cost[2])
-    return ChaCha20Poly1305(argon2.derive(password))
+    data = bytes(bech32.convertbits(groups or [], 5, 8, pad=False) or [])
+    return (kind, data) if kind and len(data) == _BYTES.get(kind) else ("", b"")

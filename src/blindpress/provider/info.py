@@ -3,9 +3,11 @@
 from typing import Any
 
 from blindpress.format.container import Index, split
-from blindpress.format.header import OWNER_SLOT
+from blindpress.format.header import OWNER_SLOT, POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT
 from blindpress.format.marks import NO_FLOOR, WHOLE, psnr_of
 from blindpress.format.wire import Buffer, view_of
+
+_SLOT_NAMES = {OWNER_SLOT: "owner", PUBLIC_KEY_SLOT: "public key", POST_QUANTUM_SLOT: "post-quantum key"}
 
 
 def info(blob: Buffer) -> dict[str, Any]:
@@ -30,5 +32,5 @@ def facts(index: Index) -> dict[str, Any]:
         "floor": {NO_FLOOR: None, WHOLE: "whole"}.get(header.floor, psnr_of(header.floor)),
         "coded": bool(shape.pixels) and not index.needs_coding,
         "model": header.model_id.hex() or None,
-        "slots": ["owner" if slot[0] == OWNER_SLOT else "public key" for slot in header.slots],
+        "slots": [_SLOT_NAMES[slot[0]] for slot in header.slots],
     }
