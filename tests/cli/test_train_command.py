@@ -1,10 +1,14 @@
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pytest
+import servers
 from families import family
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 
 @pytest.fixture
@@ -21,6 +25,7 @@ def test_train_shows_progress_prints_the_gain_and_says_to_keep_the_model(command
     assert status == 0
     assert re.search(r"examples,planes,exact: 0\.\d\d of the built-in model's bytes .*, chosen", out)
     assert all(words in err for words in ("learning examples", "notes.txt: left out", "unreadable without it"))
+    assert sorted(map(str, Path().iterdir())) == ["faces", "key", "model"]
     assert command("encrypt faces -k key --model model -o stored").status == 0
     assert command("decrypt stored -k key -o back").status == 0
     assert np.array_equal(Image.open("back/3.png"), images[3])
@@ -33,6 +38,51 @@ def test_copies_do_not_pass_for_a_gain(command):
     out = command(f"train {' '.join(map(str, Path().glob('?.*')))} -k key -o model").out
     assert "learned from 5 of the images, and set aside 1" in out
     assert min(map(float, re.findall(r"(\d\.\d\d) of the built-in", out))) > 0.8
+
+
+def gain(out):
+    return float(re.search(r"(\d\.\d\d) of the built-in model's bytes .*, chosen", out)[1])
+
+
+def test_no_gain_is_claimed_for_jpegs_and_none_is_had(command):
+    for number, image in enumerate(family(12)):
+        Image.fromarray(image).save(f"{number}.jpg", quality=95)
+    status, out, _ = command("train . --exclude key -k key -o model")
+    assert (status, "no gain on these images: they are JPEG files" in out, "smaller" in out) == (0, True, False)
+    command("encrypt 0.jpg -k key --model model -o with.bp")
+    command("encrypt 0.jpg -k key -o without.bp")
+    assert Path("with.bp").stat().st_size >= Path("without.bp").stat().st_size
+
+
+def test_the_gain_is_for_the_files_that_use_the_model_and_the_rest_are_counted(command):
+    for number, image in enumerate(family(30)):
+        if number < 5:
+            Path(f"{number}.jpg").write_bytes(imagecodecs.jpeg8_encode(image, lossless=True))
+        else:
+            Image.fromarray(image).save(f"{number}.jpg", quality=95)
+    out = command("train . --exclude key -k key -o model").out
+    assert gain(out) < 0.6
+    assert "no gain on 25 of the 30 images" in out
+    scrambled = command("train . --exclude key --exclude model -k key -o other --scheme projection --codewords 8").out
+    assert "chosen" in scrambled and "no gain" not in scrambled
+
+
+def test_metadata_that_no_model_shrinks_counts_against_the_gain(command, images):
+    Path("tagged").mkdir()
+    for number, image in enumerate(images):
+        (notes := PngInfo()).add_text("Comment", np.random.default_rng(number).bytes(4000).hex())
+        Image.fromarray(image).save(f"tagged/{number}.png", pnginfo=notes)
+    assert gain(command("train faces -k key -o plain").out) < 0.6
+    assert gain(command("train tagged -k key -o model").out) > 0.85  # 4 kB of text, beside less than 1 kB of picture
+
+
+@pytest.mark.parametrize("output", ["key/model", "/proc/model", "dangling", "blindpress+{url}/key/model"])
+def test_an_unwritable_output_is_found_before_training(command, images, monkeypatch, output):
+    Path("dangling").symlink_to("nowhere")
+    monkeypatch.setenv("BLINDPRESS_TOKEN", servers.TOKEN)
+    with servers.service(".") if "{url}" in output else nullcontext((None, None)) as (_, url):
+        status, _, err = command(f"train faces -k key -o {(output := output.format(url=url))}")
+    assert (status, output in err, "reading the images" in err) == (1, True, False)
 
 
 def test_too_few_images_give_a_model_and_say_why_there_is_no_gain(command, images):

@@ -1,5 +1,6 @@
 """blindpress train"""
 
+import os
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from cyclopts import Parameter
 from blindpress import batch
 from blindpress.cli import keyring, messages
 from blindpress.cli.options import Exclude, Inputs, KeyFile, Threads
-from blindpress.errors import Error, ExistsError, MissingError, UsageError
+from blindpress.errors import Error, ExistsError, MissingError, StoreError, UsageError
 from blindpress.format.header import SCHEMES
 from blindpress.owner.models import seal_model
 from blindpress.owner.sealing import Readers
@@ -18,6 +19,8 @@ from blindpress.owner.training.trial import TOP_BPP
 from blindpress.provider.target import format_size
 
 _WORTH_KEEPING = 0.97  # of the built-in model's bytes
+_PROBE_BYTES = 1 << 16  # An empty file may fit on a full disk.
+_BYPASSING = "JPEG files, which keep their own coding and never use the model"
 
 
 def run(
@@ -61,10 +64,7 @@ def run(
         Fixes all but a scrambled scheme's secret. By default 0.
     """
     readers = Readers.of(keyring.load_key(key), keyring.load_recipients(recipients))
-    if output.endswith("/"):
-        raise UsageError(f"{output} names a folder", "give -o a name for the model's file")
-    if (destination := batch.locate(output)).exists():
-        raise ExistsError(f"{destination} already exists", "choose another name: a model is never replaced")
+    destination = _writable(output)
     choices = Choices(scheme, stages, patch, atoms, _sizes(codewords), method, variant, seed, threads)
     with messages.progress() as progress:
         sources = _sources(batch.plan(inputs, exclude=exclude))
@@ -76,6 +76,24 @@ def run(
     if scheme != SCHEMES[0]:
         messages.scrambled(scheme)
     messages.notice(f"keep a copy of {destination} somewhere safe: files encrypted with it are unreadable without it")
+
+
+def _writable(output: str) -> batch.Place:
+    """The place for the model, tried before the minutes of training: only a real write tests every kind of store."""
+    if output.rpartition("/")[2] in ("", ".", ".."):
+        raise UsageError(f"{output!r} names a folder", "give -o a name for the model's file")
+    if (destination := batch.locate(output)).exists() or os.path.lexists(output):
+        raise ExistsError(f"{destination} already exists", "choose another name: a model is never replaced")
+    probe = destination.parent.child(f".{os.urandom(8).hex()}.bp-probe")
+    try:
+        probe.write(bytes(_PROBE_BYTES))
+    except StoreError as error:
+        raise type(error)(str(error).replace(probe.name, destination.name), error.hint) from None
+    try:
+        probe.delete()
+    except StoreError as error:  # Some credentials may add files, and never remove them.
+        messages.notice(f"{error}; it was only a test of the store")
+    return destination
 
 
 def _sizes(codewords: str | None) -> list[int] | None:
@@ -100,12 +118,18 @@ def _left_out(name: str, reason: Error | None) -> None:
 def _print_gain(trained: Trained) -> None:
     model = trained.model
     print(f"{model.scheme}: learned from {trained.learned_from:,} of the images, and set aside {trained.set_aside}")
+    images = trained.learned_from + trained.set_aside
+    if trained.bypassing == images:
+        print(f"  no gain on these images: they are {_BYPASSING}")
+        return
     for chain, ratio in trained.ratios.items():
         gain = "not measured"
         if ratio is not None:
             change = f"{abs(1 - ratio):.0%} {'smaller' if ratio <= 1 else 'larger'}"
             gain = f"{ratio:.2f} of the built-in model's bytes ({change}) when shrunk to {TOP_BPP} bpp or less"
         print(f"  {','.join(chain)}: {gain}{', chosen' if chain == model.stages else ''}")
+    if trained.bypassing:
+        print(f"  no gain on {trained.bypassing:,} of the {images:,} images: they are {_BYPASSING}")
     ratio = trained.ratios[model.stages]
     if not trained.set_aside:
         messages.notice(f"too few images to measure the gain over the built-in model: that takes {FEWEST_TO_SET_ASIDE}")

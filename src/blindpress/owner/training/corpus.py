@@ -6,7 +6,7 @@ import os
 import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, overload
@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from blindpress.codec.jpeg import repack
 from blindpress.codec.stage import Samples, shape_of
 from blindpress.errors import Error, ImageError, StoreError
 from blindpress.format.shape import Shape
@@ -35,6 +36,8 @@ class Source:
     name: str
     read: Callable[[], images.Picture]
     held: int = 0  # the samples that it keeps in memory
+    data: Callable[[], bytes] | None = None  # reads its file, if it has one
+    repacked: bool = False  # a JPEG whose own coefficients `sealed` keeps, with no use for a model. `gather` sets it.
 
 
 @dataclass(frozen=True)
@@ -60,19 +63,22 @@ class Corpus(Sequence[Samples]):
 
     def family(self) -> "Corpus":
         """The images of the commonest shape."""
-        [(shape, count)] = Counter(self.shapes).most_common(1)
-        return Corpus([s for s, its in zip(self.sources, self.shapes, strict=True) if its == shape], [shape] * count)
+        [(shape, _)] = Counter(self.shapes).most_common(1)
+        return self.only([n for n, its in enumerate(self.shapes) if its == shape])
+
+    def only(self, numbers: Sequence[int]) -> "Corpus":
+        return Corpus([self.sources[n] for n in numbers], [self.shapes[n] for n in numbers])
 
 
 def file_source(name: str, open_file: Callable[[], BinaryIO]) -> Source:
-    def read() -> images.Picture:
+    def data() -> bytes:
         try:
             with open_file() as file:
-                return images.read(read_image_file(file))
+                return read_image_file(file)
         except OSError as error:
             raise StoreError(f"can't read {name}: {error.strerror}", "check the path") from None
 
-    return Source(name, read)
+    return Source(name, lambda: images.read(data()), data=data)
 
 
 def _open(path: Path) -> BinaryIO:
@@ -107,7 +113,8 @@ def gather(
     for number, source in enumerate(candidates):
         progress(max(number / len(candidates), len(kept) / MOST_IMAGES))
         try:
-            image = source.read().samples
+            picture = source.read()
+            image, repacked = picture.samples, _is_repacked(source, picture)
         except (ImageError, StoreError) as error:
             skipped(source.name, error)
             reason = f"{source.name}: {error}"
@@ -115,15 +122,25 @@ def gather(
         shape, digest = shape_of(image), hashlib.sha256(np.ascontiguousarray(image).data).digest()
         if (shape, digest) not in seen:
             seen.add((shape, digest))
-            kept.append(source)
+            kept.append(replace(source, repacked=repacked))
             shapes.append(shape)
         samples += image.size
-        del image  # before the next is read
+        del image, picture  # before the next is read
         if len(kept) == MOST_IMAGES or (samples > MOST_SAMPLES and len(kept) >= FEWEST_IMAGES):
             break
     if not kept:
         raise ImageError(f"there is no image to train on ({reason})", "give image files, or arrays of integers")
     return Corpus(kept, shapes)
+
+
+def _is_repacked(source: Source, picture: images.Picture) -> bool:
+    if source.data is None or images.source_format(picture.metadata) != "jpeg":
+        return False
+    try:
+        repack.take_apart(source.data(), picture.samples[0, ..., 0].size, b"")
+    except ImageError:
+        return False  # Such as a lossless JPEG: its samples are coded.
+    return True
 
 
 def _shuffled_sample(sources: Iterable[Source], seed: int) -> list[Source]:

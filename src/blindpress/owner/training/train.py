@@ -44,6 +44,7 @@ class Trained:
     model: Model
     learned_from: int
     set_aside: int
+    bypassing: int  # of all those images, the files that will be encrypted without the model
     ratios: dict[Chain, float | None]  # of each chain that was tried: its bytes over the built-in model's
 
 
@@ -84,7 +85,10 @@ def train_from(
     candidates = chains.candidates(choices.scheme, choices.stages)
     lesson = _lesson(choices, candidates[0])
     corpus = gather(sources, lesson.seed, skipped, partial(progress, "reading the images"))
-    aside, rest = _set_aside(corpus)
+    using = [n for n, source in enumerate(corpus.sources) if not source.repacked or choices.scheme != SCHEMES[0]]
+    if not using:  # The model may be meant for these pictures as arrays, so their samples choose the chain.
+        corpus = replace(corpus, sources=[replace(source, data=None) for source in corpus.sources])
+    aside, rest = _set_aside(corpus, using or range(len(corpus)))
     candidates = [chain for chain in candidates if chains.worth_trying(chain, rest)] or candidates
     models = []
     for chain in candidates:
@@ -93,7 +97,8 @@ def train_from(
     ratios: list[float | None] = [None] * len(models)
     if aside and (compare or len(models) > 1):
         ratios = _compare(models, aside, rest, lesson.threads, partial(progress, "measuring on the images set aside"))
-    return Trained(models[_best(ratios)], len(rest), len(aside), dict(zip(candidates, ratios, strict=True)))
+    by_chain = dict(zip(candidates, ratios, strict=True))
+    return Trained(models[_best(ratios)], len(rest), len(aside), len(corpus) - len(using), by_chain)
 
 
 def _lesson(choices: Choices, chain: Chain) -> Lesson:
@@ -118,11 +123,12 @@ def _lesson(choices: Choices, chain: Chain) -> Lesson:
     )
 
 
-def _set_aside(corpus: Corpus) -> tuple[Corpus, Corpus]:
-    """A tenth of the images at most, and few enough to code in seconds."""
-    pixels = sum(min(shape.pixels, _TRIAL_SIDE**2) for shape in corpus.shapes) // len(corpus)
-    count = min(max(len(corpus) // 10, len(corpus) >= FEWEST_TO_SET_ASIDE), _MOST_SET_ASIDE, _TRIAL_PIXELS // pixels)
-    return corpus[:count], corpus[count:]
+def _set_aside(corpus: Corpus, among: Sequence[int]) -> tuple[Corpus, Corpus]:
+    """A tenth at most of the images with these numbers, and few enough to code in seconds; and all the rest."""
+    pixels = sum(min(corpus.shapes[n].pixels, _TRIAL_SIDE**2) for n in among) // len(among)
+    count = min(max(len(among) // 10, len(among) >= FEWEST_TO_SET_ASIDE), _MOST_SET_ASIDE, _TRIAL_PIXELS // pixels)
+    aside = among[:count]
+    return corpus.only(aside), corpus.only([n for n in range(len(corpus)) if n not in aside])
 
 
 def _compare(
@@ -130,11 +136,12 @@ def _compare(
 ) -> list[float | None]:
     family = rest.family().shapes[0] if any(model.stages[0] == chains.WHOLE_IMAGE for model in models) else None
     curves = []
-    for number, shape in enumerate(aside.shapes):
+    for number, (source, shape) in enumerate(zip(aside.sources, aside.shapes, strict=True)):
         progress(number / len(aside))
-        picture = aside.sources[number].read()
+        picture = source.read()
         samples = picture.samples if shape == family else _middle(picture.samples)
-        curves.append([trial.curve_of(samples, picture.peak, model, threads) for model in (None, *models)])
+        data = source.data() if source.data and samples.shape == picture.samples.shape else None
+        curves.append([trial.curve_of(samples, picture.peak, data, model, threads) for model in (None, *models)])
     builtin, *trained = zip(*curves, strict=True)
     return [trial.size_ratio(its, builtin) for its in trained]
 

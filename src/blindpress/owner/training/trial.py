@@ -1,5 +1,7 @@
 """Comparing models on images that none of them has seen."""
 
+import io
+import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +12,7 @@ from blindpress.codec.stage import Samples
 from blindpress.errors import TargetError
 from blindpress.format.container import Index
 from blindpress.format.marks import NO_FLOOR, WHOLE
-from blindpress.owner.encrypt import Settings, protect
+from blindpress.owner.encrypt import Settings, encrypt_file, protect
 from blindpress.owner.images import Picture
 from blindpress.owner.keys import Key
 from blindpress.owner.preamble import Preamble
@@ -23,10 +25,16 @@ Curve = NDArray[np.float64]  # (points, 2): a rising mark, and the logarithm of 
 TOP_BPP, _LEAST_TOP_BYTES = 1, 512
 
 
-def curve_of(samples: Samples, peak: float, model: Model | None, threads: int) -> Curve:
-    """The sizes that a real file can be shrunk to: all of them for the built-in model, and otherwise the small ones."""
-    source = Source(Picture(samples, b"", peak, True, NO_FLOOR), Preamble())
-    blob = protect(source, Settings(Readers.of(Key.generate(), ()), model), threads)
+def curve_of(samples: Samples, peak: float, data: bytes | None, model: Model | None, threads: int) -> Curve:
+    """The sizes that a real file can be shrunk to: all of them for the built-in model, and otherwise the small ones.
+
+    `data` is the file that holds just these samples, if there is one. No model shrinks its metadata.
+    """
+    settings = Settings(Readers.of(Key.generate(), ()), model, NO_FLOOR)
+    if data is None:
+        blob = protect(Source(Picture(samples, b"", peak, True, NO_FLOOR), Preamble()), settings, threads)
+    else:
+        blob = b"".join(encrypt_file(io.BytesIO(data), settings, time.time_ns(), threads=threads)[0])
     if model is not None:
         try:
             most = max(samples[..., 0].size * TOP_BPP // 8, _LEAST_TOP_BYTES)
