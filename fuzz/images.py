@@ -8,6 +8,7 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
+from blindpress.errors import within_memory
 from blindpress.owner import images
 from fuzz import Parts
 from fuzz.mutating import choices_for, mutated
@@ -63,6 +64,7 @@ def case(rng: Random) -> Parts:
     return {"image": _with_crcs(changed) if changed.startswith(b"\x89PNG") else changed}
 
 
+@within_memory()  # as its callers are
 def check(parts: Parts) -> None:
     rng, picture = choices_for(parts), PICTURES.get(parts["image"]) or images.read(parts["image"])
     samples, metadata, whole = picture.samples, parts.get("metadata", picture.metadata), rng.random() < 0.4

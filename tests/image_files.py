@@ -16,7 +16,7 @@ from blindpress.owner import images
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><dc:title>Harbour</dc:title></x:xmpmeta>'
 CT_IMAGE = "1.2.840.10008.5.1.4.1.1.2"
-# By heif-enc, since no Python package here writes one.
+# By heif-enc.
 HEIC = base64.b64decode(
     "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAa1tZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAAAAAAAAAAAA5waXRtAAAA"
     "AAACAAAAEGlkYXQAAAAAACAAEAAAADhpbG9jAQAAAERAAAIAAQAAAAAAAAHRAAEAAAAAAAAA+AACAAEAAAAAAAAAAQAAAAAAAAAIAAAAOGlpbmYA"

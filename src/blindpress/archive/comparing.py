@@ -22,10 +22,11 @@ def is_copy_of(opened: Opened, source: BinaryIO) -> bool:
         picture = images.read(data)
     except (ImageError, LimitError):
         return False
-    if picture.samples.shape != content.samples.shape or picture.metadata != content.preamble.metadata:
+    if picture.samples.shape != content.samples.shape or not images.is_described_by(picture, content.preamble.metadata):
         return False
     if opened.index.whole:
         return picture.rebuildable and np.array_equal(picture.samples, content.samples)
     frames = zip(picture.samples, content.samples, strict=True)
     worst = max(float(np.square(np.subtract(a, b, dtype=np.float32)).mean(dtype=np.float64)) for a, b in frames)
-    return len(data) == content.preamble.size and marks_for([worst], picture.peak)[0] >= opened.index.marks[-1]
+    peak = max(picture.peak, picture.full_peak)
+    return len(data) == content.preamble.size and marks_for([worst], peak)[0] >= opened.index.marks[-1]

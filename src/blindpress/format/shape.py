@@ -18,7 +18,7 @@ class Shape:
 
     def __post_init__(self) -> None:
         limits.check("frames", self.frames, limits.FRAMES)
-        limits.check("pixels", self.pixels, limits.PIXELS)
+        limits.check_pixels(self.pixels)
         limits.check("channels", self.channels, limits.CHANNELS)
         limits.check("samples", self.pixels * self.channels, limits.SAMPLES)
 

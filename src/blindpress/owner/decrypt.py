@@ -57,7 +57,7 @@ def as_array(opened: Opened) -> NDArray[Any]:
         return images.to_array(*samples_of(opened.content), whole=opened.index.whole)
     try:
         return np.lib.format.read_array(io.BytesIO(b"".join(opened.content.original or ())))
-    except Error:
+    except (Error, MemoryError):
         raise
     except Exception:  # NumPy's parser has several ways to say that this is not an array.
         raise ImageError("the file was stored whole, and has no samples", "decrypt_file gives its bytes") from None

@@ -66,7 +66,7 @@ def test_padding_is_left_out_of_the_peak_and_survives(limit):
     picture = images.read(out.getvalue())
     rough = roughened(picture.samples)
     shrunk = images.to_array(rough, picture.metadata, whole=False)
-    assert picture.peak == np.ptp(pixels[4:]) and (shrunk[:3] == -3000).all()
+    assert 0.9 < picture.peak / np.ptp(pixels[4:]) <= 1 and (shrunk[:3] == -3000).all()
     assert psnr(pixels, shrunk) >= psnr(picture.samples, rough)
 
 

@@ -272,7 +272,7 @@ def test_a_png_loads_no_other_formats_library_and_a_missing_extra_says_how_to_ge
     (tmp_path / "b").write_bytes(FILES["dicom"])
     script = """
 import sys
-sys.modules.update(dict.fromkeys(["pydicom", "PIL", "tifffile", "pi_heif", "numba"]))
+sys.modules.update(dict.fromkeys(["pydicom", "PIL", "tifffile", "pillow_heif", "numba"]))
 from blindpress.owner import images
 picture = images.read(open(sys.argv[1] + "/a", "rb").read())
 images.write(picture.samples, picture.metadata, whole=False)

@@ -4,7 +4,7 @@ import io
 
 import imagecodecs
 import numpy as np
-import pi_heif
+import pillow_heif
 import pydicom
 import pytest
 import pyvips
@@ -24,7 +24,9 @@ def frames_of(path):
         dataset = pydicom.dcmread(path)
         return list(dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel))
     if path.suffix in (".heic", ".heif"):
-        images = sorted(pi_heif.open_heif(path, convert_hdr_to_8bit=False), key=lambda image: not image.info["primary"])
+        images = sorted(
+            pillow_heif.open_heif(path, convert_hdr_to_8bit=False), key=lambda image: not image.info["primary"]
+        )
         return [np.array(image) for image in images]
     if path.name == "hdr_rec2020.avif":
         return [np.round(imagecodecs.avif_decode(path.read_bytes()) * (65535 / 1023)).astype(np.uint16)]
@@ -42,7 +44,7 @@ def frames_of(path):
 
 def profile_of(path):
     if path.suffix in (".heic", ".heif"):
-        return pi_heif.open_heif(path).info.get("icc_profile")
+        return pillow_heif.open_heif(path).info.get("icc_profile")
     return None if path.suffix == ".dcm" else Image.open(io.BytesIO(path.read_bytes())).info.get("icc_profile")
 
 

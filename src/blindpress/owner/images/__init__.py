@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from blindpress.codec.stage import Samples
 from blindpress.errors import DamagedImageError, Error, ImageError, LimitError, UsageError
-from blindpress.owner.images import arrays, chunks, convert, formats, tiff_tags
+from blindpress.owner.images import arrays, chunks, colour_codes, convert, formats, memory, tiff_tags, xmp
+from blindpress.owner.images.comparing import is_described_by
 from blindpress.owner.images.formats import Format, Holds
 from blindpress.owner.images.frame import Frame
 from blindpress.owner.images.metadata import decode, plain_metadata, source_of
@@ -24,6 +25,7 @@ __all__ = [
     "format_named",
     "format_of",
     "from_array",
+    "is_described_by",
     "known_format",
     "plain_metadata",
     "read",
@@ -32,7 +34,7 @@ __all__ = [
     "write",
 ]
 
-_PNG, _TIFF, _DICOM = (formats.BY_NAME[name] for name in ("png", "tiff", "dicom"))
+_PNG, _JPEG, _TIFF, _DICOM = (formats.BY_NAME[name] for name in ("png", "jpeg", "tiff", "dicom"))
 _LONGEST_PNG_SIDE = 1_000_000  # libpng's limit
 
 for _library in ("imagecodecs", "tifffile"):  # they log harmless quirks of files, which Python would print
@@ -45,6 +47,8 @@ def from_array(array: ArrayLike) -> Picture:
         return arrays.picture_of(np.asarray(array))
     except LimitError as error:
         raise ImageError(str(error), error.hint) from error
+    except UsageError:
+        raise
     except ValueError as error:
         raise ImageError(f"this is not an array of samples ({error})") from error
 
@@ -56,19 +60,19 @@ def format_of(start: bytes) -> str | None:
 
 
 def read(data: bytes) -> Picture:
-    """The picture in an image file. `ImageError` says why the file can only be stored whole."""
+    """The picture in an image file. `ImageError` says why the file can only be stored whole; MemoryError doesn't."""
     source = formats.recognise(data[:4096])
     if source is None:
         raise ImageError("it is not an image of a kind that blindpress reads")
     module = source.module
     try:
-        document = module.read(data)
+        document = memory.blaming_memory_first(module.read, data)
         if Holds.COLOUR_CODES in convert.needs(document.frames) and not _fits_png(document.frames):
             raise ImageError("no format that blindpress writes holds both its frames and its HDR colours")
         return assemble(document, source.number, source.floor)
-    except (LimitError, MemoryError) as error:
-        raise ImageError(str(error) or "it is too large for this machine's memory") from error
-    except (Error, ImportError):
+    except LimitError as error:
+        raise ImageError(str(error)) from error
+    except (Error, ImportError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for bad data, and lets Python's through too
         raise DamagedImageError(f"the image is damaged ({_one_line(error)})") from error
@@ -153,8 +157,11 @@ def known_format(name: str) -> str:
 
 
 def _lifted(frame: Frame, source: Format | None) -> Frame:
-    """PNG and TIFF keep their tags in their own form, so that they can be rebuilt. This gives the common one."""
-    return Frame(frame.pixels, tiff_tags.lifted(frame.page) if source is _TIFF else chunks.lifted(frame.page))
+    """`frame`, with tags that are true in any new file. PNG's and TIFF's are kept in their own form until now."""
+    page = tiff_tags.lifted(frame.page) if source is _TIFF else chunks.lifted(frame.page)
+    if source in (_JPEG, _TIFF):  # In other formats, the container names the colours and EXIF's word is ignored.
+        page = colour_codes.with_profile_from_exif(page)
+    return Frame(frame.pixels, replace(page, xmp=xmp.without_pointers(page.xmp)) if page.xmp else page)
 
 
 def _lossless_format(frames: list[Frame], source: Format | None) -> Format:
@@ -171,7 +178,7 @@ def _fits_png(frames: list[Frame]) -> bool:
 def _writing(target: Format) -> Iterator[None]:
     try:
         yield
-    except (Error, ImportError):
+    except (Error, ImportError, MemoryError):
         raise
     except Exception as error:  # a format's own limits, or forged metadata that a library refuses
         raise Error(f"this can't be written as {target.name} ({_one_line(error)})", "choose another format") from error

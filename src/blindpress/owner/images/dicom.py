@@ -140,14 +140,15 @@ def _pixels(dataset: Any, shape: tuple[int, int, int, int]) -> Pixels:
 
 def _decoded(stream: bytes, syntax: Any, dataset: Any) -> Pixels:
     """One compressed frame. pydicom needs other packages for these, which are under the GPL or cut depth."""
-    stored = dataset.PhotometricInterpretation
+    ycbcr = dataset.PhotometricInterpretation.startswith("YBR_FULL")
     if syntax in uid.JPEG2000TransferSyntaxes:
         pixels = jpeg2000.decoded_as_stored(stream)
     elif stream.startswith(b"\xff\xd8"):  # pydicom's lists lack the retired kinds of JPEG, such as progressive
         pixels = jpeg.decoded_as_stored(stream)
+        ycbcr = ycbcr if (said := jpeg.is_ycbcr(stream)) is None else said
     else:
         raise ImageError("it is a DICOM file with a kind of compression that can't be read")
-    return pydicom.pixels.convert_color_space(pixels, "YBR_FULL", "RGB") if stored.startswith("YBR_FULL") else pixels
+    return pydicom.pixels.convert_color_space(pixels, "YBR_FULL", "RGB") if ycbcr else pixels
 
 
 def _padding(dataset: Any, dtype: np.dtype[Any]) -> tuple[int, int] | None:

@@ -61,13 +61,17 @@ def values_of(dataset: Any, keyword: str) -> list[Any]:
     return [] if element is None or element.VM == 0 else [element.value] if element.VM == 1 else list(element.value)
 
 
+def tags_in(stored: bytes) -> Any:
+    """The data set in a page's `dicom`."""
+    return pydicom.filereader.read_dataset(io.BytesIO(stored[1:]), stored[0] == 0, stored[0] != 2)
+
+
 def _dataset(frames: list[Frame]) -> Any:
     """The source's data set, with these frames as its pixels, uncompressed."""
     page = frames[0].page
     if not page.dicom:
         raise Error("only a DICOM file can be decrypted to DICOM", "choose png or tiff")
-    number = page.dicom[0]
-    dataset = pydicom.filereader.read_dataset(io.BytesIO(page.dicom[1:]), number == 0, number != 2)
+    number, dataset = page.dicom[0], tags_in(page.dicom)
     dataset.file_meta = pydicom.dataset.FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = SYNTAXES[number]
     if page.icc:

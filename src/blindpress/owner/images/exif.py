@@ -54,7 +54,7 @@ def upright_exif(exif: bytes, *, transposed: bool) -> bytes:
     out = bytearray(exif)
     if tag := directory.get(ORIENTATION):
         struct.pack_into(order + "HIHH", out, tag.position + 2, ifd.SHORT, 1, 1, 0)
-    tags = directory | ((directory[ifd.EXIF].children or {}) if ifd.EXIF in directory else {})
+    tags = directory | ifd.children(directory, ifd.EXIF)
     for across, down in _ACROSS_AND_DOWN:
         if transposed and across in tags and down in tags:
             one, other = (slice(tags[code].position + 2, tags[code].position + 12) for code in (across, down))

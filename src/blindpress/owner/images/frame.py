@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from blindpress.errors import DamagedImageError, ImageError
 from blindpress.format.shape import Shape
+from blindpress.owner.images import memory
 from blindpress.owner.images.metadata import Page
 
 Pixels = NDArray[Any]  # (height, width, channels); integers of 8 or 16 bits
@@ -44,7 +45,7 @@ def check_size(height: int, width: int, channels: int = 1, frames: int = 1) -> N
     """Call this with what a header says, before decoding."""
     if min(frames, height, width, channels) < 1:
         raise ImageError("it has no pixels")
-    Shape(frames, height, width, channels)
+    memory.expect(Shape(frames, height, width, channels).pixels * channels)
 
 
 def cut_off() -> DamagedImageError:

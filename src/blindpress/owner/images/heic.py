@@ -4,11 +4,14 @@ import io
 from typing import Any
 
 import numpy as np
-import pi_heif
+import pillow_heif
 
 from blindpress.owner.images import boxes, colour_codes, exif
 from blindpress.owner.images.frame import Document, Frame, animated, check_size, with_white
 from blindpress.owner.images.metadata import Alpha
+
+_MOSAICS = (b"grid", b"iovl")  # the types of item that are laid out from others
+_HIDDEN = 1
 
 
 def read(data: bytes) -> Document:
@@ -22,19 +25,28 @@ def headers(data: bytes) -> list[Any]:
     """The file's images, not yet decoded; the primary one first."""
     if any(name == b"moov" for name, _ in boxes.walk(data)):
         raise animated()
-    _check_items(data)
-    images = pi_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    images = pillow_heif.open_heif(io.BytesIO(_with_tiles_hidden(data)), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     return sorted(images, key=lambda image: not image.info["primary"])
 
 
-def _check_items(data: bytes) -> None:
-    """pi-heif 1.4 crashes the process on an item whose type or content type is not UTF-8."""
-    (meta,) = (content for name, content in boxes.walk(data) if name == b"meta")
-    (items,) = (content for name, content in boxes.walk(meta[4:]) if name == b"iinf")
-    start = 8 if items[0] else 6
-    entries = [bytes(entry[10 if entry[0] > 2 else 8 :]) for _, entry in boxes.walk(items[start:])]
-    if len(entries) < int.from_bytes(items[4:start]) or not all(e[:4].isascii() and e.decode() for e in entries):
-        raise ValueError("its list of items is malformed")
+def _with_tiles_hidden(data: bytes) -> bytearray:
+    """Some writers don't flag the tiles of a grid as hidden, and libheif would list each as an image of its own."""
+    changed = bytearray(data)
+    meta = dict(boxes.walk(boxes.inside(changed, b"meta")[4:]))
+    if b"iref" not in meta:
+        return changed
+    listed, references = meta[b"iinf"], meta[b"iref"]
+    items = {}  # each one's entry and type, by its number (ISO/IEC 14496-12, 8.11.6)
+    for _, entry in boxes.walk(listed[8 if listed[0] else 6 :]):
+        end = 8 if entry[0] > 2 else 6
+        items[int.from_bytes(entry[4:end])] = entry, bytes(entry[end + 2 : end + 6])
+    size, primary = 4 if references[0] else 2, int.from_bytes(meta[b"pitm"][4:])
+    for name, links in boxes.walk(references[4:]):
+        if name == b"dimg" and (whole := items.get(int.from_bytes(links[:size]))) and whole[1] in _MOSAICS:
+            tiles = {int.from_bytes(links[at : at + size]) for at in range(size + 2, len(links), size)}
+            for tile in (tiles & items.keys()) - {primary}:
+                items[tile][0][3] |= _HIDDEN
+    return changed
 
 
 def fields_of(image: Any) -> dict[str, Any]:

@@ -42,6 +42,11 @@ def number(directory: Directory, code: int, default: int = 0) -> int:
     return int(tag.values[0]) if tag and tag.values.size and tag.values.dtype.kind != "f" else default
 
 
+def children(directory: Directory, code: int) -> Directory:
+    """The directory that a tag points to; empty if there is none."""
+    return (directory[code].children or {}) if code in directory else {}
+
+
 class Structure:
     """A classic TIFF or a BigTIFF. `spans` grows by every part that is read; `complete` falls if a tag is skipped."""
 
@@ -58,8 +63,9 @@ class Structure:
         self._entries_left = len(data) // 12  # only directories that overlap or loop can hold more
         self.first: int = self._unpack("4xQ" if self.big else "I", 4)[0]
 
-    def directories(self) -> Iterator[Directory]:
-        offset, count = self.first, 0
+    def directories(self, offset: int) -> Iterator[Directory]:
+        """The chain that starts at `offset`."""
+        count = 0
         while offset:
             count = limits.check("frames", count + 1, limits.FRAMES)
             directory, link = self.directory(offset)

@@ -14,8 +14,9 @@ from blindpress.owner.images import chunks, exif, ifd, iptc
 from blindpress.owner.images.frame import Document, Frame, Pixels, check_size, cut_off, with_white
 from blindpress.owner.images.metadata import Alpha, Colour
 
-_APP0, _APP1, _APP2, _APP13, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xFE
+_APP0, _APP1, _APP2, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
 _HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2, 0xC3}
+_LOSSLESS_FRAMES = {0xC3, LS_FRAME}
 _KNOWN_FRAMES = _HUFFMAN_FRAMES | {0xC9, 0xCA, LS_FRAME}
 _XMP, _ICC, _INDEX, _PHOTOSHOP = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0"
 _AUXILIARY = (b"hdr-gain-map", b"HDRGainMap", b"urn:iso:std:iso:ts:21496", b"AuxiliaryImageType")
@@ -81,6 +82,15 @@ def decoded_as_stored(stream: bytes) -> Pixels:
     return _pixels(stream, outline_of(stream), colorspace=space, outcolorspace=space)
 
 
+def is_ycbcr(stream: bytes) -> bool | None:
+    """What a DICOM frame says of its own three components, if anything. Its word counts for more than the tags'."""
+    header = _header(stream, 0)
+    if header.frame.body[6::3].upper() == b"RGB":
+        return False
+    transformed = any(header.content(_APP14, b"Adobe")[6:7]) or header.contents(_APP0, b"JFIF\0")
+    return True if transformed and header.layout[3] == 3 and header.frame.marker not in _LOSSLESS_FRAMES else None
+
+
 def _header(data: bytes, start: int) -> _Header:
     found = []
     for segment in segments(data, start):
@@ -133,13 +143,20 @@ def _frame(pixels: Pixels, header: _Header) -> Frame:
     return frame.changed(colour=Colour.CMYK, alpha=Alpha.NONE) if channels == 4 else frame
 
 
+def check_declared_size(outline: Outline) -> None:
+    """Call this before libjpeg allocates the picture. Huffman codes take at least a bit for each block."""
+    _, _, width, channels = struct.unpack_from(">BHHB", outline.frame.body)
+    check_size(outline.height, width, channels)
+    across, down = zip(*(divmod(factors, 16) for factors in outline.frame.body[7::3]), strict=True)
+    blocks = outline.height * width * int(np.dot(across, down)) // (64 * max(across) * max(down))
+    if outline.frame.marker in _HUFFMAN_FRAMES and 8 * sum(scan.end - scan.start for scan in outline.scans) < blocks:
+        raise _ends_early()
+
+
 def _pixels(data: bytes, outline: Outline, **colours: Any) -> Pixels:
     """Where a scan runs out, libjpeg silently goes on. If that is what happened, more data changes the picture."""
-    bits, _, width, channels = struct.unpack_from(">BHHB", outline.frame.body)
-    check_size(outline.height, width, channels)
-    ends_early = DamagedImageError("the image is cut off: its data ends before its last row")
-    if 8 * sum(scan.end - scan.start for scan in outline.scans) < _fewest_bits(outline, width):
-        raise ends_early  # before the picture is allocated
+    check_declared_size(outline)
+    bits = outline.frame.body[0]
     image = outline.repaired(data)[outline.start :]
     pixels = imagecodecs.jpeg8_decode(image, **colours)
     ends_in_grey = np.all(np.atleast_3d(pixels)[-1, -1] >> bits - 2 == 2) and np.ptp(pixels[-1, -1]) <= 1
@@ -148,15 +165,12 @@ def _pixels(data: bytes, outline: Outline, **colours: Any) -> Pixels:
         if not outline.has_end_marker:
             end = min(end, len(image[:end].rstrip(b"\0")) + _MOST_FINAL_ZEROS)
         if not np.array_equal(pixels, imagecodecs.jpeg8_decode(image[:end] + _MORE_DATA + END_MARKER, **colours)):
-            raise ends_early
+            raise _ends_early()
     return pixels
 
 
-def _fewest_bits(outline: Outline, width: int) -> int:
-    """Huffman codes take at least a bit for each block. Arithmetic codes have no such bound."""
-    across, down = zip(*(divmod(factors, 16) for factors in outline.frame.body[7::3]), strict=True)
-    blocks = outline.height * width * sum(np.multiply(across, down).tolist()) // (64 * max(across) * max(down))
-    return blocks if outline.frame.marker in _HUFFMAN_FRAMES else 0
+def _ends_early() -> DamagedImageError:
+    return DamagedImageError("the image is cut off: its data ends before its last row")
 
 
 def _resolution(jfif: bytes) -> bytes:

@@ -3,13 +3,16 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from blindpress.codec.stage import Samples
 from blindpress.errors import ImageError
 from blindpress.format import marks
 from blindpress.owner.images import metadata, pins
 from blindpress.owner.images.frame import Document, Frame, Pixels, check_size
-from blindpress.owner.images.metadata import Metadata, Page
+from blindpress.owner.images.metadata import SAMPLE_OFFSET, Metadata, Page
+
+_COUNTED_AT_ONCE = 1 << 20  # samples
 
 
 @dataclass(frozen=True)
@@ -21,25 +24,29 @@ class Picture:
     peak: float  # of the PSNR in the marks
     rebuildable: bool  # the samples and the metadata give the source back
     floor: int  # the mark of the default floor
+    full_peak: float = 0  # the peak with outliers counted, which format 1's marks use, if it is higher
 
 
 def assemble(document: Document, source: int, floor: int = marks.NO_FLOOR) -> Picture:
     samples = _stacked(document.frames)
     frames = [_pinned(_typed(frame, samples), document.padding) for frame in document.frames]
-    peak = 255.0
+    peak, full = 255, 0
     if samples.dtype != np.uint8 or frames[0].page.dicom:
-        low, high = _range(frames, document.padding)
+        counts = _histogram(frames)
+        real = _without_padding(counts, document.padding)
+        low, high = _range(real)
         if all(frame.pixels.itemsize > 1 for frame in frames):
-            peak = max(peak, high - low)
+            darkest, brightest = _range(real, outliers=_outliers_among(int(real.sum())))
+            peak, full = max(peak, brightest - darkest), high - low
         bounded = [frame.changed(low=low, high=high) for frame in frames]
         if document.padding and not all(np.array_equal(_settled(f.pixels, f.page), f.pixels) for f in bounded):
-            low, high = _range(frames, None)  # some padding is not pinned, and must not be clipped
+            low, high = _range(counts)  # some padding is not pinned, and must not be clipped
             bounded = [frame.changed(low=low, high=high) for frame in frames]
         frames = bounded
     # All of a frame's error may lie in the part of it that its page fills.
-    share = min(_filled(frame.page, samples) for frame in frames) / samples[0].size
-    described = Metadata(source, document.rebuildable, [frame.page for frame in frames])
-    return Picture(samples, metadata.encode(described, samples.shape), peak * share**0.5, document.rebuildable, floor)
+    scale = (min(_filled(frame.page, samples) for frame in frames) / samples[0].size) ** 0.5
+    described = metadata.encode(Metadata(source, document.rebuildable, [frame.page for frame in frames]), samples.shape)
+    return Picture(samples, described, peak * scale, document.rebuildable, floor, full * scale)
 
 
 def take_apart(samples: Samples, pages: list[Page], *, whole: bool) -> list[Frame]:
@@ -104,14 +111,34 @@ def _without_alpha(pixels: Pixels, page: Page) -> list[Pixels]:
     return [part for part in parts if part.size]
 
 
-def _range(frames: list[Frame], padding: tuple[int, int] | None) -> tuple[int, int]:
-    """The lowest and the highest sample, leaving out alpha and padding."""
-    ends: list[int] = []
+def _histogram(frames: list[Frame]) -> NDArray[np.int64]:
+    """How many samples, other than alpha, have each value from -SAMPLE_OFFSET up."""
+    counts = np.zeros(SAMPLE_OFFSET + 65536, np.int64)
     for frame in frames:
         for part in _without_alpha(frame.pixels, frame.page):
-            real = part[(part < padding[0]) | (part > padding[1])] if padding else part
-            ends += [int(real.min()), int(real.max())] if real.size else []
-    return (min(ends), max(ends)) if ends else _range(frames, None)
+            for rows in np.array_split(part, part.size // _COUNTED_AT_ONCE + 1):
+                np.add.at(counts, rows.ravel(), 1)  # Negative values count from the end.
+    return np.roll(counts, SAMPLE_OFFSET)
+
+
+def _without_padding(counts: NDArray[np.int64], padding: tuple[int, int] | None) -> NDArray[np.int64]:
+    """Unless there is nothing else."""
+    real = counts.copy()
+    if padding:
+        real[padding[0] + SAMPLE_OFFSET : padding[1] + SAMPLE_OFFSET + 1] = 0
+    return real if real.any() else counts
+
+
+def _outliers_among(samples: int) -> int:
+    """How many at each end are left out of the peak. One hot pixel would otherwise make any error look small."""
+    return min(samples // 1000 + 10, samples // 20)
+
+
+def _range(counts: NDArray[np.int64], outliers: int = 0) -> tuple[int, int]:
+    """The lowest and the highest value of a histogram, but for so many samples at each end."""
+    up_to = counts.cumsum()
+    low, high = np.searchsorted(up_to, [outliers + 1, up_to[-1] - outliers]) - SAMPLE_OFFSET
+    return int(low), int(high)
 
 
 def _settled(pixels: Pixels, page: Page) -> Pixels:

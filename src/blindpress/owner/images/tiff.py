@@ -2,15 +2,18 @@
 
 import io
 import math
+import struct
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import tifffile
 
-from blindpress.errors import ImageError
-from blindpress.owner.images import exif, ifd
+from blindpress.codec.jpeg.outline import outline_of
+from blindpress.errors import DamagedImageError, ImageError
+from blindpress.owner.images import exif, ifd, jpeg
 from blindpress.owner.images import tiff_tags as tags
 from blindpress.owner.images.frame import Document, Frame, Pixels, check_size, cut_off, with_white
 from blindpress.owner.images.ifd import Directory, number
@@ -22,7 +25,7 @@ __all__ = ["read", "rebuild", "write"]
 _RGB, _PALETTE, _YCBCR = 2, 3, 6
 _SENSOR_DATA = (32803, 34892)
 _CANON_RAW = b"CR\2\0"
-_JPEG = 7
+_OLD_JPEG, _JPEG = 6, 7
 _MOST_REBUILT_SAMPLES = 1 << 30  # so that the file stays under 4 GB, however badly they compress
 _REDUCED = 1  # the bit of SUBFILE_TYPE that marks a thumbnail or an overview
 _SPARE_BYTES = 64  # for each page: tifffile leaves a few unused values after each directory of a stack
@@ -30,41 +33,60 @@ _SPARE_BYTES = 64  # for each page: tifffile leaves a few unused values after ea
 
 def read(data: bytes) -> Document:
     structure = ifd.Structure(data)
-    directories = list(structure.directories())
+    directories = list(structure.directories(structure.first))
     if not directories:
         raise cut_off()
-    if data[8:12] == _CANON_RAW or _is_raw(directories):
+    if data[8:12] == _CANON_RAW or _is_raw(directories, sub_images := _sub_images(structure, directories)):
         raise ImageError("it is a camera RAW file, or another TIFF whose full image is not one of its pages")
     pages = {i: d for i, d in enumerate(directories) if not number(d, tags.SUBFILE_TYPE) & _REDUCED}
     height, width, channels = map(max, zip(*map(_size, pages.values()), strict=True))
     check_size(height, width, channels, len(pages))
-    strips = [_strips(directory, len(data)) for directory in directories]
+    strips = [_strips(directory, len(data)) for directory in directories + sub_images]
     stray = _stray_bytes(data, structure.spans + [span for spans in strips for span in spans])
     if stray > max(sum(end - start for start, end in strips[0]) // 2, 4096) + _SPARE_BYTES * len(directories):
         raise ImageError("it is a TIFF with much data outside its pages")
 
+    for index in (index for index, directory in pages.items() if number(directory, tags.COMPRESSION) == _JPEG):
+        for start, end in set(strips[index]):  # Each declares a size of its own, which libjpeg goes by.
+            jpeg.check_declared_size(outline_of(data[start:end]))
+
     carried = {index: _carried(directory) for index, directory in pages.items()}
-    rebuildable = structure.complete and not structure.big and not stray and len(pages) == len(directories)
+    rebuildable = structure.complete and not structure.big and not stray and len(pages) == len(strips)
     rebuildable &= len(pages) * height * width * channels < _MOST_REBUILT_SAMPLES
     rebuildable &= all(_is_plain(pages[i]) and _count(carried[i]) == _count(pages[i]) for i in pages)
     # The flags for makers' dialects would have tifffile guess at the pages, rather than follow the links.
     with tifffile.TiffFile(io.BytesIO(data), is_lsm=False, is_ndpi=False, is_scanimage=False) as file:
-        frames = [
-            _described(_frame(page, pages[index]), carried[index], structure.order, rebuildable)
-            for index, page in enumerate(islice(file.pages, len(directories)))
-            if index in pages
-        ]
+        frames = _old_jpeg_frames(structure, pages)
+        for index, page in enumerate(islice(file.pages, len(directories))):
+            if index in pages and index not in frames:
+                frames[index] = _frame(page, pages[index])
     if len(frames) != len(pages):
         raise cut_off()
-    return Document(frames, rebuildable)
+    return Document([_described(frames[i], carried[i], structure.order, rebuildable) for i in pages], rebuildable)
 
 
-def _is_raw(directories: list[Directory]) -> bool:
-    return bool(number(directories[0], tags.SUBFILE_TYPE) & _REDUCED) or any(
-        tags.SUB_IFDS in directory
-        or tags.DNG_VERSION in directory
-        or number(directory, tags.PHOTOMETRIC) in _SENSOR_DATA
-        for directory in directories
+def _sub_images(structure: ifd.Structure, directories: list[Directory]) -> list[Directory]:
+    """Thumbnails, the levels of a pyramid, or a RAW file's sensor data. Writers list them, chain them, or do both.
+
+    One that can't be read has no tags.
+    """
+    found: list[Directory] = []
+    for directory in (directory for directory in directories if tags.SUB_IFDS in directory):
+        offsets = directory[tags.SUB_IFDS].values.tolist()
+        try:
+            for offset in offsets:
+                found += islice(structure.directories(offset), None if len(offsets) == 1 else 1)
+        except DamagedImageError:  # In some RAW files the tag points at the samples themselves.
+            return [{}]
+    return found
+
+
+def _is_raw(directories: list[Directory], sub_images: list[Directory]) -> bool:
+    widest = max(number(directory, tags.WIDTH) for directory in directories)
+    return (
+        bool(number(directories[0], tags.SUBFILE_TYPE) & _REDUCED)
+        or any(not number(d, tags.SUBFILE_TYPE) & _REDUCED or number(d, tags.WIDTH) > widest for d in sub_images)
+        or any(tags.DNG_VERSION in d or number(d, tags.PHOTOMETRIC) in _SENSOR_DATA for d in directories + sub_images)
     )
 
 
@@ -84,7 +106,11 @@ def _strips(directory: Directory, length: int) -> list[tuple[int, int]]:
     """Where a page's pixels lie. tifffile would leave the missing ones black."""
     tiled = tags.TILE_OFFSETS in directory
     codes = (tags.TILE_OFFSETS, tags.TILE_LENGTHS) if tiled else (tags.STRIP_OFFSETS, tags.STRIP_LENGTHS)
+    at = number(directory, tags.JPEG_OFFSET)  # Old-style JPEG keeps its tables there, or all of its data.
+    stream = [(at, min(at + number(directory, tags.JPEG_LENGTH), length))] if 0 < at < length else []
     if not all(code in directory for code in codes):
+        if stream and number(directory, tags.SUBFILE_TYPE) & _REDUCED:
+            return stream
         raise cut_off()
     starts, lengths = (directory[code].values.tolist() for code in codes)
     height, width = number(directory, tags.HEIGHT), number(directory, tags.WIDTH)
@@ -95,7 +121,7 @@ def _strips(directory: Directory, length: int) -> list[tuple[int, int]]:
         raise cut_off()
     if not all(starts) or not all(lengths):
         raise ImageError("it is a TIFF with parts left out")
-    return spans
+    return spans + stream
 
 
 def _stray_bytes(data: bytes, spans: list[tuple[int, int]]) -> int:
@@ -169,6 +195,22 @@ def _frame(page: Any, directory: Directory) -> Frame:
     extra = number(directory, tags.EXTRA_SAMPLES) if pixels.shape[2] > colour.channels else 0
     alpha = Alpha(extra if extra in list(Alpha) else 0)
     return with_white(with_signs_flipped(pixels, colour), (1 << bits) - 1, colour=colour, alpha=alpha)
+
+
+def _old_jpeg_frames(structure: ifd.Structure, pages: dict[int, Directory]) -> dict[int, Frame]:
+    """The pages in TIFF 6.0's own kind of JPEG, which tifffile doesn't read and libtiff does."""
+    old = {index: page for index, page in pages.items() if number(page, tags.COMPRESSION) == _OLD_JPEG}
+    unturned = bytearray(structure.data if old else b"")  # libtiff would flip the pixels as the orientation says.
+    for directory in old.values():
+        if number(directory, tags.PHOTOMETRIC, _YCBCR) not in (1, _RGB, _YCBCR) or _size(directory)[2] not in (1, 3):
+            raise ImageError("it is a TIFF in old-style JPEG whose colours are not grey or RGB")
+        if tag := directory.get(exif.ORIENTATION):
+            fields = "HQH6x" if structure.big else "HIH2x"
+            struct.pack_into(structure.order + fields, unturned, tag.position + 2, ifd.SHORT, 1, 1)
+    return {
+        index: Frame.of(np.atleast_3d(imagecodecs.tiff_decode(unturned, index))[..., : _size(directory)[2]])
+        for index, directory in old.items()
+    }
 
 
 def _looked_up(indices: Pixels, directory: Directory) -> Pixels:
