@@ -1,14 +1,20 @@
 """Real servers on loopback, started for a test or a benchmark."""
 
+import getpass
 import json
 import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
 
 TOKEN = "a-token-for-tests"
+FTP_PASSWORD = "pa55/w@rd"
+SSHD = Path("/usr/sbin/sshd")
 S3_ENVIRONMENT = {  # With these the client looks nowhere else for a server or for credentials.
     "AWS_ACCESS_KEY_ID": "dummy",
     "AWS_SECRET_ACCESS_KEY": "dummy-secret",
@@ -62,7 +68,9 @@ class SeaweedFS(ExitStack):
         self.url = f"http://127.0.0.1:{self.gateway[0]}"
         credentials = [{"accessKey": "dummy", "secretKey": "dummy-secret"}]
         identity = {"name": "test", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
-        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        limited = {"name": "limited", "credentials": [{"accessKey": "limited", "secretKey": "limited-secret"}]}
+        limited["actions"] = [f"{action}:bucket/limited/*" for action in ("Read", "Write", "List")]
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity, limited]}))
 
     def start(self):
         self._run(
@@ -102,13 +110,84 @@ class SeaweedFS(ExitStack):
         with (self.folder / "log").open("a") as log:
             process = self.enter_context(subprocess.Popen(command, cwd=self.folder, stderr=log))
         self.callback(process.kill)
-        for _ in range(3000):
-            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                return process
-            if process.poll() is not None:
-                break
-            time.sleep(0.1)
-        raise RuntimeError(f"SeaweedFS did not start:\n{(self.folder / 'log').read_text()[-2000:]}")
+        return _listening(process, port, self.folder / "log")
+
+
+def _listening(process, port, log):
+    for _ in range(3000):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return process
+        if process.poll() is not None:
+            break
+        time.sleep(0.1)
+    raise RuntimeError(f"{process.args[0]} did not start:\n{log.read_text()[-2000:]}")
+
+
+@contextmanager
+def ssh_server(home, sftp_options=""):
+    """OpenSSH, for SFTP alone: its URL. A client whose HOME is `home` knows it, and may log in."""
+    (keys := home / ".ssh").mkdir()
+    for name in ("host", "id_ed25519"):
+        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", keys / name], check=True)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (keys / "known_hosts").write_text(f"[127.0.0.1]:{port} {(keys / 'host.pub').read_text()}")
+    settings = [f"ListenAddress 127.0.0.1:{port}", f"HostKey {keys}/host", f"AuthorizedKeysFile {keys}/id_ed25519.pub"]
+    settings += ["PidFile none", "StrictModes no", "AuthenticationMethods publickey", "DisableForwarding yes"]
+    settings += ["Subsystem sftp internal-sftp", f"ForceCommand internal-sftp {sftp_options}"]
+    (home / "sshd_config").write_text("\n".join(settings))
+    if os.geteuid() == 0:
+        Path("/run/sshd").mkdir(exist_ok=True)  # The system's own service would have made it.
+    with subprocess.Popen([SSHD, "-D", "-f", home / "sshd_config", "-E", home / "log"]) as process:
+        try:
+            _listening(process, port, home / "log")
+            yield f"sftp://{getpass.getuser()}@127.0.0.1:{port}"
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def ftp_server(folder, *, mlsd=True):
+    """pyftpdlib: its URL. It refuses to list a folder named `locked`."""
+    from pyftpdlib.authorizers import DummyAuthorizer
+    from pyftpdlib.filesystems import AbstractedFS
+    from pyftpdlib.handlers import FTPHandler
+    from pyftpdlib.ioloop import IOLoop
+    from pyftpdlib.servers import FTPServer
+
+    class Files(AbstractedFS):
+        def chdir(self, path):  # pyftpdlib's own changes this process's working folder.
+            os.scandir(path).close()
+            self.cwd = self.fs2ftp(path)
+
+        def listdir(self, path):
+            if Path(path).name == "locked":
+                raise PermissionError(13, "Permission denied")
+            return super().listdir(path)
+
+    class Handler(FTPHandler):
+        authorizer, abstracted_fs, auth_failed_timeout = DummyAuthorizer(), Files, 0.001
+
+        def pre_process_command(self, line, command, argument):
+            if command == "MLSD" and not mlsd:  # as in vsftpd, where NLST takes the options of ls
+                return self.respond("500 Unknown command.")
+            return super().pre_process_command(line, command, "" if argument == "-a" else argument)
+
+    Handler.authorizer.add_user("me", FTP_PASSWORD, str(folder), perm="elradfmw")
+    server, stop = FTPServer(("127.0.0.1", 0), Handler, IOLoop()), threading.Event()
+
+    def serve():
+        while not stop.is_set():
+            server.ioloop.loop(0.02, blocking=False)
+        server.close_all()
+
+    url = f"ftp://me:{quote(FTP_PASSWORD, safe='')}@127.0.0.1:{server.address[1]}"
+    (thread := threading.Thread(target=serve)).start()
+    try:
+        yield url
+    finally:
+        stop.set()
+        thread.join()
 
 
 @contextmanager

@@ -5,11 +5,16 @@ import fcntl
 import os
 import re
 import stat
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
 PARTIAL_NAME = re.compile(r"\.[0-9a-f]{16}\.bp-partial")
+
+
+class FileChangedError(OSError):
+    """A file is no longer the version that was expected, or has gone."""
 
 
 def partial_name() -> str:
@@ -17,18 +22,24 @@ def partial_name() -> str:
     return f".{os.urandom(8).hex()}.bp-partial"
 
 
+def version_of(found: os.stat_result) -> str:
+    """Differs once the file has been written to, or replaced."""
+    return f"{found.st_ino:x}-{found.st_size:x}-{found.st_mtime_ns:x}"
+
+
 @contextmanager
 def create(
-    path: str, *, overwrite: bool = False, private: bool = False, modified_ns: int | None = None
+    path: str, *, overwrite: bool | str = False, private: bool = False, modified_ns: int | None = None
 ) -> Iterator[BinaryIO]:
     """A writer whose bytes get the name `path` only if its block ends without an error. Makes missing folders.
 
-    Raises `FileExistsError` unless `overwrite`. A `private` file is readable by its owner only; any other takes the
-    owner and permissions of the file that it replaces.
+    Raises `FileExistsError` unless `overwrite`. If that is a version, raises `FileChangedError` unless the file still
+    has it. A `private` file is readable by its owner only; any other takes the owner and permissions of the file that
+    it replaces.
     """
     if not overwrite and os.path.lexists(path):
         raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
-    mode, old = 0o600 if private else 0o666, os.stat(path) if os.path.exists(path) else None
+    mode, old = 0o600 if private else 0o666, _stat(path)
     if old:
         if not stat.S_ISREG(old.st_mode):
             raise OSError(errno.EISDIR, "a folder or device has that name", path)
@@ -40,12 +51,25 @@ def create(
             _take_over(file.fileno(), old)
         yield file
         file.flush()
+        if old and modified_ns is None:  # Inodes are reused, and the disk's clock is too coarse to tell versions apart.
+            modified_ns = time.time_ns()
         if modified_ns is not None:
             with suppress(OSError, OverflowError):  # A time that this disk can't hold is no reason to fail.
                 os.utime(partial, ns=(modified_ns, modified_ns))
-        os.fsync(file.fileno())
-        (os.replace if overwrite else _link)(partial, path)
+        _flush(file.fileno())
+        if overwrite:
+            with _locked(path, None if overwrite is True else overwrite):
+                os.replace(partial, path)
+        else:
+            _link(partial, path)
     flush_folder(folder)
+
+
+def delete(path: str, version: str | None = None) -> None:
+    """With a `version`, raises `FileChangedError` unless the file still has it."""
+    with _locked(path, version):
+        os.unlink(path)
+    flush_folder(os.path.dirname(path) or ".")
 
 
 def sweep(folder: str) -> None:
@@ -56,6 +80,32 @@ def sweep(folder: str) -> None:
                 with suppress(OSError), open(entry, "rb") as file:
                     fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                     os.unlink(entry)
+
+
+def _stat(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except OSError:
+        return None
+
+
+@contextmanager
+def _locked(path: str, version: str | None) -> Iterator[None]:
+    """Whoever replaces or deletes a file locks it first, so that no one comes between this check and the change."""
+    while True:
+        with ExitStack() as lock:
+            locked = None
+            with suppress(OSError):  # There is no file, or this disk has no locks.
+                access = os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY  # NFS locks only for writers.
+                lock.callback(os.close, descriptor := os.open(path, access | os.O_NONBLOCK))
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                locked = os.fstat(descriptor)
+            found = _stat(path)
+            if version and (found is None or version_of(found) != version):
+                raise FileChangedError(path)
+            if not (locked and found) or os.path.samestat(locked, found):  # Or it was replaced while we waited.
+                yield
+                return
 
 
 @contextmanager
@@ -113,9 +163,21 @@ def flush_folder(folder: str) -> None:
     try:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _flush(descriptor)
         finally:
             os.close(descriptor)
     except OSError as error:
         if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):  # A drop box, or a share that can't.
             raise
+
+
+def _flush(descriptor: int) -> None:
+    """On macOS, `fsync` stops at the drive's cache. Its shares have nothing more than `fsync`."""
+    if (full_sync := getattr(fcntl, "F_FULLFSYNC", None)) is not None:
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
+                raise
+    os.fsync(descriptor)

@@ -242,12 +242,6 @@ def test_a_locked_key_can_come_through_a_pipe(command, store, key, monkeypatch):
     os.close(reading)
 
 
-def test_a_second_run_says_when_copies_lack_the_floor_or_recipients_asked_for(command, store):
-    assert "note" not in command("encrypt photos -k key -o store").err
-    said = command(f"encrypt photos -k key -o store --floor whole -r {Key.generate().recipient}").err
-    assert (said.count("another floor"), said.count("fewer recipients")) == (3, len(SOURCES))
-
-
 def test_decrypt_passes_over_models_and_nothing_that_is_only_named_like_one(command, key):
     sources = {"faces.bpmodel/a.txt": b"a", "b.bpmodel": b"b"}
     fill(Path("photos"), sources)

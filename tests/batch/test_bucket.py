@@ -1,39 +1,50 @@
 import gc
 import json
-import shutil
+import random
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Barrier, Thread
 
 import httpx
 import pytest
 import s3fs
-from archives import collection, container, contents, fill
+from archives import collection, container, contents, fill, stored_whole
+from botocore.exceptions import ClientError
 from pictures import photograph, psnr
 from PIL import Image
-from servers import S3_ENVIRONMENT, TOKEN, SeaweedFS, service
+from s3fs.errors import translate_boto_error
+from servers import TOKEN, service
 
 import blindpress
-from blindpress.batch import locate, plan
-from blindpress.batch.remote import BucketPlace
+from blindpress.batch import ChangedError, bucket, locate, plan
+from blindpress.batch.bucket import BucketPlace
 from blindpress.cli import main
 from blindpress.errors import ExistsError, MissingError, StoreError
 
-pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS (weed) is not on the PATH")
 
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with SeaweedFS(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as patch:
-        for name, value in (S3_ENVIRONMENT | {"AWS_ENDPOINT_URL": server.url}).items():
-            patch.setenv(name, value)
-        s3fs.S3FileSystem.clear_instance_cache()
-        server.start()
-        yield server
-    s3fs.S3FileSystem.clear_instance_cache()
+@pytest.fixture
+def url(s3):
+    return f"s3://bucket/{uuid.uuid4().hex}"
 
 
 @pytest.fixture
-def url(server):
-    return f"s3://bucket/{uuid.uuid4().hex}"
+def requests(monkeypatch):
+    """The method and arguments of each request, as they are made. `refusals` has S3's code for those to refuse."""
+
+    class Requests(list):
+        refusals = staticmethod(lambda method, arguments: None)
+
+    made, call = Requests(), BucketPlace._call
+
+    def recording(place, method, **arguments):
+        made.append((method, arguments))
+        if code := made.refusals(method, arguments):
+            raise translate_boto_error(ClientError({"Error": {"Code": code, "Message": code}}, method))
+        return call(place, method, **arguments)
+
+    monkeypatch.setattr(BucketPlace, "_call", recording)
+    return made
 
 
 def upload(url, files):
@@ -133,7 +144,7 @@ def test_the_service_runs_on_a_bucket(url):
         assert client.get("/files/x/a.bp").status_code == 404
 
 
-def test_a_server_that_goes_away_midway_is_a_clear_error_and_loses_nothing(server, url, monkeypatch, capsys):
+def test_a_server_that_goes_away_midway_is_a_clear_error_and_loses_nothing(s3, url, monkeypatch, capsys):
     upload(url, files := collection(12))
     shrunk = {name: blindpress.compress(data, psnr=25) for name, data in files.items()}
     command = ["compress", url, "--in-place", "--psnr", "25", "--threads", "1"]
@@ -142,7 +153,7 @@ def test_a_server_that_goes_away_midway_is_a_clear_error_and_loses_nothing(serve
     def create_until_killed(place, **options):
         written.append(place)
         if len(written) == 5:
-            server.kill_gateway()
+            s3.kill_gateway()
         return create(place, **options)
 
     with monkeypatch.context() as patch:
@@ -154,7 +165,133 @@ def test_a_server_that_goes_away_midway_is_a_clear_error_and_loses_nothing(serve
     said = capsys.readouterr().err
     assert "can't write s3://" in said
     assert "7 of 12 files to go" in said
-    server.start_gateway()
+    s3.start_gateway()
     assert download(url) == files | {name: shrunk[name] for name in sorted(files)[:4]}
     assert main(command) == 0
     assert download(url) == shrunk
+
+
+@pytest.mark.parametrize("size", [10, 17_000_000], ids=["one request", "parts"])
+def test_the_server_refuses_a_change_that_comes_after_the_last_look(url, requests, size):
+    def intrude(method, arguments):
+        if method in ("put_object", "complete_multipart_upload", "delete_object"):
+            upload(url, {"a": b"theirs %d" % len(requests)})
+
+    upload(url, {"a": b"first"})
+    place, requests.refusals = locate(f"{url}/a"), intrude
+    with pytest.raises(ChangedError):
+        place.write(bytes(size), overwrite=place.stat().version)
+    with pytest.raises(ChangedError):
+        place.delete(place.stat().version)
+    assert download(url)["a"].startswith(b"theirs")
+
+
+def test_a_server_without_conditional_writes_is_still_written_to(url, requests):
+    requests.refusals = lambda method, arguments: "IfMatch" in arguments and "NotImplemented"
+    upload(url, {"a": b"first"})
+    version = (place := locate(f"{url}/a")).stat().version
+    place.write(b"second", overwrite=version)
+    with pytest.raises(ChangedError):
+        place.write(b"third", overwrite=version)
+    assert download(url) == {"a": b"second"}
+
+
+@pytest.mark.parametrize("last", [3000, 17_000_000], ids=["one request", "parts"])
+def test_in_place_an_object_keeps_its_class_tags_and_metadata(url, key, tmp_path, last):
+    call, where = s3fs.S3FileSystem().call_s3, {"Bucket": "bucket", "Key": f"{url[12:]}/a.bp"}
+    kept = {"StorageClass": "STANDARD_IA", "ContentType": "application/x-mine", "CacheControl": "max-age=5"}
+    (tmp_path / "video").write_bytes(random.Random(0).randbytes(last))
+    blob, metadata = blindpress.encrypt(tmp_path / "video", key), {"album": "holiday", "md5chksum": "AAAA"}
+    call("put_object", Body=blob, Metadata=metadata, Tagging="who=us%20two&year=2026", **kept, **where)
+    key.save(tmp_path / "key")
+    assert main(["rekey", url, "--in-place", "-k", str(tmp_path / "key")]) == 0
+    head = call("head_object", **where)
+    assert download(url)["a.bp"] != blob
+    assert {name: head.get(name) for name in kept} == kept
+    assert {name.lower(): value for name, value in head["Metadata"].items()} == {"album": "holiday"}
+    tags = {tag["Key"]: tag["Value"] for tag in call("get_object_tagging", **where)["TagSet"]}
+    assert tags == {"who": "us two", "year": "2026"}
+
+
+def test_in_place_an_object_keeps_its_kms_key(url, monkeypatch):
+    """SeaweedFS has no key service here, so the object is only said to have a key."""
+    kms, sent, call = {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": "key-1"}, {}, BucketPlace._call
+
+    def with_kms(place, method, **arguments):
+        sent.update({name: arguments.pop(name) for name in kms if name in arguments})
+        return call(place, method, **arguments) | (kms if method == "head_object" else {})
+
+    upload(url, collection(1))
+    monkeypatch.setattr(BucketPlace, "_call", with_kms)
+    assert main(["compress", url, "--in-place", "--psnr", "20"]) == 0
+    assert sent == kms
+
+
+def test_a_versioned_bucket_is_not_said_to_have_freed_anything(url, capsys):
+    store, versioned = s3fs.S3FileSystem(), f"s3://{uuid.uuid4().hex}"
+    store.mkdir(versioned)
+    store.call_s3("put_bucket_versioning", Bucket=versioned[5:], VersioningConfiguration={"Status": "Enabled"})
+    for each, frees in [(url, True), (versioned, False)]:
+        upload(each, collection(2))
+        assert main(["compress", each, "--in-place", "--psnr", "20"]) == 0
+        said = capsys.readouterr().err
+        assert ("freed 0 B" not in said, "history keep the old bytes of 2 files" not in said) == (frees, frees)
+
+
+def test_parts_are_of_one_size_that_grows_with_the_file(url, requests, tmp_path, monkeypatch):
+    monkeypatch.setattr(bucket, "PART_BYTES", 5 << 20)
+    monkeypatch.setattr(bucket, "PLANNED_PARTS", 3)
+    fill(tmp_path, files := {"a.bp": stored_whole(21_000_000)})
+    assert main(["compress", str(tmp_path), "-o", url, "--psnr", "30"]) == 0
+    *parts, last = [len(arguments["Body"]) for method, arguments in requests if method == "upload_part"]
+    assert len(parts) == 2 and parts[0] == parts[1] >= last
+    assert download(url) == files
+
+
+def test_credentials_for_one_prefix_are_enough(s3, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "limited")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "limited-secret")
+    fill(tmp_path / "in", files := collection(3))
+    s3fs.S3FileSystem.clear_instance_cache()
+    try:
+        assert main(["compress", str(tmp_path / "in"), "-o", "s3://bucket/limited", "--bytes", "1MB"]) == 0
+        assert main(["compress", "s3://bucket/limited", "--in-place", "--psnr", "25"]) == 0
+        assert [name for name, _ in locate("s3://bucket/limited").walk()] == sorted(files)
+        assert locate("s3://bucket/limited").can_hold_files()
+        with pytest.raises(StoreError, match=r"Forbidden|Denied"):
+            locate("s3://bucket/ready").stat()
+    finally:
+        s3fs.S3FileSystem.clear_instance_cache()
+
+
+def test_an_archived_object_is_not_blamed_on_permissions(url, requests, capsys):
+    upload(url, collection(1))
+    requests.refusals = lambda method, arguments: method == "get_object" and "InvalidObjectState"
+    assert main(["info", url]) == 1
+    said = capsys.readouterr().err
+    assert "it is archived" in said and "permissions" not in said
+
+
+def test_each_thread_gets_a_connection(s3, monkeypatch):
+    everyone = Barrier(40, timeout=30)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            everyone.wait()
+            self.send_response(200)
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 64
+
+    with Server(("127.0.0.1", 0), Handler) as server, ThreadPoolExecutor(40) as pool:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+        s3fs.S3FileSystem.clear_instance_cache()
+        try:
+            assert list(pool.map(lambda _: locate("s3://bucket/a").read(), range(40))) == [b""] * 40
+        finally:
+            server.shutdown()
+            s3fs.S3FileSystem.clear_instance_cache()

@@ -1,3 +1,5 @@
+import io
+import json
 import os
 import signal
 from pathlib import Path
@@ -9,6 +11,9 @@ from servers import cluster
 from blindpress import batch
 from blindpress.batch.shrinking import Shrink
 from blindpress.cli import main
+from blindpress.owner import stored
+from blindpress.owner.preamble import Preamble
+from blindpress.owner.sealing import Readers
 from blindpress.provider.target import Target
 
 
@@ -56,3 +61,15 @@ def test_a_worker_that_is_killed_midway_changes_nothing(client, tmp_path, moment
     assert killed.exists()
     assert [outcome.task.name for outcome in outcomes if outcome.error] == ["cut.bp"]
     assert contents(Path("there")) == contents(Path("here"))
+
+
+def test_two_files_with_one_sealed_name_never_give_one_output(client, key, capsys):
+    key.save("key")
+    sealed = [stored.store(io.BytesIO(b"%d" % n), Preamble(name=b"x"), Readers(key)) for n in range(6)]
+    fill(Path("store"), {f"{n}.bp": b"".join(pieces) for n, pieces in enumerate(sealed)})
+    line = f"decrypt store -k key -o back --force --json --send-key --scheduler {client.scheduler.address}"
+    for before in ({}, {"x": b"an older one"}):
+        fill(Path("back"), before)
+        assert main(line.split()) == 1
+        (done,) = [row["path"] for row in json.loads(capsys.readouterr().out) if row["status"] != "failed"]
+        assert contents(Path("back")) == {"x": Path(done).stem.encode()}

@@ -1,8 +1,9 @@
 import errno
+import fcntl
 import os
 import pickle
 import stat
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Barrier
 
 import pytest
@@ -139,3 +140,30 @@ def test_a_place_means_the_same_file_in_another_working_folder(tmp_path, monkeyp
     sent = pickle.dumps(locate("a/b"))
     monkeypatch.chdir("a")
     assert pickle.loads(sent).read() == b"x"
+
+
+def test_no_writer_comes_between_the_check_of_a_version_and_the_rename(tmp_path, monkeypatch):
+    place, replace, intruder = locate(fill(tmp_path, {"a": b"first"}) / "a"), os.replace, []
+
+    def slowly(*names):
+        if not intruder:
+            intruder.append(pool.submit(place.write, b"theirs", overwrite=True))
+            wait(intruder, timeout=0.3)
+        replace(*names)
+
+    monkeypatch.setattr(os, "replace", slowly)
+    with ThreadPoolExecutor(1) as pool:
+        place.write(b"ours", overwrite=place.stat().version)
+    assert contents(tmp_path) == {"a": b"theirs"}
+
+
+def test_on_macos_the_drive_is_told_to_flush_its_cache(tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", lambda descriptor, command: calls.append(command))
+    locate(tmp_path / "a").write(b"x")
+    assert calls == [51, 51]  # the file, and its folder
+    monkeypatch.setattr(fcntl, "fcntl", failing(errno.ENOTSUP))  # a share
+    monkeypatch.setattr(os, "fsync", lambda descriptor: calls.append("fsync"))
+    locate(tmp_path / "b").write(b"x")
+    assert calls[2:] == ["fsync", "fsync"]

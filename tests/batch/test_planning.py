@@ -1,4 +1,5 @@
 import os
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -92,3 +93,40 @@ def test_odd_names_are_kept():
     names = sorted([os.fsdecode(b"caf\xe9"), "line\nbreak", "-dash", "a*?[b]", "back\\slash", "a::b", " "])
     fill(Path("odd"), dict.fromkeys(names, b""))
     assert outputs(["odd"], "new") == [f"new/{name}.bp" for name in names]
+
+
+def test_outputs_that_a_link_makes_one_are_refused():
+    fill(Path("twins"), {"Day/x.png": b"1", "day/x.png": b"2"})
+    assert outputs(["twins"], "there") == ["there/Day/x.png.bp", "there/day/x.png.bp"]
+    assert list(Path("there").iterdir()) == [Path("there/x")]
+    Path("there/day").symlink_to("Day")
+    with pytest.raises(UsageError, match="both"):
+        outputs(["twins"], "there")
+
+
+@pytest.mark.parametrize("twins", [("Day/x.png", "day/x.png"), ("a/X.PNG", "a/x.png"), ("caf\u00e9", "cafe\u0301")])
+def test_outputs_that_the_disk_takes_for_one_are_refused(monkeypatch, twins):
+    def fold(name):
+        return unicodedata.normalize("NFC", name).lower()
+
+    def lax_stat(path, **options):  # as on macOS
+        folder, name = os.path.split(path)
+        found = [
+            entry for entry in Path("there").iterdir() if folder.endswith("there") and fold(entry.name) == fold(name)
+        ]
+        return stat(found[0] if found else path, **options)
+
+    fill(Path("twins"), dict.fromkeys(twins, b""))
+    assert len(outputs(["twins"], "there/new")) == 2
+    stat = os.stat
+    monkeypatch.setattr(os, "stat", lax_stat)
+    with pytest.raises(UsageError, match="both"):
+        outputs(["twins"], "there/new")
+
+
+def test_a_glob_that_matches_nothing_is_named_and_refused_in_place(caplog):
+    assert plan(["in"], "new", exclude=["*.xmp", "c.*", "in/a"], ignore=["*.tmp"]).tasks
+    (said,) = caplog.messages
+    assert "'in/a' matches nothing" in said and "path below the input" in said
+    with pytest.raises(UsageError, match="'in/a' matches nothing"):
+        plan(["in"], exclude=["*.xmp", "in/a"], in_place=True)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -7,6 +8,7 @@ from archives import collection, contents, fill
 
 from blindpress.batch import Outcome, Plan, Task, locate, run
 from blindpress.errors import DamagedError, Error, UnreachableError
+from blindpress.parallel import in_threads
 
 
 def plan_of(sizes):
@@ -52,6 +54,32 @@ def test_a_store_that_stops_answering_stops_the_run():
 
     with pytest.raises(UnreachableError, match="99 of 100 files to go"):
         list(run(work, plan_of([1] * 100), threads=1))
+
+
+@pytest.mark.parametrize("step", ["reading", "coding tiles"])
+def test_ctrl_c_stops_work_that_is_under_way_on_other_threads(tmp_path, step):
+    place, began, steps = locate(fill(tmp_path, {"a": bytes(2000)}) / "a"), threading.Event(), []
+
+    def slow(_):
+        began.set()
+        time.sleep(0.005)
+        steps.append(1)
+
+    def work(task, threads):
+        if task.name == "0":
+            began.wait()
+        elif step == "reading":
+            with place.open() as file:
+                list(map(slow, iter(lambda: file.read(1), b"")))
+        else:
+            in_threads(slow, range(2000), 2)
+        return Outcome(task)
+
+    outcomes = run(work, plan_of([1, 1]), threads=2)
+    next(outcomes)
+    with pytest.raises(KeyboardInterrupt):
+        outcomes.throw(KeyboardInterrupt)
+    assert len(steps) < 2000
 
 
 KILLER = """

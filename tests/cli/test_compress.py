@@ -89,10 +89,45 @@ def test_a_rerun_skips_what_is_done_and_only_force_replaces_the_rest(capsys):
     assert all(len(data) > len(first[name]) for name, data in contents(OUT).items())
 
 
-def test_force_never_replaces_a_key():
-    fill(Path(), files := {"a.bp": container(), "key": b"AGE-SECRET-KEY-1QQQ\n"})
-    assert compress("a.bp -o key --bpp 1 --force") == 1
-    assert contents(Path()) == files
+KEYS = {
+    "plain": b"AGE-SECRET-KEY-1QQQ\n",
+    "post-quantum": b"# created: 2026\n# public key: age1pq1" + b"q" * 1950 + b"\nAGE-SECRET-KEY-PQ-1QQQ\n",
+    "after long comments": b"# a note\n" * 2000 + b"AGE-SECRET-KEY-PQ-1QQQ\n",
+    "UTF-16": "AGE-SECRET-KEY-1QQQ\r\n".encode("utf-16"),
+    "locked by age": b"age-encryption.org/v1\n-> scrypt c2FsdA 18\nAAAA\n--- AAAA\n\x00\xff",
+    "armoured": b"\r\n-----BEGIN AGE ENCRYPTED FILE-----\r\nYWdl\r\n-----END AGE ENCRYPTED FILE-----\r\n",
+}
+
+
+@pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.parametrize(
+    "line", ["compress a.bp --bytes 1MB", "encrypt a -k key", "decrypt a.bp -k key", "rekey a.bp -k key"]
+)
+def test_force_never_replaces_a_key(command, kind, line):
+    fill(Path(), {"a": b"notes", "other": KEYS[kind]})
+    command("encrypt a -k key -o a.bp")
+    result = command(f"{line} -o other --force")
+    assert (result.status, Path("other").read_bytes()) == (1, KEYS[kind]) and "is a key" in result.err
+
+
+@pytest.mark.parametrize("target", ["--bpp 1", "--psnr 25"])
+def test_a_sidecar_has_no_pixels_and_so_misses_no_rate(target):
+    fill(IN, {"a.bp": container(), "a.xmp.bp": stored_whole(900)})
+    assert compress(f"in -o out {target}") == 0
+    assert contents(OUT)["a.xmp.bp"] == stored_whole(900)
+
+
+def test_in_place_a_mistyped_exclusion_changes_nothing(capsys):
+    fill(IN, files := collection(3))
+    assert compress("in --in-place --bpp 1 --exclude in/1") == 2
+    assert contents(IN) == files
+
+
+def test_a_file_that_has_a_hard_link_frees_nothing(capsys):
+    fill(IN, {"a.bp": container()})
+    Path("kept.bp").hardlink_to("in/a.bp")
+    assert compress("in --in-place --psnr 22") == 0
+    assert "freed 0 B" in capsys.readouterr().err
 
 
 def test_in_place_keeps_a_link_a_link():

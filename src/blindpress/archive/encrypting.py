@@ -7,17 +7,22 @@ from dataclasses import dataclass, replace
 
 from blindpress.archive.comparing import is_copy_of
 from blindpress.archive.names import SUFFIX, source_name, stored_name
-from blindpress.archive.shelf import Shelf
-from blindpress.batch import Outcome, Place, Plan, Task
+from blindpress.archive.shelf import Shelf, has_fewer_readers
+from blindpress.batch import ChangedError, Outcome, Place, Plan, Stat, Task
 from blindpress.batch.guard import refuse_key_or_model
-from blindpress.errors import Error, ExistsError, UsageError
+from blindpress.batch.place import OpenFile
+from blindpress.errors import Error, ExistsError, UnreachableError, UsageError
 from blindpress.format.container import Index
-from blindpress.format.header import Header
+from blindpress.format.header import POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT, Header
+from blindpress.format.marks import NO_FLOOR
 from blindpress.owner.encrypt import Settings, encrypt_file
 from blindpress.owner.keys import Key
 from blindpress.owner.opening import read_preamble
+from blindpress.owner.preamble import Ending, Preamble
 from blindpress.owner.stored import changed_while_read
 from blindpress.parallel import in_threads
+
+_COARSEST_TICK_NS = 2 * 10**9  # FAT's
 
 
 @dataclass(frozen=True)
@@ -29,16 +34,14 @@ class Encrypting:
     update: bool = False
 
     def __call__(self, task: Task, threads: int) -> Outcome:
-        replacing = task.destination.exists() and (self.into_folder or self.force or self.update)
-        if replacing:
-            refuse_key_or_model(task.destination)
-            if kept := self._keep(task, threads):
-                return kept
-        before = task.source.stat()
-        with task.source.open() as file, task.destination.create(overwrite=replacing) as out:
-            pieces, whole_because = encrypt_file(file, self.settings, task.modified_ns, _sealed_name(task), threads)
+        overwrite = (self.into_folder or self.force or self.update) and refuse_key_or_model(task.destination)
+        if overwrite and (kept := self._keep(task, threads)):
+            return kept
+        with task.source.open() as file, task.destination.create(overwrite=overwrite, size=file.stat.size) as out:
+            time = file.stat.modified_ns
+            pieces, whole_because = encrypt_file(file, self.settings, time, _sealed_name(task), threads)
             size = sum(map(out.write, pieces))
-            if task.source.stat() != before:
+            if (after := task.source.stat()) is None or after.version != file.stat.version:
                 raise changed_while_read()
         return Outcome(task, size, (f"stored whole: {whole_because}",) if whole_because else ())
 
@@ -49,7 +52,10 @@ class Encrypting:
         try:
             with task.destination.open() as copy:
                 index = Index.of(copy)
-            unchanged = self._unchanged(task, threads)
+                sealed = read_preamble(copy, self.shelf.key) if self.shelf else None
+                unchanged = self._unchanged(task, copy, sealed, threads)
+        except (ChangedError, UnreachableError):  # These say nothing against the copy.
+            raise
         except Error as error:
             if self.force:
                 return None
@@ -61,39 +67,60 @@ class Encrypting:
                 f"conflict: it differs in time or content from the source of {task.destination}",
                 "give --update to replace that copy, or another output to keep both",
             )
-        if not self.force:
-            return Outcome(task, notices=tuple(self._unmet(index.header)), skipped=True)
-        notice = "its copy was shrunk, and is kept: delete that to store it whole again"
-        return None if index.whole else Outcome(task, notices=(notice,), skipped=True)
+        if self.force and index.whole:
+            return None
+        if weakness := self._weakness(index, sealed):
+            hint = "give --force to replace it" if index.whole else "it was shrunk: delete it to store it whole again"
+            raise ExistsError(f"conflict: its copy {task.destination} {weakness}", hint)
+        return Outcome(task, skipped=True, common_notices=tuple(self._caveats(index.header)))
 
-    def _unmet(self, kept: Header) -> Iterator[str]:
+    def _weakness(self, kept: Index, sealed: Preamble | None) -> str | None:
         """What this run asks for, and an earlier copy is seen to lack."""
-        readers = self.settings.readers
-        if self.settings.floor not in (None, kept.floor):
-            yield "its copy keeps another floor: --force changes that of a whole copy"
-        if len(kept.slots) < len(readers.recipients) + (readers.owner is not None):
-            yield "its copy has fewer recipients: rekey adds them"
+        header, model = kept.header, self.settings.model
+        if header.scrambled and header.scheme != (model and model.scheme):
+            return f"is only scrambled, by {header.scheme}"
+        if header.floor < (self.settings.floor or NO_FLOOR):
+            return "has a lower floor"
+        if has_fewer_readers(header, self.settings.readers):
+            return "has fewer recipients, which rekey can add"
+        if POST_QUANTUM_SLOT in self.settings.readers.slot_types and PUBLIC_KEY_SLOT in (s[0] for s in header.slots):
+            return "has a recipient that is not post-quantum, which rekey can change"
+        if self.settings.keep_bytes and kept.whole and sealed and sealed.ending == Ending.SAMPLES:
+            return "would rebuild the file, and lacks its own bytes"
+        return None
 
-    def _unchanged(self, task: Task, threads: int) -> bool:
-        if self.shelf is None:
-            return self._looks_unchanged(task, threads)
-        with task.destination.open() as copy:
-            sealed = read_preamble(copy, self.shelf.key)
-            if sealed.size != task.size or sealed.time == task.modified_ns:
-                return sealed.size == task.size
-            opened = self.shelf.opener(task.destination, threads).open(copy)  # Copying a file may change only its time.
-            with task.source.open() as source:
-                return opened.index.whole and is_copy_of(opened, source)
+    def _caveats(self, kept: Header) -> Iterator[str]:
+        if self.force:
+            yield "the copy was shrunk, and is kept: delete it to store the source whole again"
+        if self.settings.floor not in (None, kept.floor) and kept.shape.pixels:
+            yield "the copy keeps its higher floor: --force changes that of a whole copy"
+        if self.settings.readers.recipients:
+            yield "the copy keeps its own recipients, whom a file doesn't name: if they were others, run rekey"
 
-    def _looks_unchanged(self, task: Task, threads: int) -> bool:
+    def _unchanged(self, task: Task, copy: OpenFile, sealed: Preamble | None, threads: int) -> bool:
+        if not (self.shelf and sealed):
+            return self._looks_unchanged(task, copy, threads)
+        same_time = sealed.time == task.modified_ns
+        if sealed.size != task.size or (same_time and _time_tells(task.modified_ns, copy.stat)):
+            return sealed.size == task.size
+        opened = self.shelf.opener(task.destination, threads).open(copy)  # Copying a file may change only its time.
+        with task.source.open() as source:
+            return (opened.index.whole or same_time) and is_copy_of(opened, source)
+
+    def _looks_unchanged(self, task: Task, copy: OpenFile, threads: int) -> bool:
         """By what is public. Times alone would pass a second card's older IMG_0001.JPG for the first's."""
-        if (stat := task.destination.stat()) is None or task.modified_ns > stat.modified_ns:
+        kept = Index.of(copy)
+        if task.modified_ns > copy.stat.modified_ns or not (task.modified_ns or kept.header.shape.pixels):
             return False
-        with task.destination.open() as copy, task.source.open() as file:
-            kept = Index.of(copy)
+        with task.source.open() as file:
             pieces, _ = encrypt_file(file, self.settings, task.modified_ns, _sealed_name(task), threads)
             fresh = Index.parse(next(iter(pieces))).keeping(len(kept.marks))
         return (kept.header.shape, kept.marks, kept.lengths) == (fresh.header.shape, fresh.marks, fresh.lengths)
+
+
+def _time_tells(modified_ns: int, copy: Stat) -> bool:
+    """Whether a source that changed would have another time. A store may give none, or only whole seconds."""
+    return bool(modified_ns % 10**9) or 0 < modified_ns < copy.modified_ns - _COARSEST_TICK_NS
 
 
 def _sealed_name(task: Task) -> bytes:

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 from blindpress.batch import Outcome, Task
 from blindpress.batch.guard import refuse_key_or_model
+from blindpress.batch.place import Overwrite
 from blindpress.errors import WrongKeyError
 from blindpress.owner.keys import Key
 from blindpress.owner.opening import read_preamble
 from blindpress.owner.rekey import rekey_file
 from blindpress.owner.sealing import Readers
+
+_RETAINED = "a hard link or the bucket's history keeps the old bytes, which the old keys still open"
 
 
 @dataclass(frozen=True)
@@ -19,13 +22,16 @@ class Rekeying:
 
     def __call__(self, task: Task, threads: int) -> Outcome:
         in_place = task.destination == task.source
-        if self.force and not in_place:
-            refuse_key_or_model(task.destination)
         with task.source.open() as file:
+            overwrite: Overwrite
+            if in_place:
+                destination, overwrite = task.source.resolved(), file.stat.version  # A link stays a link.
+            else:
+                destination, overwrite = task.destination, self.force and refuse_key_or_model(task.destination)
             try:
-                with task.destination.create(overwrite=in_place or self.force) as out:
+                with destination.create(overwrite=overwrite, size=file.stat.size) as out:
                     size = sum(map(out.write, rekey_file(file, self.key, self.readers)))
-                return Outcome(task, size)
+                return Outcome(task, size, common_notices=(_RETAINED,) * (in_place and file.stat.retained))
             except WrongKeyError:
                 if not (in_place and self.readers.owner):
                     raise

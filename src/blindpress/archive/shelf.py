@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from blindpress.archive.names import model_name
 from blindpress.batch import Place
-from blindpress.errors import StoreError
+from blindpress.errors import ExistsError, StoreError
+from blindpress.format.container import Index
+from blindpress.format.header import Header
 from blindpress.owner.keys import Key
 from blindpress.owner.models import open_model, seal_model
 from blindpress.owner.opening import Opener
@@ -47,8 +49,17 @@ def shelve(model: Model, folder: Place, readers: Readers) -> None:
     copy = folder.child(model_name(model.id))
     if not copy.exists():
         copy.write(seal_model(model, readers))
-    elif readers.owner:
+        return
+    if readers.owner:
         read_model(copy, readers.owner)
+    with copy.open() as file:
+        if has_fewer_readers(Index.of(file).header, readers):
+            raise ExistsError(f"{copy} has fewer recipients than the files that would need it", "add them with rekey")
+
+
+def has_fewer_readers(header: Header, readers: Readers) -> bool:
+    """A key slot doesn't say whose it is, so only their number can be compared."""
+    return len(header.slots) < len(readers.recipients) + (readers.owner is not None)
 
 
 def _copy_above(place: Place, name: str) -> Place | None:

@@ -1,5 +1,6 @@
 """Local files, with the standard library alone."""
 
+import io
 import os
 import stat
 from collections.abc import Hashable, Iterator
@@ -7,13 +8,14 @@ from contextlib import contextmanager
 from typing import BinaryIO, Self
 
 from blindpress import atomic
-from blindpress.batch.place import Listing, Place, Skip, Stat, is_internal
-from blindpress.errors import Error, StoreError
+from blindpress.batch.place import READ_AHEAD, OpenFile, Overwrite, Stat
+from blindpress.batch.tree import Entries, TreePlace
+from blindpress.errors import StoreError
 
 _FAULTS = (OSError, UnicodeEncodeError)
 
 
-class DiskPlace(Place):
+class DiskPlace(TreePlace):
     __slots__ = ()
 
     def __reduce__(self) -> tuple[type[Self], tuple[str]]:
@@ -45,51 +47,34 @@ class DiskPlace(Place):
             except (FileNotFoundError, NotADirectoryError):
                 return None
         if not (stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode)):
-            raise StoreError(
-                f"{self} is a pipe, socket or device, not a file", "give a file; in a folder, use --exclude"
-            )
-        return Stat(found.st_size, found.st_mtime_ns, stat.S_ISDIR(found.st_mode))
+            raise self._not_a_file()
+        return _stat_of(found)
 
-    def walk(self, skip: Skip | None = None, after: str = "") -> Listing:
-        pending = self._entries("")
-        while pending:
-            name = pending.pop()
-            done = name <= after and not (name.endswith("/") and after.startswith(name))
-            if done or (skip and skip(name.removesuffix("/"))):
-                continue
-            try:
-                if name.endswith("/"):
-                    pending += type(self)(os.path.join(self.address, name))._entries(name)
-                else:
-                    yield name, type(self)(os.path.join(self.address, name))._stat_of_file()
-            except Error as error:
-                yield name.removesuffix("/"), error
-
-    def _entries(self, prefix: str) -> list[str]:
-        """Last first. A folder's name ends in a slash, which makes it sort as the names inside it do."""
+    def _entries(self) -> Entries:
         with self._trying("list", _FAULTS), os.scandir(self.address) as entries:
-            kept = (entry for entry in entries if not is_internal(entry.name))
-            return sorted((prefix + e.name + "/" * e.is_dir(follow_symlinks=False) for e in kept), reverse=True)
+            return {entry.name + "/" * entry.is_dir(follow_symlinks=False): None for entry in entries}
 
-    def _stat_of_file(self) -> Stat:
-        if (found := self.stat()) is None:
-            raise StoreError(f"{self} is a broken link, or has just gone", "leave it out with --exclude")
-        if found.folder:
-            raise StoreError(f"{self} is a link to a folder", "give it as an input, or leave it out with --exclude")
-        return found
-
-    def open(self) -> BinaryIO:
+    def open(self, read_ahead: int = READ_AHEAD) -> OpenFile:
         with self._trying("read", _FAULTS):
-            return open(self.address, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
+            raw = io.FileIO(self.address, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
+            file = OpenFile(raw, _stat_of(found := os.fstat(raw.fileno())))
+        if not stat.S_ISREG(found.st_mode):
+            file.close()
+            raise self._not_a_file()
+        return file
 
-    def read(self, start: int = 0, length: int | None = None) -> bytes:
+    def _not_a_file(self) -> StoreError:
+        return StoreError(f"{self} is a pipe, socket or device, not a file", "give a file; in a folder, use --exclude")
+
+    def read(self, start: int = 0, length: int | None = None, version: str | None = None) -> bytes:
         with self.open() as file, self._trying("read", _FAULTS):
+            self._require(version or True, file.stat, "read")
             file.seek(start)
             return file.read(-1 if length is None else length)
 
     @contextmanager
     def create(
-        self, *, overwrite: bool = False, private: bool = False, modified_ns: int | None = None
+        self, *, overwrite: Overwrite = False, private: bool = False, modified_ns: int | None = None, size: int = 0
     ) -> Iterator[BinaryIO]:
         with (
             self._trying("write", _FAULTS),
@@ -97,10 +82,15 @@ class DiskPlace(Place):
         ):
             yield file
 
-    def delete(self) -> None:
+    def delete(self, version: str | None = None) -> None:
         with self._trying("delete", _FAULTS):
-            os.unlink(self.address)
-            atomic.flush_folder(self.parent.address)
+            atomic.delete(self.address, version)
 
     def sweep(self) -> None:
         atomic.sweep(self.address)
+
+
+def _stat_of(found: os.stat_result) -> Stat:
+    if stat.S_ISDIR(found.st_mode):
+        return Stat(found.st_size, found.st_mtime_ns, folder=True)
+    return Stat(found.st_size, found.st_mtime_ns, False, atomic.version_of(found), found.st_nlink > 1)

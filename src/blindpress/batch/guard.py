@@ -1,20 +1,36 @@
 """Keys and models are never overwritten, even by force: without them, files are lost."""
 
-from blindpress.batch.place import Place
-from blindpress.errors import Error, ExistsError
+import re
+
+from blindpress.batch.place import OpenFile, Overwrite, Place
+from blindpress.errors import Error, ExistsError, MissingError
 from blindpress.format.container import INDEX_BYTES, Index
 
-_KEY_STARTS = (b"AGE-SECRET-KEY-", b"BLINDPRESS-LOCKED-KEY-")
+_KEY_FILE_BYTES = 1 << 20  # A key may follow this many bytes of comments.
+_KEY_LINE = re.compile(
+    rb"(?:^|[\r\n])[\xef\xbb\xbf\xfe\xff \t]*"
+    rb"(?:AGE-SECRET-KEY-|AGE-PLUGIN-|BLINDPRESS-LOCKED-KEY-"
+    rb"|age-encryption\.org/|-----BEGIN AGE ENCRYPTED FILE-----)",  # Whatever age encrypted may be a locked key.
+    re.IGNORECASE,
+)
 
 
-def refuse_key_or_model(place: Place) -> None:
-    """Call this before replacing whatever is at `place`."""
-    if (stat := place.stat()) is None or stat.folder:
-        return
-    start = place.read(0, INDEX_BYTES)
+def refuse_key_or_model(place: Place) -> Overwrite:
+    """Call this before replacing whatever is at `place`. Gives the `overwrite` that replaces only what it saw."""
     try:
-        precious = Index.parse(start).header.holds_model
+        file = place.open()
+    except MissingError:
+        return False
+    with file:
+        if _is_key_or_model(file):
+            raise ExistsError(f"{place} is a key or a model, and is never replaced", "choose another name")
+        return file.stat.version
+
+
+def _is_key_or_model(file: OpenFile) -> bool:
+    start = file.read(INDEX_BYTES)
+    try:
+        return Index.parse(start).header.holds_model
     except Error:
-        precious = any(line.strip(b"\xef\xbb\xbf \t").upper().startswith(_KEY_STARTS) for line in start.splitlines())
-    if precious:
-        raise ExistsError(f"{place} is a key or a model, and is never replaced", "choose another name")
+        text = start + file.read(_KEY_FILE_BYTES if file.stat.size <= _KEY_FILE_BYTES else 0)
+        return bool(_KEY_LINE.search(text.replace(b"\0", b"")))  # PowerShell saves a key as UTF-16.

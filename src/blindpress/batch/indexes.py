@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
-from blindpress.batch.place import CHUNK_BYTES, Place
+from blindpress.batch.place import Place
+from blindpress.batch.streams import CHUNK_BYTES
 from blindpress.errors import DamagedError
 from blindpress.format.container import INDEX_BYTES, Index
 from blindpress.format.wire import Buffer
@@ -16,11 +17,11 @@ def index_at(place: Place, size: int) -> Index:
     return index
 
 
-def span(file: BinaryIO, start: int, length: int) -> Iterator[bytes]:
-    """These bytes of `file`, in pieces of bounded size."""
+def span(file: BinaryIO, start: int, length: int, most: int = CHUNK_BYTES) -> Iterator[bytes]:
+    """These bytes of `file`, in pieces of up to `most` bytes."""
     file.seek(start)
     while length:
-        if not (piece := file.read(min(length, CHUNK_BYTES))):
+        if not (piece := file.read(min(length, most))):
             raise DamagedError("the file was cut short while it was read", "run this again")
         length -= len(piece)
         yield piece

@@ -1,21 +1,33 @@
-"""A file or folder in any store: what the commands read and write."""
+"""A file or folder in any store: what the commands read and write.
+
+Every file has a *version*, like HTTP's ETag, which `stat`, `walk` and `open` give. A read, a write or a delete that
+is given a version happens only if the file still has it, and otherwise raises `ChangedError`. So this loses no one
+else's change:
+
+    with place.open() as old, place.create(overwrite=old.stat.version) as new:
+        new.write(edited(old.read()))
+"""
 
 import errno
 import io
-import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self
 
-from blindpress.atomic import PARTIAL_NAME
+from blindpress.atomic import PARTIAL_NAME, FileChangedError
+from blindpress.batch.streams import RangeReader
 from blindpress.errors import Error, ExistsError, MissingError, StoreError, UnreachableError, UsageError
 from blindpress.format.wire import Buffer
+from blindpress.parallel import stop_if_interrupted
 
-CHUNK_BYTES = 8 << 20  # the most of a stream that is held at once
+READ_AHEAD = 8 << 20  # the most that a remote file's reader fetches before it is asked for
 DICTIONARIES = ".blindpress-dictionaries"  # the folder in which the service keeps them, inside its store
+_PASSWORD = re.compile(r"(://[^/:]*:)[^/]+@")
 
+Overwrite = bool | str  # what a write may replace: nothing, anything, or just this version
 Skip = Callable[[str], bool]
 
 
@@ -24,23 +36,49 @@ def is_internal(name: str) -> bool:
     return name == DICTIONARIES or bool(PARTIAL_NAME.fullmatch(name))
 
 
+def without_passwords(text: str) -> str:
+    """With the password of each URL hidden."""
+    return _PASSWORD.sub(r"\1***@", text) if "@" in text else text
+
+
+class ChangedError(StoreError):
+    """A file no longer has the version that was expected. A write whose answer was lost may itself be the cause."""
+
+
 class Stat(NamedTuple):
     size: int
-    modified_ns: int
+    modified_ns: int  # 0 if the store gives no time
     folder: bool = False
+    version: str = ""  # of a file: printable ASCII, with no quotes
+    retained: bool = False  # a hard link or the bucket's history would keep these bytes; a listing may not know
+
+
+class OpenFile(io.BufferedReader):
+    """One version of a file, however long it is read for."""
+
+    def __init__(self, raw: io.RawIOBase, stat: Stat, buffer_size: int = io.DEFAULT_BUFFER_SIZE) -> None:
+        super().__init__(raw, buffer_size)
+        self.stat = stat
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        stop_if_interrupted()
+        return super().read(size)
 
 
 Listing = Iterator[tuple[str, Stat | Error]]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Place(ABC):
     """Only an address: making one touches nothing, and it can be pickled. Every failure is a `StoreError`."""
 
     address: str
 
     def __str__(self) -> str:
-        return self.address
+        return without_passwords(self.address)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
 
     @property
     def name(self) -> str:
@@ -68,7 +106,7 @@ class Place(ABC):
 
     def holds(self, other: "Place") -> bool:
         """Whether `other` is this folder or lies in it."""
-        return f"{other.resolved()}/".startswith(f"{self.resolved().address.removesuffix('/')}/")
+        return f"{other.resolved().address}/".startswith(f"{self.resolved().address.removesuffix('/')}/")
 
     def resolved(self) -> Self:
         """This place under its plainest address, with no link in it."""
@@ -78,12 +116,20 @@ class Place(ABC):
         """Equal for two addresses of one file."""
         return self.resolved()
 
+    def confuses(self, first: str, second: str) -> bool:
+        """Whether this folder takes two names that differ, in case or in Unicode's form, for one."""
+        return False
+
     @abstractmethod
     def stat(self) -> Stat | None:
         """None if nothing is here."""
 
     def exists(self) -> bool:
         return self.stat() is not None
+
+    def can_hold_files(self) -> bool:
+        """Whether this is a folder, or the part of a bucket that would be one."""
+        return (stat := self.stat()) is not None and stat.folder
 
     @abstractmethod
     def walk(self, skip: Skip | None = None, after: str = "") -> Listing:
@@ -93,39 +139,50 @@ class Place(ABC):
         """
 
     @abstractmethod
-    def read(self, start: int = 0, length: int | None = None) -> bytes:
+    def read(self, start: int = 0, length: int | None = None, version: str | None = None) -> bytes:
         """Just these bytes; fewer if the file ends first."""
 
-    def open(self) -> BinaryIO:
+    def open(self, read_ahead: int = READ_AHEAD) -> OpenFile:
         """A seekable reader."""
         if (stat := self.stat()) is None or stat.folder:
             raise self.failure("read", FileNotFoundError())
-        return io.BufferedReader(_Ranges(self, stat), buffer_size=1)
+        ranges = RangeReader(lambda start, length: self.read(start, length, stat.version), stat.size, read_ahead)
+        return OpenFile(ranges, stat, buffer_size=1)
 
     @abstractmethod
     def create(
-        self, *, overwrite: bool = False, private: bool = False, modified_ns: int | None = None
+        self, *, overwrite: Overwrite = False, private: bool = False, modified_ns: int | None = None, size: int = 0
     ) -> AbstractContextManager[BinaryIO]:
         """A writer whose bytes get this name, all at once and durably, only if its block ends without an error.
 
-        Raises `ExistsError` unless `overwrite`. Only a disk keeps `private` (owner-only) and `modified_ns`.
+        Raises `ExistsError` if the name is taken, unless `overwrite`. A disk keeps `modified_ns` and, as SFTP does,
+        `private` (owner-only). `size` is about how much will be written, which a bucket must know past 150 GB.
         """
 
     def write(
-        self, data: Buffer, *, overwrite: bool = False, private: bool = False, modified_ns: int | None = None
+        self, data: Buffer, *, overwrite: Overwrite = False, private: bool = False, modified_ns: int | None = None
     ) -> None:
         """`create`, for bytes that are at hand."""
-        with self.create(overwrite=overwrite, private=private, modified_ns=modified_ns) as file:
+        with self.create(overwrite=overwrite, private=private, modified_ns=modified_ns, size=len(data)) as file:
             file.write(data)
 
     @abstractmethod
-    def delete(self) -> None: ...
+    def delete(self, version: str | None = None) -> None: ...
 
-    def sweep(self) -> None:  # noqa: B027 - only a disk has anything to clear
+    def sweep(self) -> None:  # noqa: B027 - not every store has anything to clear
         """Clear from this folder what killed writers left."""
+
+    def _require(self, overwrite: Overwrite, found: Stat | None, verb: str = "write") -> None:
+        """Raise unless `overwrite` allows what was `found` here."""
+        if not overwrite and found:
+            raise self.failure(verb, FileExistsError())
+        if overwrite and overwrite is not True and overwrite != (found and found.version):
+            raise self.failure(verb, FileChangedError())
 
     def failure(self, verb: str, cause: BaseException) -> StoreError:
         """Our error for what a store raised."""
+        if isinstance(cause, FileChangedError):
+            return ChangedError(f"can't {verb} {self}: another program changed it meanwhile", "run this again")
         if isinstance(cause, FileExistsError):
             return ExistsError(f"{self} already exists", "give --force to replace it")
         if isinstance(cause, FileNotFoundError) or (
@@ -137,10 +194,11 @@ class Place(ABC):
         if isinstance(cause, UnicodeEncodeError):
             return StoreError(f"can't {verb} {self}: its name is not UTF-8, which this store needs", "rename it")
         reason = " ".join(str(getattr(cause, "strerror", None) or cause).split()) or type(cause).__name__
+        reason = without_passwords(reason)
         if isinstance(cause, PermissionError):
             return StoreError(f"can't {verb} {self}: {reason}", "check its permissions, or your credentials")
         # A client library raises errors of its own when it gets no usable answer, and built-in ones about one file.
-        if isinstance(cause, ConnectionError | TimeoutError) or type(cause).__module__ != "builtins":
+        if isinstance(cause, ConnectionError | TimeoutError | EOFError) or type(cause).__module__ != "builtins":
             return UnreachableError(
                 f"can't {verb} {self}: {reason}", "check that the store is up, and your credentials"
             )
@@ -154,44 +212,3 @@ class Place(ABC):
             raise
         except faults as cause:
             raise self.failure(verb, cause) from cause
-
-
-class _Ranges(io.RawIOBase):
-    """A file over ranged reads. It fetches no more than was asked for at first, and more as reading goes on."""
-
-    def __init__(self, place: Place, stat: Stat) -> None:
-        self.place, self.stat, self.size = place, stat, stat.size
-        self.position = self.start = 0
-        self.held = b""
-
-    def readable(self) -> bool:
-        return True
-
-    seekable = readable
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self.position = offset + (0, self.position, self.size)[whence]
-        return self.position
-
-    def readinto(self, buffer: Any) -> int:
-        if self.position >= self.size:
-            return 0
-        if not 0 <= self.position - self.start < len(self.held):
-            self._fetch(max(len(buffer), min(2 * len(self.held), CHUNK_BYTES) if self.start else 0))
-        part = memoryview(self.held)[self.position - self.start :][: len(buffer)]
-        buffer[: len(part)] = part
-        self.position += len(part)
-        return len(part)
-
-    def readall(self) -> bytes:
-        if self.position >= self.size:
-            return b""
-        self._fetch(self.size)
-        self.position += len(self.held)
-        return self.held
-
-    def _fetch(self, length: int) -> None:
-        fetched = self.place.read(self.position, min(length, self.size - self.position))
-        if self.held and self.place.stat() != self.stat:  # Parts of two versions would make a damaged file.
-            raise StoreError(f"{self.place} changed while it was read", "run this again")
-        self.start, self.held = self.position, fetched

@@ -1,14 +1,18 @@
 """From IN... and OUT to a list of tasks, refusing what could lose a file before anything is written."""
 
-import fnmatch
-import re
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from blindpress.batch.claims import Claims
+from blindpress.batch.exclusions import Exclusions, folders_of
 from blindpress.batch.place import Place, Skip, Stat
 from blindpress.batch.stores import Address, locate
 from blindpress.errors import Error, UsageError
+
+_MATCHED_AGAINST = "a glob is matched against the name of each file and folder, and against its path below the input"
+_log = logging.getLogger("blindpress.batch")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,7 @@ class Outcome:
     error: Error | None = None
     written: Place | None = None  # when that is not the task's destination
     value: Any = None  # whatever else the work found out
+    common_notices: tuple[str, ...] = ()  # those that many files may share, and that are said once, with a count
 
     @property
     def status(self) -> str:
@@ -52,6 +57,8 @@ class Plan:
     left_out: list[Outcome] = field(default_factory=list)  # what can't be read, each with its error
     folder: Place | None = None  # OUT, when it is a folder
     several: bool = False  # false when the input is one file
+    in_place: bool = False  # whether the work will replace its sources
+    unmatched: list[str] = field(default_factory=list)  # the globs that left nothing out
 
     def __len__(self) -> int:
         return len(self.tasks) + len(self.left_out)
@@ -63,12 +70,15 @@ def plan(
     *,
     rename: Callable[[str], str] = str,
     exclude: Iterable[str] = (),
+    ignore: Iterable[str] = (),
     protect: Iterable[Address] = (),
+    in_place: bool = False,
 ) -> Plan:
     """A task for each file under `inputs`.
 
     `rename` gives the relative name in `out` for a source's. A glob in `exclude` leaves out each file or folder
-    whose name, or whose path below its input, it matches. No output may be an input or one of `protect`.
+    whose name, or whose path below its input, it matches. One that matches nothing is logged or, `in_place`, refused;
+    one in `ignore` need not match. No output may be an input or one of `protect`.
     """
     if not inputs:
         raise UsageError("no input was given", "give a file, a folder or a URL")
@@ -76,8 +86,9 @@ def plan(
     folders = [root for root, stat in roots if isinstance(stat, Stat) and stat.folder]
     target = None if out is None else locate(out)
     several = len(roots) > 1 or bool(folders)
-    planned = Plan(folder=target and _as_folder(target, folders, several), several=several)
-    for source, name, stat in _sources(roots, _excluder(exclude)):
+    planned = Plan(folder=target and _as_folder(target, folders, several), several=several, in_place=in_place)
+    exclusions = Exclusions([*(exclude := list(exclude)), *ignore])
+    for source, name, stat in _sources(roots, exclusions.match if exclusions.unmatched else None):
         try:
             if isinstance(stat, Error):
                 raise stat
@@ -85,8 +96,10 @@ def plan(
             planned.tasks.append(Task(source, name, destination, stat.size, stat.modified_ns))
         except Error as error:
             planned.left_out.append(Outcome(Task(source, name, source), error=error))
-    if target is None:
-        planned.tasks = list({task.source: task for task in planned.tasks}.values())  # One that is named twice.
+    planned.unmatched = exclusions.unmatched
+    _report_unmatched([glob for glob in planned.unmatched if glob in exclude], in_place)
+    if target is None:  # A file may be named twice. In place, a link must not lead to it again either.
+        planned.tasks = list({t.source.resolved() if in_place else t.source: t for t in planned.tasks}.values())
     else:
         _refuse_collisions(planned.tasks)
         _refuse_overwriting_inputs(planned.tasks, map(locate, protect))
@@ -113,17 +126,11 @@ def _as_folder(out: Place, folders: list[Place], several: bool) -> Place | None:
     return out
 
 
-def _excluder(globs: Iterable[str]) -> Skip | None:
-    """A test of a relative name: does a glob match it, a folder above it, or the last part of either?"""
-    if not (patterns := [fnmatch.translate(glob.removeprefix("./").rstrip("/")) for glob in globs]):
-        return None
-    matches = re.compile("|".join(patterns)).match
-    return lambda name: any(map(matches, [name, *_folders_of(name), *name.split("/")]))
-
-
-def _folders_of(name: str) -> Iterator[str]:
-    while name := name.rpartition("/")[0]:
-        yield name
+def _report_unmatched(globs: list[str], in_place: bool) -> None:
+    for glob in globs:
+        if in_place:  # What it was meant to spare would be changed for good.
+            raise UsageError(f"--exclude {glob!r} matches nothing", _MATCHED_AGAINST)
+        _log.warning("--exclude %r matches nothing: %s", glob, _MATCHED_AGAINST)
 
 
 def _sources(roots: list[tuple[Place, Stat | Error]], skip: Skip | None) -> Iterator[tuple[Place, str, Stat | Error]]:
@@ -145,12 +152,13 @@ def _sources(roots: list[tuple[Place, Stat | Error]], skip: Skip | None) -> Iter
 
 
 def _refuse_collisions(tasks: list[Task]) -> None:
-    writers: dict[str, Task] = {}
+    claims: Claims[Task] = Claims()
     for task in tasks:
-        if (first := writers.setdefault(task.destination.address, task)) is not task:
+        if first := claims.claim(task.destination, task):
             raise _collision(first, task)
+    writers = {task.destination.address: task for task in tasks}
     for task in tasks:
-        for folder in _folders_of(task.destination.address):
+        for folder in folders_of(task.destination.address):
             if folder in writers:
                 raise _collision(writers[folder], task)
 

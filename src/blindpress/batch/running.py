@@ -1,31 +1,34 @@
 """Work on every task of a plan, on threads or on a Dask cluster."""
 
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 
 from blindpress import extras
-from blindpress.batch.place import Place
+from blindpress.batch.place import ChangedError, Place
 from blindpress.batch.planning import Outcome, Plan, Task
 from blindpress.errors import Error, UnreachableError, within_memory
-from blindpress.parallel import thread_count
+from blindpress.parallel import interruption, thread_count
 
 Work = Callable[[Task, int], Outcome]  # is given a task, and the threads that it may use
 
 _IN_FLIGHT = 4  # tasks handed out for each worker's thread
+_ATTEMPTS = 3  # at a file that others keep changing
 _FEWEST_SLOTS = 16  # A cluster may grow once it has work.
 
 
 def run(work: Work, plan: Plan, *, threads: int | None = None, scheduler: str | None = None) -> Iterator[Outcome]:
     """An outcome for each file of `plan`, as they come. What `work` raises fails that file alone.
 
-    With a `scheduler`, `work` is pickled and sent to its workers, with all that it holds, and may run twice on a task.
+    It starts again if it raises `ChangedError`. With a `scheduler`, `work` is pickled and sent to its workers, with
+    all that it holds, and may run twice on a task.
     """
     yield from plan.left_out
     threads = thread_count(threads)
-    folders = {task.destination.parent for task in plan.tasks if task.destination != task.source}
+    folders = {task.destination.parent for task in plan.tasks if plan.in_place or task.destination != task.source}
     _sweep(folders)  # What a killed run left may be what fills the disk.
     with closing(_outcomes(work, plan.tasks, threads, scheduler)) as outcomes:
         for count, outcome in enumerate(outcomes, 1):
@@ -72,6 +75,9 @@ def _with_threads(tasks: list[Task], threads: int) -> Iterator[tuple[Task, int]]
 def _attempt(work: Work, task: Task, threads: int) -> Outcome:
     try:
         with within_memory():
+            for _ in range(_ATTEMPTS - 1):
+                with suppress(ChangedError):
+                    return work(task, threads)
             return work(task, threads)
     except Error as error:
         error.__cause__ = error.__context__ = None  # Their frames hold whole images.
@@ -94,10 +100,12 @@ def _collect(future: Future[Outcome], task: Task) -> Outcome:
 
 @contextmanager
 def _threads(threads: int) -> Iterator[tuple[Executor, int]]:
-    pool = ThreadPoolExecutor(threads)
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=interruption.set, initargs=(stop,))
     try:
         yield pool, threads
     finally:
+        stop.set()
         pool.shutdown(cancel_futures=True)
 
 

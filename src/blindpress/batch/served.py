@@ -3,16 +3,20 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, BinaryIO, cast
 from urllib.parse import quote, urlencode
 
 from blindpress import extras
-from blindpress.batch.place import CHUNK_BYTES, Listing, Place, Skip, Stat
+from blindpress.atomic import FileChangedError
+from blindpress.batch.place import Listing, Overwrite, Place, Skip, Stat
+from blindpress.batch.streams import CHUNK_BYTES, MOST_CONNECTIONS
 from blindpress.errors import MissingError, StoreError, UsageError
+from blindpress.parallel import stop_if_interrupted
 
 TOKEN_VARIABLE = "BLINDPRESS_TOKEN"
 MODIFIED_HEADER = "x-modified-ns"
+RETAINED_HEADER = "x-retained"
 
 _TIMEOUT = 120  # seconds of silence
 
@@ -27,12 +31,16 @@ class ServedPlace(Place):
         """In the service's store."""
         return "".join(self.address.split("/", 3)[3:]).removesuffix("/")
 
-    def _ask(self, verb: str, method: str, query: dict[str, Any] | None = None, **request: Any) -> Any:
+    def _ask(
+        self, verb: str, method: str, query: dict[str, Any] | None = None, version: str | None = None, **request: Any
+    ) -> Any:
         """The answer to a request about this file, or with a `prefix` in the query, about this folder."""
         if not (token := os.environ.get(TOKEN_VARIABLE)):
             raise UsageError(f"{self} needs the service's token", f"put it in {TOKEN_VARIABLE}")
         origin = "/".join(self.address.removeprefix("blindpress+").split("/")[:3])
         headers = {"Authorization": f"Bearer {token.strip()}", **request.pop("headers", {})}
+        if version:
+            headers["If-Match"] = f'"{version}"'
         with self._trying(verb):
             path = "/files" if query and "prefix" in query else f"/files/{quote(self._name)}"
             answer = _pool(os.getpid()).request(
@@ -42,6 +50,8 @@ class ServedPlace(Place):
                 return answer
             if answer.status == 401:
                 raise StoreError(f"can't {verb} {self}: the service refuses the token", f"check {TOKEN_VARIABLE}")
+            if answer.status == 412 or (answer.status == 404 and version):
+                raise FileChangedError
             if answer.status in (404, 409):
                 raise FileNotFoundError if answer.status == 404 else FileExistsError
             if answer.data and answer.headers.get("content-type") == "application/json":
@@ -54,7 +64,8 @@ class ServedPlace(Place):
             try:
                 with self._trying("read"):
                     headers = self._ask("read", "HEAD").headers
-                    return Stat(int(headers["content-length"]), int(headers[MODIFIED_HEADER]))
+                    size, time = int(headers["content-length"]), int(headers[MODIFIED_HEADER])
+                    return Stat(size, time, False, headers["etag"].strip('"'), RETAINED_HEADER in headers)
             except MissingError:
                 pass
         return Stat(0, 0, folder=True) if self._page("", 1)["files"] or not self._name else None
@@ -70,33 +81,45 @@ class ServedPlace(Place):
             while resume is not None:
                 page = self._page(resume, 1000)
                 for file in page["files"]:
-                    found = StoreError(file["error"]) if file["error"] else Stat(file["bytes"], file["modified_ns"])
-                    yield file["name"].removeprefix(prefix), found
+                    yield file["name"].removeprefix(prefix), _listed(file)
                 resume = page["next"]
 
-    def read(self, start: int = 0, length: int | None = None) -> bytes:
+    def read(self, start: int = 0, length: int | None = None, version: str | None = None) -> bytes:
         if length == 0:
             return b""
         last = "" if length is None else start + length - 1
-        answer = self._ask("read", "GET", headers={"Range": f"bytes={start}-{last}"})
+        answer = self._ask("read", "GET", version=version, headers={"Range": f"bytes={start}-{last}"})
         if answer.status == 200:  # A proxy may ignore the range.
             return answer.data[start:][:length]
         return answer.data if answer.status == 206 else b""
 
     @contextmanager
     def create(
-        self, *, overwrite: bool = False, private: bool = False, modified_ns: int | None = None
+        self, *, overwrite: Overwrite = False, private: bool = False, modified_ns: int | None = None, size: int = 0
     ) -> Iterator[BinaryIO]:
         import tempfile
 
-        with self._trying("write", OSError), tempfile.SpooledTemporaryFile(CHUNK_BYTES) as spool:
+        with self._trying("write", OSError), tempfile.SpooledTemporaryFile(8 * CHUNK_BYTES) as spool:
             yield cast(BinaryIO, spool)
             headers = {"Content-Length": str(spool.tell())}
-            spool.seek(0)
-            self._ask("write", "PUT", {"overwrite": overwrite}, headers=headers, body=spool)
+            query, version = {"overwrite": bool(overwrite)}, overwrite if isinstance(overwrite, str) else None
+            self._ask("write", "PUT", query, version, headers=headers, body=_pieces(cast(BinaryIO, spool)))
 
-    def delete(self) -> None:
-        self._ask("delete", "DELETE")
+    def delete(self, version: str | None = None) -> None:
+        self._ask("delete", "DELETE", version=version)
+
+
+def _listed(file: dict[str, Any]) -> Stat | StoreError:
+    if file["error"]:
+        return StoreError(file["error"])
+    return Stat(file["bytes"], file["modified_ns"], version=file["etag"].strip('"'))
+
+
+def _pieces(file: BinaryIO) -> Iterator[bytes]:
+    file.seek(0)
+    for piece in iter(partial(file.read, CHUNK_BYTES), b""):
+        stop_if_interrupted()
+        yield piece
 
 
 @cache
@@ -104,4 +127,4 @@ def _pool(process: int) -> Any:
     """Connections are kept between requests, but not shared with a forked process."""
     urllib3 = extras.require("urllib3", "stores")
     retries = urllib3.Retry(total=2, backoff_factor=0.2, allowed_methods=["GET", "HEAD"])
-    return urllib3.PoolManager(maxsize=32, retries=retries, timeout=_TIMEOUT)
+    return urllib3.PoolManager(maxsize=MOST_CONNECTIONS, retries=retries, timeout=_TIMEOUT)

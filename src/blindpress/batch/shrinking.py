@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import BinaryIO, NamedTuple
 
+from blindpress.atomic import FileChangedError
 from blindpress.batch.guard import refuse_key_or_model
 from blindpress.batch.indexes import first_layers, index_at, same_bytes, span
-from blindpress.batch.place import Place
+from blindpress.batch.place import OpenFile, Overwrite, Place
 from blindpress.batch.planning import Outcome, Task
 from blindpress.errors import Error, StoreError, TargetError
 from blindpress.format.container import Index
@@ -24,6 +25,7 @@ class Change(NamedTuple):
 
     before: int
     after: int
+    retained: bool = False  # whether the store keeps the bytes that were replaced
 
 
 @dataclass(frozen=True)
@@ -37,23 +39,28 @@ class Shrink:
     overwrite: bool = False
     dry_run: bool = False
     model: bytes | None = None  # the provider's, for scrambled files that embed none
+    version: str | None = None  # if given, a source that has another is refused
 
     def __call__(self, task: Task, threads: int) -> Outcome:
         with task.source.open() as source:
+            if self.version not in (None, source.stat.version):
+                raise task.source.failure("read", FileChangedError())
             try:
                 before = Index.of(source)
             except Error as error:
                 if not (self.several and _is_ours(task.source, error)):
                     raise
-                outcome = self._store(task, partial(span, source, 0, task.size), task.size, changed=False)
+                size = source.stat.size
+                outcome = self._store(task, source, partial(span, source, 0, size), size, changed=False)
                 return replace(outcome, error=error.with_traceback(None))
             file, index, count, miss = self._choose(task, source, before, threads)
             if miss and not self.several:
                 raise miss
             size = index.size_with(count)
             changed = file is not source or size != before.size
-            outcome = self._store(task, partial(first_layers, file, index, count), size, changed)
-        change = Change(before.marks[-1], index.marks[count - 1]) if before.header.shape.pixels else None
+            outcome = self._store(task, source, partial(first_layers, file, index, count), size, changed)
+        retained = changed and task.destination == task.source and source.stat.retained
+        change = Change(before.marks[-1], index.marks[count - 1], retained) if before.header.shape.pixels else None
         return replace(outcome, error=miss, value=change)
 
     def _choose(
@@ -61,7 +68,7 @@ class Shrink:
     ) -> tuple[BinaryIO, Index, int, Error | None]:
         """The file to take layers from, its index, how many to take, and why that misses the target if it does."""
         target = self.target or Target(max_bytes=task.detail)
-        if index.header.holds_model:
+        if index.header.holds_model or (self.several and not target.applies_to(index)):
             return file, index, 1, None
         if not index.needs_coding:
             return file, index, *target.nearest(index)
@@ -77,21 +84,24 @@ class Shrink:
             file, index = io.BytesIO(shrunk), Index.parse(shrunk)
         return file, index, len(index.marks), miss
 
-    def _store(self, task: Task, pieces: Callable[[], Iterator[bytes]], size: int, changed: bool) -> Outcome:
+    def _store(
+        self, task: Task, source: OpenFile, pieces: Callable[[], Iterator[bytes]], size: int, changed: bool
+    ) -> Outcome:
         destination, in_place = task.destination, task.destination == task.source
+        overwrite: Overwrite = False
         if in_place and not changed:
             return Outcome(task, size, skipped=True)
         if in_place:
-            destination = destination.resolved()  # A link stays a link.
+            destination, overwrite = destination.resolved(), source.stat.version  # A link stays a link.
         elif found := destination.stat():
             again = self.several or self.overwrite
             if again and found.size == size and not found.folder and _holds(destination, pieces()):
                 return Outcome(task, size, skipped=True)
             if not self.overwrite:
                 raise destination.failure("write", FileExistsError())
-            refuse_key_or_model(destination)
+            overwrite = refuse_key_or_model(destination)
         if not self.dry_run:
-            with destination.create(overwrite=in_place or self.overwrite) as out:
+            with destination.create(overwrite=overwrite, size=size) as out:
                 out.writelines(pieces())
         return Outcome(task, size)
 

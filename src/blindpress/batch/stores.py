@@ -4,18 +4,25 @@ import os
 import re
 from collections.abc import Callable
 
+from blindpress.batch.bucket import BucketPlace
 from blindpress.batch.disk import DiskPlace
+from blindpress.batch.ftp import FtpPlace
 from blindpress.batch.place import Place
-from blindpress.batch.remote import BucketPlace, UrlPlace
+from blindpress.batch.remote import UrlPlace
 from blindpress.batch.served import ServedPlace
+from blindpress.batch.sftp import SftpPlace
 from blindpress.errors import UsageError
 
 Address = str | os.PathLike[str] | Place
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://(.*)", re.IGNORECASE | re.DOTALL)
+_CUT_PASSWORD = re.compile(r"[^/@:\[]*:(?![0-9]*/)[^/@:]*/.*@", re.DOTALL)  # like me:pass/word@host
 _STORES: dict[str, Callable[[str], Place]] = {
     "s3": BucketPlace,
     "s3a": lambda address: BucketPlace(address.replace("s3a", "s3", 1)),  # One file has one address.
+    "sftp": SftpPlace,
+    "ssh": lambda address: SftpPlace(address.replace("ssh", "sftp", 1)),
+    "ftp": FtpPlace,
     "blindpress+http": ServedPlace,
     "blindpress+https": ServedPlace,
 }
@@ -35,4 +42,6 @@ def locate(address: Address) -> Place:
     protocol, rest = url[1].lower(), url[2]
     if protocol in ("file", "local"):
         return locate(rest)
+    if _CUT_PASSWORD.match(rest):  # No later message could tell that it is a password, and hide it.
+        raise UsageError(f"the password in a {protocol}:// URL has a / in it", "write that as %2F")
     return _STORES.get(protocol, UrlPlace)(f"{protocol}://{rest}")

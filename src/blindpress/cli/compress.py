@@ -68,9 +68,7 @@ def run(
         raise UsageError("give exactly one target", "choose --bytes, --bpp, --psnr, --atoms, --epsilon or --total")
     target, budget = (Target(*each), 0) if total is None else (None, parse_size(total))
 
-    plan = batch.plan(inputs, output, exclude=exclude)
-    if output is None:  # A file that a link or another input leads to again must not be counted, or shrunk, twice.
-        plan.tasks = list({task.source.resolved(): task for task in plan.tasks}.values())
+    plan = batch.plan(inputs, output, exclude=exclude, in_place=output is None)
     work = Shrink(target, plan.several, overwrite=force, dry_run=dry_run, model=read_shared_model(model))
     on_files = partial(batch.run, threads=threads, scheduler=scheduler)
     outcomes = on_files(work, plan) if target else _to_total(budget, work, plan, on_files)
@@ -99,12 +97,14 @@ class _Tally:
 
     def __init__(self) -> None:
         self.freed = 0
+        self.added = 0  # by files whose old bytes the store keeps
         self.changes: Counter[Change] = Counter()
 
     def counting(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
         for outcome in outcomes:
             if change := outcome.value:
-                self.freed += outcome.bytes_in - outcome.bytes_out
+                self.freed += 0 if change.retained else outcome.bytes_in - outcome.bytes_out
+                self.added += outcome.bytes_out if change.retained else 0
                 self.changes[change] += 1
                 outcome = replace(outcome, value={"psnr_in": psnr_of(change.before), "psnr": psnr_of(change.after)})
             yield outcome
@@ -116,4 +116,8 @@ class _Tally:
             quality = f"worst {quality}, median {describe(marks[len(marks) // 2])}, best {describe(marks[-1])}"
         lost = sum(count for change, count in self.changes.items() if change.after < change.before == WHOLE)
         freed, stop = ("would free", "would stop") if dry_run else ("freed", "stopped")
-        return f"{freed} {format_size(max(self.freed, 0))}; quality: {quality}; {files(lost)} {stop} being whole"
+        summary = f"{freed} {format_size(max(self.freed, 0))}; quality: {quality}; {files(lost)} {stop} being whole"
+        if retained := sum(count for change, count in self.changes.items() if change.retained):
+            summary += f"; hard links or the bucket's history keep the old bytes of {files(retained)}"
+            summary += f", so {format_size(self.added)} more is stored until those go"
+        return summary

@@ -1,12 +1,13 @@
 """blindpress decrypt"""
 
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from blindpress import batch
 from blindpress.archive import names
-from blindpress.archive.decrypting import Decrypting
+from blindpress.archive.decrypting import Decrypting, decrypt_all
 from blindpress.cli import keyring
 from blindpress.cli.options import Exclude, Force, Inputs, Json, KeyFile, Output, Scheduler, Threads
 from blindpress.cli.report import report
@@ -38,7 +39,7 @@ def run(
     format
         Write images in this format, such as png, tiff or jpeg. An extension on a single output does the same.
     max_bytes
-        Preview: read only this much of each file (30000, 30kB, 2MiB).
+        Preview: read only this much of each file (30000, 30kB, 2MiB). The rest need not be there.
     bpp
         Preview: read only this many bits for each pixel.
     preview
@@ -49,7 +50,10 @@ def run(
     keyring.check_cluster(scheduler, send_key)
     chosen, target = format and known_format(format), preview_target(bpp, max_bytes)
     shelf = keyring.load_shelf(key, model)
-    exclude = [*exclude, names.MODEL_GLOB]
-    plan = batch.plan(inputs, output, rename=names.source_name, exclude=exclude, protect=[key, *filter(None, [model])])
+    protect = [str(path) for path in (key, model) if path]
+    plan = batch.plan(
+        inputs, output, rename=names.source_name, exclude=exclude, ignore=[names.MODEL_GLOB], protect=protect
+    )
     work = Decrypting(shelf, plan.folder, chosen, target or preview, salvage, force)
-    return report(batch.run(work, plan, threads=threads, scheduler=scheduler), plan, verb="decrypted", json=json)
+    outcomes = decrypt_all(work, plan, partial(batch.run, threads=threads, scheduler=scheduler))
+    return report(outcomes, plan, verb="decrypted", json=json)

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from blindpress.batch.place import without_passwords
 from blindpress.errors import Error
 
 
@@ -15,7 +16,7 @@ def printable(text: str) -> str:
 
 
 def say(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    print(printable(without_passwords(text)), file=sys.stderr, flush=True)
 
 
 def notice(text: str, name: str | None = None) -> None:

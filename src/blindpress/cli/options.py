@@ -21,7 +21,7 @@ Exclude = Annotated[
     Sequence[str],
     Parameter(
         name="--exclude",
-        help="Leave out files and folders whose name or path matches this glob. May be repeated.",
+        help="Leave out files and folders whose name, or path below IN, matches this glob. May be repeated.",
         show_default=False,
     ),
 ]

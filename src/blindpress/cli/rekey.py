@@ -50,5 +50,5 @@ def run(
     old = keyring.load_key(key)
     owner = keyring.load_key(new_key) if new_key else None if drop_key else old
     work = Rekeying(old, Readers.of(owner, keyring.load_recipients(recipients)), force)
-    plan = batch.plan(inputs, output, exclude=exclude, protect=[key, *filter(None, [new_key])])
+    plan = batch.plan(inputs, output, exclude=exclude, protect=[key, *filter(None, [new_key])], in_place=in_place)
     return report(batch.run(work, plan, threads=threads, scheduler=scheduler), plan, verb="sealed again", json=json)

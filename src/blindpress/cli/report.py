@@ -35,7 +35,9 @@ def report(outcomes: Iterable[Outcome], plan: Plan, *, verb: str, json: bool = F
 
 def narrate(outcomes: Iterable[Outcome], plan: Plan) -> Iterator[Outcome]:
     """Pass the outcomes on, and show progress, notices and errors as they come."""
+    common: Counter[str] = Counter()
     for outcome in with_progress(outcomes, plan):
+        common.update(outcome.common_notices)
         name = str(outcome.task.source)
         for text in outcome.notices:
             messages.notice(text, name)
@@ -43,6 +45,8 @@ def narrate(outcomes: Iterable[Outcome], plan: Plan) -> Iterator[Outcome]:
             named = re.match(rf"(can't \w+ )?{re.escape(name)}[: ]", str(outcome.error))
             messages.error(outcome.error, None if named else name)
         yield outcome
+    for text, count in common.items():
+        messages.notice(text, files(count))
 
 
 def with_progress(outcomes: Iterable[Outcome], plan: Plan) -> Iterator[Outcome]:
@@ -77,7 +81,7 @@ def _row(outcome: Outcome) -> dict[str, Any]:
         "status": outcome.status,
         "bytes_in": outcome.bytes_in,
         "bytes_out": outcome.bytes_out,
-        "notices": outcome.notices,
+        "notices": outcome.notices + outcome.common_notices,
         "error": outcome.error and str(outcome.error),
         "hint": outcome.error and outcome.error.hint,
     } | (outcome.value if isinstance(outcome.value, dict) else {})

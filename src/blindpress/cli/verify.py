@@ -36,11 +36,12 @@ def run(
     folder = batch.locate(source) if source else None
     if folder and not ((stat := folder.stat()) and stat.folder):
         raise UsageError(f"{folder} is not a folder", "give --source the folder that was encrypted")
-    plan = batch.plan(inputs, exclude=exclude)
+    sources = batch.plan([folder], ignore=exclude) if folder else None
+    plan = batch.plan(inputs, exclude=exclude if sources is None else sources.unmatched, ignore=exclude)
     if not plan:
         raise MissingError("there is no file to verify", "check the name, and that the disk is mounted")
     work = Verifying(keyring.load_shelf(key, model), required, folder)
     outcomes = batch.run(work, plan, threads=threads, scheduler=scheduler)
-    if folder:
-        outcomes = with_missing_copies(outcomes, batch.plan([folder], exclude=exclude))
+    if sources is not None:
+        outcomes = with_missing_copies(outcomes, sources)
     return report(outcomes, plan, verb="verified", json=json)

@@ -40,14 +40,16 @@ class Opener:
     threads: int = 1
 
     def open(self, file: BinaryIO, *, preview: Target | bool = False) -> Opened:
-        """A `preview` ignores the floor and, if it is a target, reads only the layers that fit it."""
-        index = Index.of(file)
+        """A `preview` ignores the floor. If it is a target, only the layers that fit it are read, or need be there."""
+        size, index = file.seek(0, os.SEEK_END), Index.read(file)
         count = len(index.marks)
-        if isinstance(preview, Target):
+        if isinstance(preview, Target) and preview.applies_to(index):
             if index.needs_coding and not preview.met_by(index):
                 raise TargetError("a scrambled file has no preview until it is coded", "run compress on it first")
             count = preview.layers(index, preview=True)
-        elif not preview:
+        if not index.offset + sum(index.lengths[:count]) <= size <= index.size:
+            index.check_size(size)
+        if not preview:
             check_floor(index)
         return self.recover(file, index, count)
 

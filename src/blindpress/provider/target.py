@@ -72,6 +72,10 @@ class Target:
         """The lowest mark that will do."""
         return mark_reaching(self.psnr or 0)
 
+    def applies_to(self, index: Index) -> bool:
+        """Only a size in bytes asks anything of a file that is stored whole, such as a sidecar: it has no pixels."""
+        return bool(index.header.shape.pixels) or self.max_bytes is not None
+
     def met_by(self, index: Index) -> bool:
         """Whether the file is within a size target as it stands."""
         budget = self.budget(index.header.shape)

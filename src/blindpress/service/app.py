@@ -28,8 +28,8 @@ def create_app(
     if not re.fullmatch(r"[!-~]+", token):
         raise UsageError("the token must be printable ASCII, with no spaces", "make one with: openssl rand -hex 32")
     state = State(locate(store), max_upload, jobs, model)
-    if not state.reachable():
-        raise UsageError(f"there is no folder or bucket at {store}", "make it first")
+    if not state.store.can_hold_files():
+        raise UsageError(f"there is no folder or bucket at {state.store}", "make it first")
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -58,7 +58,7 @@ def create_app(
 async def health(request: Request) -> dict[str, str]:
     """200 while the store answers, and 503 otherwise."""
     state = state_of(request)
-    if not await state.blocking(state.reachable):
+    if not await state.blocking(state.store.can_hold_files):
         raise Refusal(503, "the store is gone", "mount it again")
     return {"status": "ok"}
 

@@ -10,7 +10,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from blindpress import sparse
-from blindpress.batch import Place, Stat
+from blindpress.batch import Place
 from blindpress.errors import Error, LimitError
 
 MAX_ATOMS = 4096  # The Gram matrix then takes at most 256 MiB.
@@ -39,12 +39,13 @@ def dictionary_from(body: bytes) -> "sparse.Dictionary":
 
 
 @lru_cache(maxsize=2)
-def _stored(place: Place, version: Stat | None) -> "sparse.Dictionary":
-    return dictionary_from(place.read())
+def _stored(place: Place, version: str) -> "sparse.Dictionary":
+    return dictionary_from(place.read(version=version))
 
 
 def codes_for(body: bytes, place: Place, max_atoms: int | None, max_error: float | None, rule: str) -> bytes:
-    dictionary, signals = _stored(place, place.stat()), matrix_from(body)
+    with place.open() as file:
+        dictionary, signals = _stored(place, file.stat.version), matrix_from(body)
     count, length = dictionary.atoms.shape
     depth = min(count, length, max(max_atoms or count, 1))
     most = min(MAX_PRODUCTS // (count * (length + depth**2)), math.ceil((1 << 24) / depth))

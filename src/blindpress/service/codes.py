@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from blindpress.batch import Place
+from blindpress.service import downloads
 from blindpress.service.state import BINARY, TAKES_BYTES, State, body_of, state_of
 
 router = APIRouter(prefix="/dictionaries", tags=["sparse codes"])
@@ -42,7 +43,7 @@ async def code_signals(name: str, request: Request, limits: Annotated[Limits, Qu
     with state.jobs.admit():
         body = await _array_body(state, request)
         codes = await state.jobs.run(_codes, place, body, limits.max_atoms, limits.max_error, limits.rule)
-        return Response(codes, media_type=BINARY)
+        return await state.blocking(downloads.of_bytes, state, codes)
 
 
 @router.delete("/{name}", status_code=204)

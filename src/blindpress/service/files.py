@@ -1,28 +1,28 @@
 """Encrypted files: upload, list, fetch, preview, shrink and delete."""
 
-import os
-import re
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import islice
 from typing import Annotated, Any, BinaryIO
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.datastructures import Headers
 
 from blindpress.batch import Place, Stat, Task
-from blindpress.batch.indexes import first_layers, index_at, span
-from blindpress.batch.place import CHUNK_BYTES, DICTIONARIES
-from blindpress.batch.served import MODIFIED_HEADER
+from blindpress.batch.indexes import index_at, span
+from blindpress.batch.place import DICTIONARIES, Overwrite
+from blindpress.batch.served import MODIFIED_HEADER, RETAINED_HEADER
 from blindpress.batch.shrinking import Shrink
+from blindpress.batch.streams import CHUNK_BYTES
 from blindpress.errors import Error, MissingError, UsageError
 from blindpress.format.container import Index, truncate
 from blindpress.provider.info import facts
 from blindpress.provider.target import Target, parse_size
-from blindpress.service.refusals import Refusal, plain
+from blindpress.service import conditions, downloads
+from blindpress.service.refusals import plain
 from blindpress.service.state import BINARY, TAKES_BYTES, State, body_of, state_of
 
 
@@ -47,7 +47,6 @@ _TARGET_PARAMETERS = [
     for name, (schema, text) in _TARGETS.items()
 ]
 _RANGE_PARAMETER = {"name": "Range", "in": "header", "description": "Like bytes=0-99.", "schema": {"type": "string"}}
-_RANGE = re.compile(r"bytes=([0-9]{0,19})-([0-9]{0,19})")
 
 
 class Paging(BaseModel, extra="forbid"):
@@ -60,6 +59,7 @@ class Listed(BaseModel):
     name: str
     bytes: int | None = None
     modified_ns: int | None = None
+    etag: str | None = None
     error: str | None = None
 
 
@@ -77,22 +77,23 @@ class Page(BaseModel):
 async def fetch(name: str, request: Request) -> Response:
     """The file, a `Range` of it, or with a target a preview: a smaller file, which may be below the floor."""
     state, target = state_of(request), _target(request)
-    try:
-        return await state.blocking(_fetch, state, name, target, request.headers.get("range", ""))
-    except _NeedsCoding:
-        with state.jobs.admit():
-            return _bytes(
-                await state.jobs.run(_coded_preview, await state.blocking(state.file, name), target, state.model)
-            )
+    found = await state.blocking(_fetch, state, name, target, request.headers)
+    if isinstance(found, Response):
+        return found
+    with state.jobs.admit():
+        place = await state.blocking(state.file, name)
+        preview = await state.jobs.run(_coded_preview, place, found.version, target, state.model)
+        return await state.blocking(downloads.of_bytes, state, preview, {"etag": conditions.etag(found, preview=True)})
 
 
 @router.head("/{name:any_name}", response_class=Response)
 async def describe(name: str, request: Request) -> Response:
-    """The stored file's size, and in `X-Modified-Ns` its time."""
+    """The stored file's size, its `ETag`, and in `X-Modified-Ns` its time."""
     state = state_of(request)
     _, stat = await state.blocking(_existing, state, name)
     headers = {"content-length": str(stat.size), MODIFIED_HEADER: str(stat.modified_ns), "accept-ranges": "bytes"}
-    return Response(headers=headers, media_type=BINARY)
+    headers |= {"etag": conditions.etag(stat)} | ({RETAINED_HEADER: "true"} if stat.retained else {})
+    return conditions.not_modified(request.headers, headers["etag"]) or Response(headers=headers, media_type=BINARY)
 
 
 @router.put("/{name:any_name}", status_code=201, openapi_extra=TAKES_BYTES)
@@ -100,20 +101,21 @@ async def upload(name: str, request: Request, overwrite: bool = False) -> dict[s
     """Store an encrypted file. It gets its name only when all of it has come. Answers with its public facts."""
     state = state_of(request)
     place = await state.blocking(state.file, name)
-    with tempfile.SpooledTemporaryFile(CHUNK_BYTES // 8) as spool:
+    with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as spool:
         async for piece in body_of(request, state.max_upload):
             await state.blocking(spool.write, piece)
         async with state.changing(name):
-            return facts(await state.blocking(_store, state, place, spool, overwrite))
+            allowed = await state.blocking(conditions.may_replace, request.headers, place, overwrite)
+            return facts(await state.blocking(_store, state, place, spool, allowed))
 
 
 @router.patch("/{name:any_name}", openapi_extra={"parameters": _TARGET_PARAMETERS})
 async def shrink_stored(name: str, request: Request) -> dict[str, Any]:
     """Shrink the stored file for good, never below its floor. Answers with its public facts."""
-    state = state_of(request)
-    work = Shrink(_target(request) or Target(), model=state.model)
+    state, target = state_of(request), _target(request) or Target()
     async with state.changing(name):
         place, stat = await state.blocking(_existing, state, name)
+        work = Shrink(target, model=state.model, version=conditions.required_version(request.headers, stat))
         task = Task(place, name, place, stat.size)
         await state.blocking(state.sweep_beside, place)
         if (await state.blocking(index_at, place, stat.size)).needs_coding:
@@ -129,8 +131,8 @@ async def delete(name: str, request: Request) -> None:
     """Delete the file."""
     state = state_of(request)
     async with state.changing(name):
-        place, _ = await state.blocking(_existing, state, name)
-        await state.blocking(place.delete)
+        place, stat = await state.blocking(_existing, state, name)
+        await state.blocking(place.delete, conditions.required_version(request.headers, stat))
 
 
 @router.get("")
@@ -153,7 +155,7 @@ def _listing(state: State, prefix: str, after: str) -> Iterator[Listed]:
         if isinstance(found, Error):
             yield Listed(name=name, error="this is not a file that the service can read")
         else:
-            yield Listed(name=name, bytes=found.size, modified_ns=found.modified_ns)
+            yield Listed(name=name, bytes=found.size, modified_ns=found.modified_ns, etag=conditions.etag(found))
 
 
 def _target(request: Request) -> Target | None:
@@ -179,66 +181,40 @@ def _existing(state: State, name: str) -> tuple[Place, Stat]:
     return place, stat
 
 
-def _store(state: State, place: Place, spool: BinaryIO, overwrite: bool) -> Index:
+def _store(state: State, place: Place, spool: BinaryIO, overwrite: Overwrite) -> Index:
     index = Index.of(spool)
     state.sweep_beside(place)
-    with place.create(overwrite=overwrite) as file:
+    with place.create(overwrite=overwrite, size=index.size) as file:
         file.writelines(span(spool, 0, index.size))
     return index
 
 
-class _NeedsCoding(Exception):
-    """The preview is of a scrambled file that has no layers yet."""
-
-
-def _fetch(state: State, name: str, target: Target | None, wanted: str) -> Response:
+def _fetch(state: State, name: str, target: Target | None, asked: Headers) -> Response | Stat:
+    """The answer or, if the preview is of a scrambled file that has no layers yet, the version to code."""
     with ExitStack() as cleanup:
-        file = cleanup.enter_context(state.file(name).open())
-        status, headers = 200, {}
+        file = cleanup.enter_context(state.file(name).open(read_ahead=0))
+        size, status, head = file.stat.size, 200, b""
+        headers = {"etag": conditions.etag(file.stat, preview=target is not None)}
+        if unchanged := conditions.not_modified(asked, headers["etag"]):
+            return unchanged
         if target:
             index = Index.of(file)
             if index.needs_coding and not target.met_by(index):
-                raise _NeedsCoding
-            count = target.layers(index, preview=True)
-            length, pieces = index.size_with(count), first_layers(file, index, count)
+                return file.stat
+            kept = index.keeping(target.layers(index, preview=True))
+            head, part = kept.to_bytes(), range(index.offset, index.offset + sum(kept.lengths))
         else:
-            length = size = file.seek(0, os.SEEK_END)
-            start, headers = 0, {"accept-ranges": "bytes"}
-            if part := _range(wanted, size):
-                status, start, length = 206, part.start, len(part)
-                headers["content-range"] = f"bytes {start}-{part.stop - 1}/{size}"
-            pieces = span(file, start, length)
-        if length <= CHUNK_BYTES:
-            return _bytes(b"".join(pieces), status, headers)
-        headers["content-length"] = str(length)
-        return StreamingResponse(_streamed(state, pieces, cleanup.pop_all()), status, headers, BINARY)
+            headers["accept-ranges"], part = "bytes", range(size)
+            if wanted := conditions.wanted_range(asked, headers["etag"], size):
+                status, part = 206, wanted
+                headers["content-range"] = f"bytes {part.start}-{part.stop - 1}/{size}"
+        return downloads.of_file(state, head, file, part, status, headers, cleanup)
 
 
-def _coded_preview(place: Place, target: Target, model: bytes | None) -> bytes:
+def _coded_preview(place: Place, version: str, target: Target, model: bytes | None) -> bytes:
     from blindpress.provider.coding import code  # Only a coding process loads the kernels.
 
-    blob = place.read()
+    blob = place.read(version=version)
     coded = code(blob, target, model, 1)
     index = Index.parse(coded)
     return truncate(coded, target.layers(index, preview=True)) if index.marks[-1] >= target.mark else blob
-
-
-def _range(header: str, size: int) -> range | None:
-    """None for the whole file: HTTP lets a server ignore a header that is malformed or has several ranges."""
-    first, last = match.groups() if (match := _RANGE.fullmatch(header)) else ("", "")
-    if not (first or last) or (first and last and int(last) < int(first)):
-        return None
-    part = range(size)[int(first) : int(last or size) + 1] if first else range(max(size - int(last), 0), size)
-    if not part:
-        raise Refusal(416, "the range is past the file's end", "ask for less", {"content-range": f"bytes */{size}"})
-    return part
-
-
-def _bytes(body: bytes, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    return Response(body, status, headers, BINARY)
-
-
-async def _streamed(state: State, pieces: Iterator[bytes], cleanup: ExitStack) -> AsyncIterator[bytes]:
-    with cleanup:
-        while piece := await state.blocking(next, pieces, b""):
-            yield piece

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from blindpress import errors
+from blindpress.batch import ChangedError
 from blindpress.errors import Error
 
 _log = logging.getLogger("blindpress.service")
@@ -39,11 +40,15 @@ HANDLED = (Error, OSError, HTTPException, RequestValidationError, ClientDisconne
 
 
 async def answer(request: Request, error: Exception) -> Response:
-    response = _refusal_for(error).response()
+    response = _refusal_for(error, request).response()
     if response.status_code == 405:  # Starlette names the methods of only the first route that has the path.
         described = request.app.openapi()["paths"].get(getattr(request.scope.get("route"), "path_format", None))
         response.headers["allow"] = ", ".join(described or ["get"]).upper()
     return response
+
+
+def unmet_condition() -> Refusal:
+    return Refusal(412, "the file is not the version that the request names", "fetch it again")
 
 
 def plain(text: str) -> str:
@@ -51,7 +56,7 @@ def plain(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
-def _refusal_for(error: Exception) -> Refusal:
+def _refusal_for(error: Exception, request: Request) -> Refusal:
     match error:
         case Refusal():
             return error
@@ -64,6 +69,12 @@ def _refusal_for(error: Exception) -> Refusal:
             return Refusal(400, "the body was cut off", "send it again")
         case errors.MissingError():
             return Refusal(404, "nothing has this name", "check the name")
+        case ChangedError() if "if-match" in request.headers:
+            return unmet_condition()
+        case errors.ExistsError() if "if-none-match" in request.headers:
+            return unmet_condition()
+        case ChangedError():
+            return Refusal(409, "another program changed the file meanwhile", "try again")
         case errors.ExistsError():
             return Refusal(409, "this name is taken", "add ?overwrite=true to replace what has it")
         case errors.UsageError():

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from fastapi import Request
 
 from blindpress.atomic import PARTIAL_NAME
-from blindpress.batch import Place, locate
+from blindpress.batch import Place
 from blindpress.batch.place import DICTIONARIES
 from blindpress.errors import UsageError
 from blindpress.provider.target import format_size
@@ -34,6 +34,7 @@ class State:
         self.jobs, self.model = Jobs(jobs), model
         self._threads = ThreadPoolExecutor(_STORE_THREADS)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self.downloads = 0  # under way
         self._swept: set[Place] = set()
 
     def close(self) -> None:
@@ -44,14 +45,8 @@ class State:
         """Whatever touches the store goes through here, off the event loop."""
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
 
-    def reachable(self) -> bool:
-        """Whether the store's folder, or for a URL its bucket, is there: a bucket has no empty folders."""
-        address = self.store.address
-        stat = locate("/".join(address.split("/")[:3]) if "://" in address else address).stat()
-        return stat is not None and stat.folder
-
     def changing(self, name: str) -> asyncio.Lock:
-        """Held to change a file, so that a shrink can't bring back what an upload or a delete has just replaced."""
+        """Held to change a file, so that this process's own changes to it wait for one another, and don't conflict."""
         return self._locks.setdefault(name, asyncio.Lock())
 
     def file(self, name: str) -> Place:
