@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 
 import blindpress
-from blindpress.codec.model import Model
+from blindpress.codec.models.model import Model
 from blindpress.format import ladder
 from blindpress.format.container import Index, join, split
 from blindpress.format.header import DEPTHS, Header
@@ -47,7 +47,7 @@ def sealed(header: Header, start: bytes, stream: bytes, count: int, whole: bool)
 
 
 def layered(shape: Shape, stream: bytes, count: int, whole: bool, overhead: int) -> tuple[list[int], list[bytes]]:
-    cuts = [cut for cut in ladder.cuts(shape.pixels, overhead)[: count - 1] if cut < len(stream)]
+    cuts = [cut for cut in ladder.truncation_points(shape.pixels, overhead)[: count - 1] if cut < len(stream)]
     marks = [60] * len(cuts) + [WHOLE if whole else 60]
     return marks, [stream[start:end] for start, end in pairwise([0, *cuts, len(stream)])]
 

@@ -15,7 +15,7 @@ def container(seed=0, *, size=(64, 96), layers=12, lowest=20, floor=0, last=3000
     """A whole file. Its first layer promises `lowest` dB, each further one 1 dB more, and its floor is in dB too."""
     draw, shape = random.Random(seed), Shape(1, *size, 3, 8)
     header = Header("sealed", shape, b"\1", WHOLE if floor == "whole" else 2 * floor, (b"\1" + draw.randbytes(16),))
-    lengths = [*ladder.rungs(shape.pixels)[: layers - 1], last]
+    lengths = [*ladder.layer_sizes(shape.pixels)[: layers - 1], last]
     marks = [*range(2 * lowest, 2 * (lowest + layers - 1), 2), WHOLE]
     return join(header, marks, [draw.randbytes(length) for length in lengths])
 

@@ -10,9 +10,12 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from blindpress.codec import builtin, context_training, planes_training
-from blindpress.codec.model import Model
-from blindpress.codec.stage import Samples
+from blindpress.codec.bitplane import learning
+from blindpress.codec.models import builtin
+from blindpress.codec.models.model import Model
+from blindpress.codec.stages import learn_planes
+from blindpress.codec.stages.stage import Samples
+from training import influence
 
 STAGES = ("planes", "exact")
 VIEW = 384  # samples a side
@@ -38,8 +41,8 @@ def view_of(samples: Samples, random: np.random.Generator) -> Samples:
     return np.ascontiguousarray(np.rint(view + grain).clip(0, 255)[None], np.uint8)
 
 
-def example_of(samples: Samples) -> context_training.Example:
-    return planes_training.example_of(Model("sealed", STAGES, {}), samples, None, 8 / 3)
+def example_of(samples: Samples) -> learning.Example:
+    return learn_planes.example_of(Model("sealed", STAGES, {}), samples, None, 8 / 3)
 
 
 def save(arrays: dict[str, np.ndarray]) -> None:
@@ -52,8 +55,8 @@ def save(arrays: dict[str, np.ndarray]) -> None:
 def main(folder: str) -> None:
     random = np.random.default_rng(0)
     examples = [example_of(view_of(samples, random)) for samples in photographs(folder) * 3]
-    contexts = context_training.learn_influence(context_training.untrained(), examples, steps=4000)
-    save(context_training.learn_weights(contexts, examples, rates=(400, 300, 200, 100)).arrays("planes"))
+    contexts = influence.learn_influence(influence.untrained(), examples, steps=4000)
+    save(learning.learn_weights(contexts, examples, rates=(400, 300, 200, 100)).arrays("planes"))
 
 
 if __name__ == "__main__":

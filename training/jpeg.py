@@ -5,10 +5,11 @@ import sys
 import numpy as np
 import pyvips
 
-from blindpress.codec import context_training
-from blindpress.codec.contexts import REFINE, Contexts
+from blindpress.codec.bitplane import learning
+from blindpress.codec.bitplane.contexts import REFINE, Contexts
 from blindpress.codec.jpeg.repack import take_apart
 from blindpress.codec.jpeg.transform import Transform
+from training import influence
 from training.builtin import photographs, save
 
 # Faster than for samples: a band's odds also depend on its step, which differs from file to file.
@@ -17,7 +18,7 @@ _RATES = np.array((280, 900, 900, 0, 400, 120), np.int32)
 _PASSES = np.array(((250, 250), (90, 90), (35, 35), (REFINE, 0), (60, 0)), np.int32)
 
 
-def example_of(pixels: np.ndarray, random: np.random.Generator) -> context_training.Example:
+def example_of(pixels: np.ndarray, random: np.random.Generator) -> learning.Example:
     """The photograph as some encoder might save it: most often with the standard's tables and plain rounding."""
     tuned = random.random() < 0.3
     data = pyvips.Image.new_from_array(pixels).jpegsave_buffer(
@@ -30,16 +31,14 @@ def example_of(pixels: np.ndarray, random: np.random.Generator) -> context_train
     (image,), _ = take_apart(data, height * width, b"")
     transform = Transform(image.layout, slice(0, height), slice(0, width))
     values, _ = transform.values(image.blocks)
-    return context_training.Example(transform.field, values, transform.field.kinds, 2 * len(data))
+    return learning.Example(transform.field, values, transform.field.block_sizes, 2 * len(data))
 
 
 def learn(pictures: list[np.ndarray]) -> Contexts:
     random = np.random.default_rng(0)
     examples = [example_of(pixels, random) for pixels in pictures * 2]
-    contexts = context_training.learn_influence(
-        context_training.untrained()._replace(passes=_PASSES), examples, steps=2000
-    )
-    return context_training.learn_weights(contexts, examples, rates=(400, 300, 200, 100))._replace(rates=_RATES)
+    contexts = influence.learn_influence(influence.untrained()._replace(passes=_PASSES), examples, steps=2000)
+    return learning.learn_weights(contexts, examples, rates=(400, 300, 200, 100))._replace(rates=_RATES)
 
 
 if __name__ == "__main__":

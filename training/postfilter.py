@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import bitplanes, blocks, planes
-from blindpress.codec import rangecoder as rc
-from blindpress.codec.builtin import builtin_model
-from blindpress.codec.context_training import Adam
-from blindpress.codec.postfilter import HIGHEST, LOWEST, UNIT, Floats, Layer, Network, convolve, describe
-from blindpress.codec.stage import Samples
+from blindpress.codec.bitplane import scan
+from blindpress.codec.entropy import rangecoder as rc
+from blindpress.codec.models.builtin import builtin_model
+from blindpress.codec.picture.postfilter import HIGHEST, LOWEST, UNIT, Floats, Layer, Network, convolve, describe
+from blindpress.codec.stages import planes
+from blindpress.codec.stages.stage import Samples
+from blindpress.codec.transform import blocks
 from blindpress.compiled import kernel_with
 from blindpress.simd import lanes
 from blindpress.simd.memory import aligned
 from training.builtin import example_of, photographs, save, view_of
+from training.influence import Adam
 
 CROP = 48  # squares a side
 BATCH = 4
@@ -28,7 +30,7 @@ class Pair:
     """A shrunk picture, and what it lacks."""
 
     components: NDArray[np.int32]
-    kinds: NDArray[np.uint8]
+    block_sizes: NDArray[np.uint8]
     counts: NDArray[np.uint8]
     step: float
     missing: NDArray[np.float16]  # (rows of squares, columns, 12), in the network's unit
@@ -37,21 +39,21 @@ class Pair:
 
 def pair_of(samples: Samples, bpp: float) -> Pair:
     example = example_of(samples)
-    coder, goal = (
+    coder, stop = (
         rc.encoder(samples.size),
-        bitplanes.Goal(bpp * samples[..., 0].size / 8, least_error=64 * samples.size),
+        scan.Stop(bpp * samples[..., 0].size / 8, least_error=64 * samples.size),
     )
     contexts = builtin_model().derived(planes.contexts_of)
-    outcome = bitplanes.encode(coder, example.field, contexts, example.values, example.kinds, goal)
-    shape = (-1, *example.kinds.shape, 64)
-    components, truth = outcome.estimates.reshape(shape), example.values.reshape(shape)
-    blocks.synthesise(components, outcome.kinds)
-    blocks.synthesise(truth, example.kinds)
+    coded = scan.encode(coder, example.field, contexts, example.values, example.block_sizes, stop)
+    shape = (-1, *example.block_sizes.shape, 64)
+    components, truth = coded.estimates.reshape(shape), example.values.reshape(shape)
+    blocks.synthesise(components, coded.block_sizes)
+    blocks.synthesise(truth, example.block_sizes)
     _, rows, columns, _ = truth.shape
-    missing = np.pad((truth - components) / (UNIT * 2**outcome.plane), [(0, 3 - len(truth))] + [(0, 0)] * 3)
+    missing = np.pad((truth - components) / (UNIT * 2**coded.plane), [(0, 3 - len(truth))] + [(0, 0)] * 3)
     missing = missing.reshape(3, rows, columns, 4, 2, 4, 2).transpose(1, 3, 2, 5, 0, 4, 6).reshape(4 * rows, -1, 12)
     return Pair(
-        components, outcome.kinds, outcome.counts, 2**outcome.plane, missing.astype(np.float16), np.mean(missing**2)
+        components, coded.block_sizes, coded.counts, 2**coded.plane, missing.astype(np.float16), np.mean(missing**2)
     )
 
 
@@ -97,7 +99,7 @@ def train(network: Network, pairs: list[Pair], steps: int, random: np.random.Gen
             top, left = random.integers(np.array(pair.missing.shape[:2]) - CROP + 1)
             describe(
                 pair.components,
-                pair.kinds,
+                pair.block_sizes,
                 pair.counts,
                 1 / (UNIT * pair.step),
                 top - reach,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from blindpress.errors import DamagedError, Error, ModelError, TargetError, WrongKeyError
 
 if TYPE_CHECKING:
-    from blindpress.codec.model import Model as Model
+    from blindpress.codec.models.model import Model as Model
     from blindpress.owner.decrypt import decrypt as decrypt
     from blindpress.owner.decrypt import decrypt_file as decrypt_file
     from blindpress.owner.encrypt import encrypt as encrypt

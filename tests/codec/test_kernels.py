@@ -5,11 +5,14 @@ import pytest
 from pictures import photograph
 from scipy.fft import dctn
 
-from blindpress.codec import bitplanes, blocks, colour, context_training, partition, planes, planes_training
-from blindpress.codec import rangecoder as rc
-from blindpress.codec.builtin import builtin_model
-from blindpress.codec.field import Field
-from blindpress.codec.postfilter import HIGHEST, LOWEST, UNIT, Network
+from blindpress.codec.bitplane import learning, scan
+from blindpress.codec.bitplane.field import Field
+from blindpress.codec.entropy import rangecoder as rc
+from blindpress.codec.models.builtin import builtin_model
+from blindpress.codec.picture.postfilter import HIGHEST, LOWEST, UNIT, Network
+from blindpress.codec.stages import learn_planes, planes
+from blindpress.codec.transform import blocks, colour, partition
+from training import influence
 
 MODEL = builtin_model()
 
@@ -36,11 +39,11 @@ def test_a_block_holds_its_dct(tall, wide):
 
 def test_the_transform_keeps_energy_and_is_undone_with_mixed_blocks():
     original = cells_of(16 * (photograph(168, 200, grey=True) - 100.0))
-    cells, (kinds, _) = original.copy(), partition.choose_kinds(original[0])
-    assert len(np.unique(kinds)) > 12
-    blocks.analyse(cells, kinds)
+    cells, (block_sizes, _) = original.copy(), partition.choose_sizes(original[0])
+    assert len(np.unique(block_sizes)) > 12
+    blocks.analyse(cells, block_sizes)
     assert np.square(cells, dtype=float).sum() == pytest.approx(np.square(original, dtype=float).sum(), rel=2e-4)
-    blocks.synthesise(cells, kinds)
+    blocks.synthesise(cells, block_sizes)
     np.testing.assert_allclose(cells, original, atol=3)
 
 
@@ -71,17 +74,17 @@ def test_the_encoder_knows_the_error_at_every_byte_and_the_last_plane_is_exact()
     values = random.laplace(0, 2, (21, 64)).astype(np.int32) << np.repeat(lowest, [15, 6], 0)
     field = Field(sizes, np.full((3, 5), blocks.SETTLED + blocks.EIGHT_BY_EIGHT, np.uint8), lowest, worth)
     coder, contexts = rc.encoder(10_000), planes.contexts_of(MODEL)
-    errors = bitplanes.encode(coder, field, contexts, values, field.kinds, bitplanes.Goal()).errors
+    errors = scan.encode(coder, field, contexts, values, field.block_sizes, scan.Stop()).errors
     stream = rc.finish(coder)
     for cut in range(len(stream) + 1):
-        estimates = bitplanes.decode(rc.decoder(stream[:cut]), field, contexts).estimates
+        estimates = scan.decode(rc.decoder(stream[:cut]), field, contexts).estimates
         assert (np.repeat(worth, [15, 6], 0) * (estimates - values) ** 2).sum() == pytest.approx(errors[cut], abs=0.1)
     np.testing.assert_array_equal(estimates, values)
 
 
 def test_the_filter_is_the_network_that_the_format_describes():
     plane, step = 16 * (photograph(144, 24, grey=True) - 100.0), 300
-    kinds, counts = np.full((18, 3), blocks.EIGHT_BY_EIGHT, np.uint8), np.full(54, 9, np.uint8)
+    block_sizes, counts = np.full((18, 3), blocks.EIGHT_BY_EIGHT, np.uint8), np.full(54, 9, np.uint8)
     network = Network.of(MODEL)
     values = np.zeros((72, 12, 16))
     values[..., :4] = plane.reshape(72, 2, 12, 2).swapaxes(1, 2).reshape(72, 12, 4) / (UNIT * step)
@@ -93,18 +96,18 @@ def test_the_filter_is_the_network_that_the_format_describes():
         sums = (np.einsum("tyxk,btkn->yxbn", seen, layer.weights) + layer.biases).reshape(height, width, -1)
         values = sums.clip(LOWEST, HIGHEST)
     expected = plane + sums[..., :4].reshape(72, 12, 2, 2).swapaxes(1, 2).reshape(144, 24) * UNIT * step
-    np.testing.assert_allclose(plane_of(network.polished(cells_of(plane), kinds, counts, step)[0]), expected, atol=0.6)
+    np.testing.assert_allclose(
+        plane_of(network.polished(cells_of(plane), block_sizes, counts, step)[0]), expected, atol=0.6
+    )
 
 
 def test_training_contexts_saves_bytes_on_another_crop():
-    first, second = (
-        planes_training.example_of(MODEL, photograph(128, 192, top=top)[None], None, 3) for top in (0, 200)
-    )
+    first, second = (learn_planes.example_of(MODEL, photograph(128, 192, top=top)[None], None, 3) for top in (0, 200))
 
     def length(contexts):
-        goal, coder = bitplanes.Goal(0, 20 * 256 * second.values.size), rc.encoder(100_000)
-        return bitplanes.encode(coder, second.field, contexts, second.values, second.kinds, goal).ends[-1]
+        stop, coder = scan.Stop(0, 20 * 256 * second.values.size), rc.encoder(100_000)
+        return scan.encode(coder, second.field, contexts, second.values, second.block_sizes, stop).ends[-1]
 
-    blind = context_training.learn_weights(context_training.untrained(), [first], [200, 50])
-    seeing = context_training.learn_weights(context_training.learn_influence(blind, [first], 10), [first], [200, 50])
-    assert length(seeing) < 0.97 * length(blind) < 0.97 * length(context_training.untrained())
+    blind = learning.learn_weights(influence.untrained(), [first], [200, 50])
+    seeing = learning.learn_weights(influence.learn_influence(blind, [first], 10), [first], [200, 50])
+    assert length(seeing) < 0.97 * length(blind) < 0.97 * length(influence.untrained())

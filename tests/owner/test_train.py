@@ -7,7 +7,7 @@ from pictures import photograph, psnr
 from PIL import Image
 
 import blindpress
-from blindpress.codec.builtin import builtin_model
+from blindpress.codec.models.builtin import builtin_model
 from blindpress.errors import ImageError, StoreError, UsageError
 from blindpress.owner.training import corpus, trial
 

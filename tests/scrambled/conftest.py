@@ -3,24 +3,24 @@ import functools
 import pytest
 from pictures import photograph
 
-from blindpress.codec.lesson import Lesson
+from blindpress.codec.stages.options import TrainingOptions
 from blindpress.owner.schemes import scheme_named
 
 KINDS = ("unitary", "projection", "dct-sign image", "dct-sign shared", "dct-sign each")
 
 
 @pytest.fixture(scope="session")
-def lesson():
-    """Makes a small lesson, from a part of the photograph that no test codes."""
-    return functools.partial(Lesson, [photograph(96, 200, top=230, left=20)[None]], sizes=(96,))
+def options():
+    """Makes a small options, from a part of the photograph that no test codes."""
+    return functools.partial(TrainingOptions, [photograph(96, 200, top=230, left=20)[None]], sizes=(96,))
 
 
 @pytest.fixture(scope="session")
-def trained(lesson):
+def trained(options):
     @functools.cache
     def train(kind):
         scheme, _, variant = kind.partition(" ")
-        return scheme_named(scheme).learn(lesson(variant=variant or None))
+        return scheme_named(scheme).learn(options(variant=variant or None))
 
     return train
 

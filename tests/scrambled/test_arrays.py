@@ -91,8 +91,8 @@ def test_ones_own_codebooks_give_the_quantizers_indices(key):
     np.testing.assert_array_equal(codes.indices.reshape(3, -1).T, expected)
 
 
-def test_the_papers_20_layers_are_fixed_and_need_more_bytes(lesson, trained, key):
-    paper = scheme_named("projection").learn(lesson(method="paper", sizes=None))
+def test_the_papers_20_layers_are_fixed_and_need_more_bytes(options, trained, key):
+    paper = scheme_named("projection").learn(options(method="paper", sizes=None))
     assert list(paper.arrays["codewords.sizes"]) == [256] * 5 + [128] * 5 + [32] * 5 + [16] * 5
     blobs = [encrypt(photograph(grey=True), key, model) for model in (paper, trained("projection"))]
     assert set(np.bincount(blindpress.read_codes(compress(blobs[0], bpp=8), paper).signals)) == {20}
@@ -101,8 +101,8 @@ def test_the_papers_20_layers_are_fixed_and_need_more_bytes(lesson, trained, key
 
 
 @pytest.mark.parametrize("method", ["rate", "online", "ksvd", "mod"])
-def test_a_seed_repeats_the_atoms_but_never_the_secret(method, lesson, key):
-    small = lesson(method=method, sizes=(12,), patch=4)
+def test_a_seed_repeats_the_atoms_but_never_the_secret(method, options, key):
+    small = options(method=method, sizes=(12,), patch=4)
     first, second = (scheme_named("unitary").learn(small) for _ in range(2))
     assert blindpress.plain_vectors(first).shape == (12, 16)
     np.testing.assert_allclose(blindpress.plain_vectors(first), blindpress.plain_vectors(second), atol=1e-3)
@@ -121,17 +121,17 @@ def test_a_seed_repeats_the_atoms_but_never_the_secret(method, lesson, key):
         ("projection", {"variant": "each"}, "variant"),
     ],
 )
-def test_a_bad_choice_is_named(scheme, choices, cause, lesson):
+def test_a_bad_choice_is_named(scheme, choices, cause, options):
     with pytest.raises(UsageError, match=cause):
-        scheme_named(scheme).learn(lesson(**choices))
+        scheme_named(scheme).learn(options(**choices))
 
 
 @pytest.mark.parametrize("scheme", ["unitary", "projection"])
-def test_a_tiny_image_trains_and_a_flat_one_is_refused(scheme, lesson, key):
-    model = scheme_named(scheme).learn(type(lesson())([GREY[None, :9, :9, None]]))
+def test_a_tiny_image_trains_and_a_flat_one_is_refused(scheme, options, key):
+    model = scheme_named(scheme).learn(type(options())([GREY[None, :9, :9, None]]))
     assert psnr(GREY, decrypt(compress(encrypt(GREY, key, model), psnr=25), key, model)) >= 25
     with pytest.raises(UsageError, match="flat"):
-        scheme_named(scheme).learn(type(lesson())([np.zeros((1, 32, 32, 1), np.uint8)]))
+        scheme_named(scheme).learn(type(options())([np.zeros((1, 32, 32, 1), np.uint8)]))
 
 
 @pytest.mark.parametrize(

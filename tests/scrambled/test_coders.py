@@ -6,12 +6,12 @@ from image_files import noise, png
 from pictures import photograph, psnr
 
 from blindpress import compress, decrypt, decrypt_file, encrypt, read_signals
-from blindpress.codec import rangecoder
-from blindpress.codec.builtin import builtin_model
-from blindpress.codec.chain import stage_named
-from blindpress.codec.model import Model
+from blindpress.codec.entropy import rangecoder
+from blindpress.codec.models.builtin import builtin_model
+from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise import basis, prices
 from blindpress.codec.patchwise.coder import STEPS, Goal
+from blindpress.codec.stages.chain import stage_named
 from blindpress.format.container import Index, truncate
 from blindpress.provider.ciphertext import coder_of
 
@@ -65,8 +65,8 @@ def test_a_stream_cut_at_any_byte_leaves_the_error_that_was_recorded(coder_model
 
 
 @pytest.fixture(scope="module", params=["atoms", "codewords"])
-def sealed(request, lesson):
-    arrays, settings = stage_named(request.param).learn(lesson())
+def sealed(request, options):
+    arrays, settings = stage_named(request.param).learn(options())
     return Model("sealed", (request.param, "exact"), {**builtin_model().arrays, **arrays}, settings)
 
 

@@ -14,7 +14,7 @@ import second_reader as second
 import second_scrambled
 from vector_sets import SETS, digest_of, vectors_in
 
-from blindpress.codec.builtin import path_of
+from blindpress.codec.models.builtin import path_of
 
 BUILT_IN = safetensors.numpy.load_file(path_of(1))
 NEED_METADATA = ("bool", "int64", "png", "tiff", "dicom", "page", "pin")  # which no second decoder reads

@@ -6,7 +6,7 @@ import pytest
 import second_reader as second
 from vector_sets import SETS, vectors_in
 
-from blindpress.codec.chain import STAGES
+from blindpress.codec.stages.chain import STAGES
 from blindpress.format.header import DEPTHS, SCHEMES, SLOT_BYTES
 from blindpress.owner.preamble import Ending
 

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 import blindpress
-from blindpress.codec.builtin import builtin_model
+from blindpress.codec.models.builtin import builtin_model
 from tests import second_reader as second
 from tests.image_files import SRGB, XMP, camera_tags, chunk, dicom, noise, png, saved, tiff
 from tests.jpegs import by_cjpeg, by_mozjpeg, by_pillow

@@ -16,7 +16,7 @@ from blindpress.owner.opening import Opener
 from blindpress.owner.sealing import Readers
 
 if TYPE_CHECKING:
-    from blindpress.codec.model import Model
+    from blindpress.codec.models.model import Model
 
 
 @dataclass(frozen=True)

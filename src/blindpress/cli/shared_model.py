@@ -16,7 +16,7 @@ def read_shared_model(address: str | None) -> bytes | None:
     """Checked before any work, so that a key or the owner's model, given by mistake, is sent nowhere."""
     if address is None:
         return None
-    from blindpress.codec.model import Model  # Dropping layers loads no NumPy.
+    from blindpress.codec.models.model import Model  # Dropping layers loads no NumPy.
 
     try:
         return Model.from_bytes(locate(address).read()).to_bytes()

@@ -1,1 +1,1 @@
-"""The stages, their entropy coder and transforms, and the models that name them."""
+"""Pictures to streams that can be cut anywhere, and back. It knows nothing of keys. docs/architecture.md maps it."""

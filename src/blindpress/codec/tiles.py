@@ -1,4 +1,4 @@
-"""Cutting frames into tiles that threads code apart, and weaving their streams into one that can be cut anywhere."""
+"""Tiles, which are coded apart, and the interleaving of their streams into one that can be cut anywhere."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -41,42 +41,42 @@ def _divide(length: int) -> list[slice]:
 
 
 @dataclass(frozen=True)
-class Strand:
+class TileStream:
     """A tile's stream."""
 
     stream: bytes
     ends: NDArray[np.int64]  # how many bytes belong to the first 1, 2, ... rounds, which are alike for all tiles
 
 
-def weave(strands: Sequence[Strand], cuts: Sequence[int]) -> tuple[bytes, NDArray[np.int64]]:
+def interleave(tile_streams: Sequence[TileStream], cuts: Sequence[int]) -> tuple[bytes, NDArray[np.int64]]:
     """One stream, and (cuts inside it, tiles): how many of each tile's bytes come before each cut.
 
     In each round every tile has a piece, after its length plus 1, until a 0 says that it has no more.
     """
-    if len(strands) == 1:
-        stream = strands[0].stream
+    if len(tile_streams) == 1:
+        stream = tile_streams[0].stream
         return stream, np.array([cut for cut in cuts if cut <= len(stream)], np.int64)[:, None]
-    ends = np.array([strand.ends for strand in strands])
+    ends = np.array([tile_stream.ends for tile_stream in tile_streams])
     lengths = np.diff(ends, prepend=0)
     lengths = np.pad(lengths[:, lengths.any(0)], ((0, 0), (0, 1)))
     pieces: list[bytes | memoryview] = []
-    starts, taken, position = np.zeros_like(lengths), [0] * len(strands), 0
-    active = list(range(len(strands)))
+    starts, taken, position = np.zeros_like(lengths), [0] * len(tile_streams), 0
+    active = list(range(len(tile_streams)))
     for turn, column in enumerate(lengths.T.tolist()):
-        going = [tile for tile in active if taken[tile] < len(strands[tile].stream)]
+        going = [tile for tile in active if taken[tile] < len(tile_streams[tile].stream)]
         for tile in active:
             length = column[tile]
-            prefix = varint(length + 1 if taken[tile] < len(strands[tile].stream) else 0)
-            pieces += prefix, memoryview(strands[tile].stream)[taken[tile] : taken[tile] + length]
+            prefix = varint(length + 1 if taken[tile] < len(tile_streams[tile].stream) else 0)
+            pieces += prefix, memoryview(tile_streams[tile].stream)[taken[tile] : taken[tile] + length]
             starts[tile, turn] = position + len(prefix)
             taken[tile] += length
             position += len(prefix) + length
         active = going
     shares = [np.clip(cut - starts, 0, lengths).sum(1) for cut in cuts if cut <= position]
-    return b"".join(pieces), np.array(shares, np.int64).reshape(-1, len(strands))
+    return b"".join(pieces), np.array(shares, np.int64).reshape(-1, len(tile_streams))
 
 
-def unweave(stream: memoryview, count: int) -> tuple[list[bytes | memoryview], int | None]:
+def deinterleave(stream: memoryview, count: int) -> tuple[list[bytes | memoryview], int | None]:
     """What there is of each tile's stream, and the bytes used; None if only a lone tile's decoder can tell."""
     if count == 1:
         return [stream], None

@@ -36,7 +36,7 @@ class Index:
             raise DamagedError("the table of layers is damaged")
         lengths = [reader.varint()]
         if count > 1:
-            lengths += [*ladder.rungs(header.shape.pixels)[1 : count - 1], reader.varint()]
+            lengths += [*ladder.layer_sizes(header.shape.pixels)[1 : count - 1], reader.varint()]
         return cls(header, marks, tuple(lengths))
 
     @classmethod

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.model import Model
-from blindpress.codec.stage import Samples
+from blindpress.codec.models.model import Model
+from blindpress.codec.stages.stage import Samples
 from blindpress.errors import Error, ImageError, within_memory
 from blindpress.format.marks import psnr_of
 from blindpress.format.wire import Buffer, view_of

@@ -10,9 +10,9 @@ from typing import Any, BinaryIO, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.builtin import builtin_model
-from blindpress.codec.model import Model
-from blindpress.codec.stage import shape_of
+from blindpress.codec.models.builtin import builtin_model
+from blindpress.codec.models.model import Model
+from blindpress.codec.stages.stage import shape_of
 from blindpress.errors import DamagedImageError, ImageError, LimitError, StoreError, UsageError, within_memory
 from blindpress.format.container import join
 from blindpress.format.header import Header

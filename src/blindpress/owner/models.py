@@ -17,7 +17,7 @@ from blindpress.owner.preamble import Preamble
 from blindpress.owner.sealing import Readers, seal_of
 
 if TYPE_CHECKING:
-    from blindpress.codec.model import Model
+    from blindpress.codec.models.model import Model
 
 ModelFinder = Callable[[bytes], "Model | None"]  # from an id to the nearest thing to that model, if any
 _USE_TRAINED = "give the file that blindpress train wrote, and the key that it was trained with"
@@ -44,7 +44,7 @@ def seal_model(model: Model, readers: Readers) -> bytes:
 
 
 def open_model(file: BinaryIO, key: Key, name: str) -> Model:
-    from blindpress.codec.model import Model
+    from blindpress.codec.models.model import Model
 
     try:
         index = Index.of(file)
@@ -58,7 +58,7 @@ def open_model(file: BinaryIO, key: Key, name: str) -> Model:
 
 
 def checked(model: Model) -> Model:
-    from blindpress.codec.model import Model
+    from blindpress.codec.models.model import Model
 
     if not isinstance(model, Model):
         raise UsageError(f"expected a Model, not {type(model).__name__}", "use train(), or load_model(path, key)")
@@ -68,7 +68,7 @@ def checked(model: Model) -> Model:
 def model_with_id(model_id: bytes, find: ModelFinder) -> Model:
     """A built-in model, or the trained one that `find` gives."""
     if len(model_id) == 1:
-        from blindpress.codec.builtin import builtin_model
+        from blindpress.codec.models.builtin import builtin_model
 
         return builtin_model(model_id[0])
     needed, model = model_id.hex(), find(model_id)

@@ -22,7 +22,7 @@ from blindpress.owner.sealing import seal_of
 from blindpress.provider.target import Target
 
 if TYPE_CHECKING:
-    from blindpress.codec.model import Model
+    from blindpress.codec.models.model import Model
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """What a provider sees of a scrambled file, as arrays. None of it takes a key."""
 
-from blindpress.codec.model import Model
+from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise.coder import STEPS, Array, Codes
+from blindpress.codec.patchwise.interleaving import deinterleave
 from blindpress.codec.patchwise.patches import Tiling
-from blindpress.codec.patchwise.weave import unweave
 from blindpress.errors import UsageError, within_memory
 from blindpress.format.container import Index, split
 from blindpress.format.wire import Buffer, view_of
@@ -30,7 +30,7 @@ def read_codes(blob: Buffer, model: Model | bytes) -> Codes:
         raise UsageError("only a scrambled file that was coded has codes", "run compress on a scrambled file first")
     coder = coder_of(model := check_model(index, model))
     grid = Tiling.of(index.header.shape, coder.signal_length(model)).grid
-    return coder.read(unweave(split_layers(index, layers))[1], grid, model)
+    return coder.read(deinterleave(split_layers(index, layers))[1], grid, model)
 
 
 def scrambled_vectors(model: Model) -> Array:

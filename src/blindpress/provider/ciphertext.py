@@ -10,11 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from blindpress.codec.model import Model
+from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise import coder_named
 from blindpress.codec.patchwise.coder import LONGEST_SIGNAL, Array, Curve, SignalCoder
+from blindpress.codec.patchwise.interleaving import PIECES
 from blindpress.codec.patchwise.patches import Tiling
-from blindpress.codec.patchwise.weave import PIECES
 from blindpress.errors import DamagedError, ModelError, UsageError
 from blindpress.format.container import Index
 from blindpress.format.wire import Buffer, Reader, counted

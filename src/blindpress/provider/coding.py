@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable
 from itertools import pairwise
 
-from blindpress.codec.model import Model
+from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise.coder import Goal
-from blindpress.codec.patchwise.weave import Weaver, signals_share
+from blindpress.codec.patchwise.interleaving import Interleaver, signals_share
 from blindpress.format import ladder
 from blindpress.format.container import Index, join, split
 from blindpress.format.marks import marks_for
@@ -24,7 +24,7 @@ def code(blob: Buffer, target: Target, model: Model | bytes | None = None, threa
     text = Ciphertext.parse(index, split_layers(index, layers)[0])
     model = text.model_for(index, model)
     sealed, budget = sealed_part(layers[0]), target.budget(index.header.shape) or 0
-    reach = budget and max(budget, ladder.rungs(index.header.shape.pixels)[0])
+    reach = budget and max(budget, ladder.layer_sizes(index.header.shape.pixels)[0])
     by_rule = bool(target.atoms or target.epsilon)
 
     def mark(error: float) -> int:
@@ -42,30 +42,30 @@ def code(blob: Buffer, target: Target, model: Model | bytes | None = None, threa
     )
     near = _NEAR_ENOUGH * (signals.errors[-1] + text.thumbnail.errors[-1])
     good = (lambda error: error <= near and marked(error)) if by_rule else marked
-    contents, errors = _fill(Weaver(text.thumbnail, signals), index, len(counted(sealed)), budget, good)
+    contents, errors = _fill(Interleaver(text.thumbnail, signals), index, len(counted(sealed)), budget, good)
     marks = marks_for([text.tiling.error_bound(error) for error in errors], text.peak)
     return join(index.header, marks, join_layers(sealed, contents, marks))
 
 
 def _fill(
-    weaver: Weaver, index: Index, sealed: int, budget: int, good: Callable[[float], bool]
+    interleaver: Interleaver, index: Index, sealed: int, budget: int, good: Callable[[float], bool]
 ) -> tuple[list[bytes], list[float]]:
     """Each layer's content and error. The last is just long enough to be `good`, or to fill the `budget`."""
     contents: list[bytes] = []
     errors: list[float] = []
     lengths: list[int] = []
-    for start, end in pairwise((0, *ladder.cuts(index.header.shape.pixels, CRC_BYTES))):
+    for start, end in pairwise((0, *ladder.truncation_points(index.header.shape.pixels, CRC_BYTES))):
         rung, extra = end - start, CRC_BYTES + sealed * (not lengths)
-        room = min(rung, weaver.left)
+        room = min(rung, interleaver.left)
         size = Index(index.header, (0,) * (len(lengths) + 1), (*lengths, rung + extra)).size
         # However small the budget, there is a whole first layer: less would hardly be a picture.
         spare = room if budget and not lengths else min(rung - (size - budget), room)
         if errors and good(errors[-1]) and spare < 2:
             break
-        room = bisect_left(range(room), True, max(spare, 1), key=lambda less: good(weaver.error(less)))
-        ended = room < rung or room == weaver.left
-        errors.append(weaver.error(room))
-        contents.append(weaver.take(room))
+        room = bisect_left(range(room), True, max(spare, 1), key=lambda less: good(interleaver.error(less)))
+        ended = room < rung or room == interleaver.left
+        errors.append(interleaver.error(room))
+        contents.append(interleaver.take(room))
         lengths.append(room + extra)
         if ended:
             break

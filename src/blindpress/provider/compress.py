@@ -9,7 +9,7 @@ from blindpress.format.wire import Buffer, view_of
 from blindpress.provider.target import Target, in_bytes
 
 if TYPE_CHECKING:
-    from blindpress.codec.model import Model
+    from blindpress.codec.models.model import Model
 
 
 def compress(

@@ -11,7 +11,7 @@ from PIL import Image
 from blindpress.archive.names import source_name
 from blindpress.archive.shelf import Shelf
 from blindpress.batch import Place
-from blindpress.codec.model import Model
+from blindpress.codec.models.model import Model
 from blindpress.errors import ImageError
 from blindpress.format.container import Index
 from blindpress.format.marks import WHOLE, psnr_of

@@ -13,7 +13,7 @@ from jpegs import before_restarts, by_cjpeg, by_pillow, decoded, with_late_heigh
 from pictures import photograph, psnr
 
 import blindpress
-from blindpress.codec.builtin import path_of
+from blindpress.codec.models.builtin import path_of
 from blindpress.errors import DamagedImageError
 from blindpress.owner import images
 

@@ -10,9 +10,9 @@ from jpegs import by_cjpeg, by_mozjpeg, by_pillow, decoded, mutated
 from pictures import photograph, psnr
 
 import blindpress
-from blindpress.codec.builtin import builtin_model
 from blindpress.codec.jpeg import means, stream
-from blindpress.codec.stage import shape_of
+from blindpress.codec.models.builtin import builtin_model
+from blindpress.codec.stages.stage import shape_of
 from blindpress.format.container import Index, truncate
 from blindpress.owner import images
 from blindpress.owner.opening import read_preamble

@@ -24,7 +24,7 @@ def _turn(means: NDArray[np.int32], span: int) -> None:
 
 @inlined
 def _tilt(means: NDArray[np.int32], span: int, sign: int) -> None:
-    """Add to a square's differences what the sums on either side of it foretell, times `sign`."""
+    """Add to a square's differences what the sums on either side of it predict, times `sign`."""
     side = 2 * span
     bottom, right = means.shape[0] // side * side - side, means.shape[1] // side * side - side
     for y in range(0, bottom + 1, side):
@@ -57,14 +57,14 @@ def _fall(before: int, here: int, after: int) -> int:
 
 
 @bare_kernel
-def foretell(means: NDArray[np.int32], across: int, down: int, foretold: NDArray[np.int32]) -> None:
-    """Fill (3, rows, columns) with slots 0, 1 and 8. `across` and `down` turn a fall into a slope, in 65536ths."""
+def predict(means: NDArray[np.int32], across: int, down: int, predicted: NDArray[np.int32]) -> None:
+    """Fill (3, rows, columns) with positions 0, 1 and 8. `across` and `down` turn a fall into a slope, in 65536ths."""
     rows, columns = means.shape
     for y in range(rows):
         above, row, below = means[max(y - 1, 0)], means[y], means[min(y + 1, rows - 1)]
         for x in range(columns):
-            foretold[0, y, x] = row[x]
-            foretold[2, y, x] = _fall(above[x], row[x], below[x]) * down + 32768 >> 16
-        foretold[1, y, 0] = foretold[1, y, columns - 1] = 0  # A fall needs a step on either side.
+            predicted[0, y, x] = row[x]
+            predicted[2, y, x] = _fall(above[x], row[x], below[x]) * down + 32768 >> 16
+        predicted[1, y, 0] = predicted[1, y, columns - 1] = 0  # A fall needs a step on either side.
         for x in range(columns - 2):
-            foretold[1, y, x + 1] = _fall(row[x], row[x + 1], row[x + 2]) * across + 32768 >> 16
+            predicted[1, y, x + 1] = _fall(row[x], row[x + 1], row[x + 2]) * across + 32768 >> 16

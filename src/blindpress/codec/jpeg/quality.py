@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from blindpress.codec.jpeg.render import Canvas
 from blindpress.codec.jpeg.transform import Transform
-from blindpress.codec.stage import Samples
+from blindpress.codec.stages.stage import Samples
 
 _MACHINES = 1.001  # a margin for rounding, which differs from a decoder's
 
 
 class Journal(NamedTuple):
-    """The part of a `bitplanes.Outcome` that tells what any number of bytes decodes to."""
+    """The part of a `CodedField` that tells what any number of bytes decodes to."""
 
     entries: NDArray[np.int32]
     changes: NDArray[np.int32]

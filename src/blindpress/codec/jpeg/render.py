@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import blocks
 from blindpress.codec.jpeg.painting import Floats, Pixels, Planes
 from blindpress.codec.jpeg.transform import Transform
+from blindpress.codec.transform import blocks
 from blindpress.compiled import bare_kernel, inlined
 from blindpress.simd import lanes
 from blindpress.simd.memory import aligned_copy, flat
@@ -19,7 +19,7 @@ from blindpress.simd.words import as_int
 
 Ints = NDArray[np.int32]
 
-_WAVES = aligned_copy(np.kron(blocks.matrix_of(1), blocks.matrix_of(1)).astype(np.float32))  # (slot, sample)
+_WAVES = aligned_copy(np.kron(blocks.matrix_of(1), blocks.matrix_of(1)).astype(np.float32))  # (position, sample)
 _WAVES[0] = 1 / 8  # exactly
 
 
@@ -32,21 +32,21 @@ class Canvas:
         self._transform, self._starts = transform, np.array(frame.starts[1:] + frame.starts[-1:] * 2)
         corners = [self.planes.corners(n, *grid) for n, grid in enumerate(frame.grids)]
         self._corners = np.concatenate(corners, axis=None, dtype=np.int32)
-        # Slot 0 is no wave, but a part of the pyramid of means.
+        # Position 0 is no wave, but a part of the pyramid of means.
         self._scales = (transform.steps / 2.0**transform.field.lowest * (np.arange(64) > 0)).astype(np.float32)
         self._firsts = np.zeros((frame.starts[-1], 1), np.int32)
         self._components = list(zip(frame.split(self._firsts), frame.split(self._corners), strict=True))
-        self._foretold = [np.zeros((3, *grid), np.int32) for grid in frame.grids]
+        self._predicted = [np.zeros((3, *grid), np.int32) for grid in frame.grids]
 
     def change(self, changes: Ints) -> None:
-        """Each row names an estimate, as 64 * cell + slot, and an amount to add to it."""
+        """Each row names an estimate, as 64 * cell + position, and an amount to add to it."""
         values = self.planes.values
         moved = _add_waves(changes, self._starts, self._scales, self._corners, _WAVES, self._firsts, values)
         for n, (firsts, corners) in enumerate(self._components):
             if moved >> n & 1:
-                foretold = self._transform.foretold(firsts, n)
-                _add_ramps(foretold, self._foretold[n], self._transform.steps[n], corners, _WAVES, values)
-                self._foretold[n] = foretold
+                predicted = self._transform.predicted(firsts, n)
+                _add_ramps(predicted, self._predicted[n], self._transform.steps[n], corners, _WAVES, values)
+                self._predicted[n] = predicted
 
 
 def draw(transform: Transform, estimates: Ints) -> Pixels:
@@ -60,7 +60,7 @@ def draw_means(transform: Transform, estimates: Ints) -> Pixels:
     frame = transform.layout.frame
     planes = Planes(transform.layout, -(-frame.height // 8), -(-frame.width // 8))
     for n, cells in enumerate(frame.split(estimates)):
-        planes.values[n, : len(cells), : cells.shape[1]] = transform.foretold(cells, n)[0] * transform.steps[n, 0] / 8
+        planes.values[n, : len(cells), : cells.shape[1]] = transform.predicted(cells, n)[0] * transform.steps[n, 0] / 8
     return planes.picture()
 
 
@@ -77,22 +77,22 @@ def _add_waves(
     """Returns a mask of the components whose `firsts` have changed."""
     second, third, fourth, moved = starts[0], starts[1], starts[2], 0
     for n in range(len(changes)):
-        cell, slot, amount = as_int(flat(changes)[2 * n]) >> 6, flat(changes)[2 * n] & 63, flat(changes)[2 * n + 1]
+        cell, position, amount = as_int(flat(changes)[2 * n]) >> 6, flat(changes)[2 * n] & 63, flat(changes)[2 * n + 1]
         component = (cell >= second) + (cell >= third) + (cell >= fourth)
-        flat(firsts)[cell] += amount * (slot == 0)
-        moved |= (slot == 0) << component
-        height, corner = np.float32(amount) * flat(scales)[64 * component + slot], as_int(flat(corners)[cell])
+        flat(firsts)[cell] += amount * (position == 0)
+        moved |= (position == 0) << component
+        height, corner = np.float32(amount) * flat(scales)[64 * component + position], as_int(flat(corners)[cell])
         for row in range(8):
-            _add_row(values, corner, row, lanes.load(waves, 64 * slot + 8 * row, 8) * height)
+            _add_row(values, corner, row, lanes.load(waves, 64 * position + 8 * row, 8) * height)
     return moved
 
 
 @bare_kernel
 def _add_ramps(
-    foretold: Ints, before: Ints, steps: NDArray[np.int64], corners: Ints, waves: Floats, values: Floats
+    predicted: Ints, before: Ints, steps: NDArray[np.int64], corners: Ints, waves: Floats, values: Floats
 ) -> None:
-    """The change in what the means foretell."""
-    count, new, old = corners.size, flat(foretold), flat(before)
+    """The change in what the means predict."""
+    count, new, old = corners.size, flat(predicted), flat(before)
     for cell in range(count):
         mean, across = new[cell] - old[cell], new[count + cell] - old[count + cell]
         down = new[2 * count + cell] - old[2 * count + cell]

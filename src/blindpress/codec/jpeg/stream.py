@@ -7,18 +7,19 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec import bitplanes, tiles
-from blindpress.codec import rangecoder as rc
-from blindpress.codec.builtin import builtin_model
-from blindpress.codec.contexts import Contexts
+from blindpress.codec import tiles
+from blindpress.codec.bitplane import scan
+from blindpress.codec.bitplane.contexts import Contexts
+from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.jpeg import render, repack
 from blindpress.codec.jpeg.frame import Blocks, Layout, require
 from blindpress.codec.jpeg.quality import Journal, measure
 from blindpress.codec.jpeg.recipe import MOST_IMAGES
 from blindpress.codec.jpeg.repack import Image
 from blindpress.codec.jpeg.transform import Transform
-from blindpress.codec.model import Model
-from blindpress.codec.stage import Coded, Samples, shape_of
+from blindpress.codec.models.builtin import builtin_model
+from blindpress.codec.models.model import Model
+from blindpress.codec.stages.stage import Coded, Samples, shape_of
 from blindpress.errors import DamagedError, ImageError
 from blindpress.format import ladder
 from blindpress.format.shape import Shape
@@ -39,7 +40,7 @@ def encode(data: bytes, samples: Samples, known: bytes, threads: int) -> tuple[b
     images, recipe = repack.take_apart(data, shape.height * shape.width, known)
     shown, appended = images[: shape.frames], images[shape.frames :]
     require([_shape_of(image.layout, shape.frames) for image in shown] == [shape] * shape.frames, "its frames differ")
-    cuts = ladder.cuts(shape.pixels)[:-1]
+    cuts = ladder.truncation_points(shape.pixels)[:-1]
     stream, errors = _encode_shown(shown, samples, cuts, threads)
     stream = b"".join([stream, counted(recipe), *(_encode_appended(image, threads) for image in appended)])
     errors = [errors[min(n, len(errors) - 1)] for n, cut in enumerate(cuts) if cut < len(stream)]
@@ -111,18 +112,18 @@ def _encode_shown(
     room = min(_JOURNAL_RATE * max(shape_of(samples).pixels, 12_000_000), _JOURNAL_BYTES)
     transforms = [Transform(images[frame].layout, rows, columns) for frame, rows, columns in places]
 
-    def code(n: int) -> tiles.Strand:
-        strand, journal = _encode_tile(transforms[n], images[places[n][0]].blocks)
+    def code(n: int) -> tiles.TileStream:
+        tile_stream, journal = _encode_tile(transforms[n], images[places[n][0]].blocks)
         if sum(part.nbytes for each in [journal, *kept.values()] for part in each) <= room:
             kept[n] = journal
-        return strand
+        return tile_stream
 
-    strands = in_threads(code, range(len(places)), threads)
-    stream, shares = tiles.weave(strands, cuts)
+    tile_streams = in_threads(code, range(len(places)), threads)
+    stream, shares = tiles.interleave(tile_streams, cuts)
 
     def judge(n: int) -> NDArray[np.float64]:
         journal = kept.pop(n) if n in kept else _encode_tile(transforms[n], images[places[n][0]].blocks)[1]
-        return measure(transforms[n], journal, samples[places[n]], np.append(shares[:, n], len(strands[n].stream)))
+        return measure(transforms[n], journal, samples[places[n]], np.append(shares[:, n], len(tile_streams[n].stream)))
 
     errors = np.array(in_threads(judge, range(len(places)), threads))
     worst = errors.reshape(len(images), -1, errors.shape[1]).sum(1).max(0) / samples[0].size
@@ -131,18 +132,18 @@ def _encode_shown(
 
 
 def _encode_appended(image: Image, threads: int) -> bytes:
-    def code(tile: tiles.Tile) -> tiles.Strand:
+    def code(tile: tiles.Tile) -> tiles.TileStream:
         return _encode_tile(Transform(image.layout, *tile[1:]), image.blocks)[0]
 
-    return tiles.weave(in_threads(code, tiles.tiles_of(_shape_of(image.layout)), threads), [])[0]
+    return tiles.interleave(in_threads(code, tiles.tiles_of(_shape_of(image.layout)), threads), [])[0]
 
 
-def _encode_tile(transform: Transform, blocks: Blocks) -> tuple[tiles.Strand, Journal]:
+def _encode_tile(transform: Transform, blocks: Blocks) -> tuple[tiles.TileStream, Journal]:
     values, bits = transform.values(blocks)
     coder, field = rc.encoder(values.size // 2 + bits + 1024), transform.field
-    outcome = bitplanes.encode(coder, field, _contexts(), values, field.kinds, bitplanes.Goal(), bits + 1)
+    coded = scan.encode(coder, field, _contexts(), values, field.block_sizes, scan.Stop(), bits + 1)
     require(not rc.exhausted(coder), "its coefficients are like no picture's")
-    return tiles.Strand(rc.finish(coder), outcome.ends), Journal(outcome.journal, outcome.changes)
+    return tiles.TileStream(rc.finish(coder), coded.ends), Journal(coded.journal, coded.changes)
 
 
 def _decode_images(reader: Reader, layouts: list[Layout], threads: int) -> list[Image]:
@@ -160,12 +161,12 @@ def _decode_tiles(
 ) -> None:
     """`use` the estimates of each tile of these frames, and pass over their bytes."""
     places = tiles.tiles_of(_shape_of(layouts[0], len(layouts)))
-    streams, used = tiles.unweave(reader.data[reader.position :], len(places))
+    streams, used = tiles.deinterleave(reader.data[reader.position :], len(places))
 
     def decode_tile(n: int) -> int:
         transform, coder = Transform(layouts[places[n][0]], *places[n][1:]), rc.decoder(streams[n])
-        use(places[n], transform, bitplanes.decode(coder, transform.field, _contexts()).estimates)
-        return rc.position(coder)
+        use(places[n], transform, scan.decode(coder, transform.field, _contexts()).estimates)
+        return rc.tell(coder)
 
     positions = in_threads(decode_tile, range(len(places)), threads)
     reader.take(min(positions[0], reader.remaining) if used is None else used)

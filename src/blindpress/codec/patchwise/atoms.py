@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from blindpress import sparse
-from blindpress.codec import rangecoder
-from blindpress.codec.model import Model
+from blindpress.codec.entropy import rangecoder
+from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise import basis, coder, passes
 from blindpress.codec.patchwise.coder import STEPS, Array, Codes, Curve, Goal, Grid, Ledger
 from blindpress.codec.patchwise.passes import COARSEST, FINEST, SLIDE, Known, Paths, Sent
@@ -88,7 +88,7 @@ def code(signals: Array, tables: Tables, goal: Goal, threads: int) -> tuple[Curv
             before = np.append(left, (sent.values[len(left) :] / 256) ** 2)
             left = ((sent.values - _values(sent)) / 256) ** 2
             ledger.record(sent.lengths, sent.signals, before - left)
-            if number == FINEST or goal.enough(rangecoder.position(stream.coder), ledger.error):
+            if number == FINEST or goal.enough(rangecoder.tell(stream.coder), ledger.error):
                 coder.go_on(stream.coder, False)
                 return ledger.curve(stream.coder), number, stream.odds
         coder.check_room(stream.coder)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.model import Model
-from blindpress.codec.rangecoder import CERTAIN, Coder, code_bit, encoder, exhausted, finish
+from blindpress.codec.entropy.rangecoder import CERTAIN, Coder, code_bit, encoder, exhausted, finish
+from blindpress.codec.models.model import Model
 from blindpress.compiled import inlined, kernel
 from blindpress.errors import ModelError
 from blindpress.format.wire import Buffer

@@ -14,11 +14,11 @@ from typing import Self
 
 import numpy as np
 
-from blindpress.codec import rangecoder
-from blindpress.codec.model import Model
+from blindpress.codec.entropy import rangecoder
+from blindpress.codec.entropy.rangecoder import CERTAIN, Coder, code_symbol, exhausted, tell
+from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise import coder
 from blindpress.codec.patchwise.coder import STEPS, Array, Codes, Curve, Goal, Grid, Ledger, code_flag
-from blindpress.codec.rangecoder import CERTAIN, Coder, code_symbol, exhausted, position
 from blindpress.compiled import bare_kernel
 from blindpress.format.wire import Buffer
 from blindpress.parallel import in_threads
@@ -155,7 +155,7 @@ def code(signals: Array, tables: Tables, goal: Goal, threads: int) -> tuple[Curv
     # A pass that no signal could afford is left out.
     useful = (n for n in tables.passes if _slope(tables, n) * 4**depth * 8 <= energies.max())
     stream = _Stream(coder.new_encoder(signals), signals.shape, tables, depth, next(useful, tables.passes[-1]))
-    for (layer, _, _), scale, offered in stream.rounds(lambda: not goal.enough(position(stream.coder), ledger.error)):
+    for (layer, _, _), scale, offered in stream.rounds(lambda: not goal.enough(tell(stream.coder), ledger.error)):
         least = max(layer.slope * scale**2 * _FLAG_BITS, (STEPS * goal.norm) ** 2 if goal.norm else -1)
         able = (energies[offered] > least) & (taken[offered] < (goal.steps or math.inf))
         choices = np.full(len(offered), -1, np.int32)
@@ -233,7 +233,7 @@ def _code_round(coder: Coder, odds: Array, contexts: Array, cumulative: Array, c
         choices[i] = code_symbol(coder, cumulative, choices[i]) if taken else -1
         if exhausted(coder):
             return i
-        lengths[i] = position(coder)
+        lengths[i] = tell(coder)
     return len(choices)
 
 

@@ -7,11 +7,11 @@ import scipy.sparse
 from threadpoolctl import threadpool_limits
 
 from blindpress import sparse
-from blindpress.codec.lesson import Lesson
 from blindpress.codec.patchwise import atoms, coder, passes, sampling
 from blindpress.codec.patchwise.coder import STEPS, Array
 from blindpress.codec.patchwise.prices import DECAY, RANK, Prices, for_pursuit
 from blindpress.codec.patchwise.transform import Mixing
+from blindpress.codec.stages.options import TrainingOptions
 from blindpress.errors import UsageError
 from blindpress.sparse import updates
 from blindpress.sparse.arrays import one_of, whole_number
@@ -25,15 +25,15 @@ _BATCH, _ROUNDS, _EPOCHS = 8000, (30, 300), 3.5
 _LESSONS, _STEPS_PER_LESSON = 6, 1000  # updates of the prices in a round
 
 
-def learn(lesson: Lesson, mixing: type[Mixing]) -> dict[str, Array]:
+def learn(options: TrainingOptions, mixing: type[Mixing]) -> dict[str, Array]:
     """With the method "rate", atoms and prices are learned together, each for the other. Otherwise the dictionary is
     that of `sparse.learn_dictionary`, and the prices follow it."""
-    method = one_of(lesson.method or METHODS[0], "method", METHODS)
-    if lesson.sizes is not None and len(lesson.sizes) != 1:
+    method = one_of(options.method or METHODS[0], "method", METHODS)
+    if options.sizes is not None and len(options.sizes) != 1:
         raise UsageError("a dictionary has one size", "give one number of atoms")
-    count = whole_number(lesson.sizes[0], "the number of atoms", 1, coder.MOST_VECTORS) if lesson.sizes else None
-    grids = sampling.sample(lesson, mixing, _VALUES, lambda share: lesson.progress(0.1 * share))
-    rows, random = sampling.rows_of(grids, 1.5 * _FINE), np.random.default_rng(lesson.seed)
+    count = whole_number(options.sizes[0], "the number of atoms", 1, coder.MOST_VECTORS) if options.sizes else None
+    grids = sampling.sample(options, mixing, _VALUES, lambda share: options.progress(0.1 * share))
+    rows, random = sampling.rows_of(grids, 1.5 * _FINE), np.random.default_rng(options.seed)
     count = count or min(max(len(rows) // _SIGNALS_PER_ATOM // 64 * 64, 4 * rows.shape[1]), _MOST_ATOMS)
     together = method == METHODS[0]
     first = sparse.learn_dictionary(
@@ -41,19 +41,19 @@ def learn(lesson: Lesson, mixing: type[Mixing]) -> dict[str, Array]:
         count,
         min(8, count),
         METHODS[1] if together else method,
-        lesson.seed,
+        options.seed,
         max_error=_FINE,
         iterations=1 if together else None,
-        threads=lesson.threads,
+        threads=options.threads,
     )
-    learner = _Learner(first, random, lesson.threads)
+    learner = _Learner(first, random, options.threads)
     rounds = int(np.clip(_EPOCHS * len(rows) / _BATCH, *_ROUNDS))
     with threadpool_limits(1, "blas"):  # BLAS's rounding depends on its threads.
         for number in range(rounds):
             learner.improve(_draw(rows, _BATCH, random), number / rounds, together)
-            lesson.progress(0.1 + 0.9 * (number + 1) / rounds)
+            options.progress(0.1 + 0.9 * (number + 1) / rounds)
     tables = _tables(learner.dictionary, learner.prices)
-    sampling.learn_guesses(tables.guesses, grids, lambda grid, goal: atoms.code(grid, tables, goal, lesson.threads)[2])
+    sampling.learn_guesses(tables.guesses, grids, lambda grid, goal: atoms.code(grid, tables, goal, options.threads)[2])
     return tables.arrays()
 
 

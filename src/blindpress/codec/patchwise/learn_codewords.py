@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from blindpress import sparse
-from blindpress.codec.lesson import Lesson
 from blindpress.codec.patchwise import coder, codewords, sampling
 from blindpress.codec.patchwise.coder import STEPS, Array
 from blindpress.codec.patchwise.codewords import Layer
 from blindpress.codec.patchwise.transform import Mixing
+from blindpress.codec.stages.options import TrainingOptions
 from blindpress.errors import UsageError
 from blindpress.sparse import nearest
 from blindpress.sparse.arrays import for_kernel, one_of, whole_number
@@ -25,21 +25,21 @@ _FINEST_SLOPE = 2.0 * STEPS**2
 _ITERATIONS, _GENTLEST = 10, 0.01
 
 
-def learn(lesson: Lesson, mixing: type[Mixing]) -> dict[str, Array]:
+def learn(options: TrainingOptions, mixing: type[Mixing]) -> dict[str, Array]:
     """The method "rate" takes one size, which no layer exceeds. "paper" takes the size of each layer."""
-    sizes = [whole_number(size, "the number of codewords", 1, coder.MOST_VECTORS) for size in lesson.sizes or ()]
-    method = one_of(lesson.method or METHODS[len(sizes) > 1], "method", METHODS)
+    sizes = [whole_number(size, "the number of codewords", 1, coder.MOST_VECTORS) for size in options.sizes or ()]
+    method = one_of(options.method or METHODS[len(sizes) > 1], "method", METHODS)
     fixed = method == "paper"
     if len(sizes) > (codewords.MOST_LAYERS if fixed else 1):
         hint = f"give one size for the method rate, or up to {codewords.MOST_LAYERS} for the method paper"
         raise UsageError(f"{len(sizes)} sizes are too many", hint)
-    lesson = replace(lesson, patch=_PAPER_SIDE) if fixed and lesson.patch is None else lesson
-    grids = sampling.sample(lesson, mixing, _VALUES, lambda share: lesson.progress(0.2 * share))
+    options = replace(options, patch=_PAPER_SIDE) if fixed and options.patch is None else options
+    grids = sampling.sample(options, mixing, _VALUES, lambda share: options.progress(0.2 * share))
     rows = sampling.rows_of(grids, 0).astype(np.float32)
     learned = []
-    for layer, done in (_fixed_layers if fixed else _rated_layers)(rows, sizes, lesson):
+    for layer, done in (_fixed_layers if fixed else _rated_layers)(rows, sizes, options):
         learned.append(layer)
-        lesson.progress(0.2 + 0.8 * done)
+        options.progress(0.2 + 0.8 * done)
     tables = _tables(learned)
     sampling.learn_guesses(tables.guesses, grids, lambda grid, goal: codewords.code(grid, tables, goal, 1)[1])
     return tables.arrays()
@@ -63,27 +63,27 @@ def _tables(layers: Sequence[Layer]) -> codewords.Tables:
     )
 
 
-def _fixed_layers(rows: Array, sizes: Sequence[int], lesson: Lesson) -> Iterator[tuple[Layer, float]]:
+def _fixed_layers(rows: Array, sizes: Sequence[int], options: TrainingOptions) -> Iterator[tuple[Layer, float]]:
     """k-means on what the earlier layers leave."""
     sizes = sizes or PAPER_SIZES
     for number, size in enumerate(sizes):
-        quantizer = sparse.train_quantizer(rows, [size], lesson.seed + number, threads=lesson.threads)
-        codes = quantizer.encode(rows, threads=lesson.threads)
+        quantizer = sparse.train_quantizer(rows, [size], options.seed + number, threads=options.threads)
+        codes = quantizer.encode(rows, threads=options.threads)
         rows -= quantizer.decode(codes)
         yield Layer.of(quantizer.codebooks[0], np.bincount(codes[:, 0], minlength=size), 0), (number + 1) / len(sizes)
 
 
-def _rated_layers(rows: Array, sizes: Sequence[int], lesson: Lesson) -> Iterator[tuple[Layer, float]]:
+def _rated_layers(rows: Array, sizes: Sequence[int], options: TrainingOptions) -> Iterator[tuple[Layer, float]]:
     """A layer for each slope, from the steepest that one signal in 200 can afford."""
-    random = np.random.default_rng(lesson.seed)
+    random = np.random.default_rng(options.seed)
     steepest = np.quantile(coder.squared_norms(rows), 0.995) / 12
     count = max(round(np.log2(max(steepest / _FINEST_SLOPE, 1))) + 1, 2)
     for number in range(count):
         slope = _FINEST_SLOPE * 2 ** (count - 1 - number)
-        layer = _fit(rows, slope, sizes[0] if sizes else _USUAL_SIZE, random, lesson.threads)
+        layer = _fit(rows, slope, sizes[0] if sizes else _USUAL_SIZE, random, options.threads)
         offered = np.flatnonzero(coder.squared_norms(rows) > slope)
         for _ in range(codewords.ROUNDS):
-            choices = layer.choose(rows, offered, lesson.threads)
+            choices = layer.choose(rows, offered, options.threads)
             offered = offered[choices >= 0]
             layer.subtract(rows, offered, choices[choices >= 0])
         yield layer, (number + 1) / count

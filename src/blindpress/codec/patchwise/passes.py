@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blindpress.codec.entropy.rangecoder import Coder, code_raw, exhausted, tell
 from blindpress.codec.patchwise.basis import MOST_STEPS
 from blindpress.codec.patchwise.coder import Array, code_flag
 from blindpress.codec.patchwise.prices import BIT, Prices, code_atom, full_price, remember
-from blindpress.codec.rangecoder import Coder, code_raw, exhausted, position
 from blindpress.compiled import bare_kernel, inlined
 
 SLIDE = 16  # levels in a pass; twice as many double a threshold
@@ -79,7 +79,7 @@ def refine(coder: Coder, odds: Array, sent: Sent, count: int, number: int, signa
                 width = half
         if exhausted(coder):
             return
-        sent.low[e], sent.width[e], sent.lengths[e] = low, width, position(coder)
+        sent.low[e], sent.width[e], sent.lengths[e] = low, width, tell(coder)
 
 
 @bare_kernel
@@ -118,7 +118,7 @@ def extend(
             low = _bar(level + SLIDE * rise, price)
             sent.signals[count], sent.indices[count], sent.signs[count] = i, atom, 1 - 2 * negative
             sent.low[count], sent.width[count] = low, _bar(level + SLIDE * (rise + 1), price) - low
-            sent.values[count], sent.lengths[count] = value, position(coder)
+            sent.values[count], sent.lengths[count] = value, tell(coder)
             remember(prices, memory, atom)
             known.counts[i] += 1
             count, burst = count + 1, burst + 1

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from blindpress import sparse
+from blindpress.codec.entropy.rangecoder import CERTAIN, Coder, code_symbol
 from blindpress.codec.patchwise.coder import Array, rounded
-from blindpress.codec.rangecoder import CERTAIN, Coder, code_symbol
 from blindpress.compiled import bare_kernel, inlined
 
 RANK = 16

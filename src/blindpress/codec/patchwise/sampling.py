@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blindpress.codec.lesson import Lesson
 from blindpress.codec.patchwise.coder import STEPS, Array, Goal, checked_side, guesses_from, rounded, squared_norms
 from blindpress.codec.patchwise.patches import Tiling
 from blindpress.codec.patchwise.transform import Mixing, Transform
-from blindpress.codec.stage import Samples, shape_of
+from blindpress.codec.stages.options import TrainingOptions
+from blindpress.codec.stages.stage import Samples, shape_of
 from blindpress.errors import UsageError
 
 _MOST_IMAGES, _MOST_PIXELS = 2000, 600_000_000  # that are read
@@ -16,13 +16,15 @@ _WINDOW = 1024
 _VISITS = 16  # to one image, each with the grid of patches in another place
 
 
-def sample(lesson: Lesson, mixing: type[Mixing], values: int, progress: Callable[[float], None]) -> list[Array]:
+def sample(
+    options: TrainingOptions, mixing: type[Mixing], values: int, progress: Callable[[float], None]
+) -> list[Array]:
     """Some signals of each image as a coder is given them (int16, for a peak of 255), with about `values` in all."""
-    side = checked_side(mixing.side if lesson.patch is None else lesson.patch)
-    random, grids = np.random.default_rng(lesson.seed), []
-    count = min(len(lesson.images), _MOST_IMAGES, max(8, _MOST_PIXELS // lesson.images[0][..., 0].size))
+    side = checked_side(mixing.side if options.patch is None else options.patch)
+    random, grids = np.random.default_rng(options.seed), []
+    count = min(len(options.images), _MOST_IMAGES, max(8, _MOST_PIXELS // options.images[0][..., 0].size))
     for number in range(count):
-        image, wanted = lesson.images[number], values // count
+        image, wanted = options.images[number], values // count
         scale = 255 / max(int(image.max()) - int(image.min()), 255)
         for visit in range(_VISITS):
             window = _window(image, side if visit else 1, random)

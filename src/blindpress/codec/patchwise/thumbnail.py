@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from blindpress.codec import planes
-from blindpress.codec.builtin import builtin_model
+from blindpress.codec.models.builtin import builtin_model
 from blindpress.codec.patchwise.coder import Array, Curve
+from blindpress.codec.patchwise.interleaving import PIECES
 from blindpress.codec.patchwise.patches import Tiling
-from blindpress.codec.patchwise.weave import PIECES
-from blindpress.codec.stage import Job
+from blindpress.codec.stages import planes
+from blindpress.codec.stages.stage import Job
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Reader, varint
 
@@ -25,7 +25,7 @@ def encode(tiling: Tiling, means: Array, peak: float, threads: int) -> Curve:
     samples = np.rint((means - offset) * scale).astype(np.int16)
     coded = planes.encode(job, samples, peak * scale / _CLOSER, None)
     # The last piece holds the stream's end, and padding.
-    reached = np.array([*coded.errors, coded.final_error][: len(job.cuts)])
+    reached = np.array([*coded.errors, coded.final_error][: len(job.truncation_points)])
     rounding, nothing = (
         np.square(means - near).mean((1, 2, 3)).max() for near in (samples / scale + offset, _grey(tiling))
     )

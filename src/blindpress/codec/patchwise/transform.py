@@ -9,11 +9,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from blindpress.codec import colour
-from blindpress.codec.model import Model
+from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise.coder import STEPS, Array, Codes, SignalCoder
 from blindpress.codec.patchwise.patches import Tiling
-from blindpress.codec.stage import Samples
+from blindpress.codec.stages.stage import Samples
+from blindpress.codec.transform import colour
 from blindpress.parallel import in_threads
 from blindpress.sparse import products
 from blindpress.sparse.arrays import for_kernel

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from blindpress.codec.stage import Samples
+from blindpress.codec.stages.stage import Samples
 from blindpress.errors import DamagedImageError, Error, ImageError, LimitError, UsageError
 from blindpress.owner.images import arrays, chunks, colour_codes, convert, formats, memory, tiff_tags, xmp
 from blindpress.owner.images.comparing import is_described_by

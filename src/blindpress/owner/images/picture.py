@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.stage import Samples
+from blindpress.codec.stages.stage import Samples
 from blindpress.errors import ImageError
 from blindpress.format import marks
 from blindpress.owner.images import metadata, pins

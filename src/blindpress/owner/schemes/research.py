@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from blindpress.codec.model import Model
+from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise import learner_named
 from blindpress.codec.patchwise.coder import Array, checked_side
 from blindpress.codec.patchwise.patches import Tiling

@@ -12,8 +12,8 @@ from blindpress.owner.preamble import Preamble
 from blindpress.owner.sealing import Seal
 
 if TYPE_CHECKING:
-    from blindpress.codec.model import Model
-    from blindpress.codec.stage import Samples
+    from blindpress.codec.models.model import Model
+    from blindpress.codec.stages.stage import Samples
     from blindpress.owner.images import Picture
 
 

@@ -11,14 +11,14 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher
 from cryptography.hazmat.primitives.ciphers.algorithms import ChaCha20
 
-from blindpress.codec.lesson import Lesson
-from blindpress.codec.model import Model
+from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise import learner_named, patches, thumbnail
 from blindpress.codec.patchwise.coder import Array, rounded
+from blindpress.codec.patchwise.interleaving import deinterleave
 from blindpress.codec.patchwise.patches import Tiling
 from blindpress.codec.patchwise.transform import Mixing, Transform, rounded_at_random
-from blindpress.codec.patchwise.weave import unweave
-from blindpress.codec.stage import shape_of
+from blindpress.codec.stages.options import TrainingOptions
+from blindpress.codec.stages.stage import shape_of
 from blindpress.codec.tiles import GLIMPSE_SIDE
 from blindpress.errors import DamagedError, ModelError, UsageError
 from blindpress.format.container import Index
@@ -114,7 +114,7 @@ class Scrambled:
                 raise DamagedError("the scrambled file is malformed")
             means = np.frombuffer(kept, "<i4").reshape(tiling.thumbnail) / _MEAN_STEPS
         else:
-            small, stream, _ = unweave(contents)
+            small, stream, _ = deinterleave(contents)
             means = thumbnail.decode(tiling, seed.masked(b"thumbnail", small), threads)
         if glimpse and max(means.shape[1:3]) >= GLIMPSE_SIDE and not transform.mixing.whole_frames:
             return Content(preamble, rounded(means, np.dtype(tiling.shape.dtype).type))
@@ -129,10 +129,10 @@ class Scrambled:
         sealed = new.seal(old.open(ciphertext.sealed_part(layers[0]), 0, 0), 0, 0)
         return [*ciphertext.join_layers(sealed, contents, index.marks)]
 
-    def learn(self, lesson: Lesson) -> Model:
+    def learn(self, options: TrainingOptions) -> Model:
         """The seed decides the plain atoms or codewords. The secret is always new."""
-        mixing = self.variant(lesson.variant).mixing
-        return self.with_secret(learner_named(self.stage).learn(lesson, mixing), lesson.variant)
+        mixing = self.variant(options.variant).mixing
+        return self.with_secret(learner_named(self.stage).learn(options, mixing), options.variant)
 
     def with_secret(self, arrays: Mapping[str, Array], variant: str | None) -> Model:
         """A model of the stage's plain `arrays`, which it holds turned."""

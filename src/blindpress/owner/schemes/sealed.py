@@ -19,7 +19,7 @@ from blindpress.owner.schemes.scheme import Content, Source
 from blindpress.owner.sealing import Seal
 
 if TYPE_CHECKING:
-    from blindpress.codec.model import Model
+    from blindpress.codec.models.model import Model
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class _Layered:
 def protect(source: Source, model: Model, seal: Seal, threads: int) -> tuple[list[int], list[bytes]]:
     coded = _repack_jpeg(source, threads) or _code(source, model, threads)
     marks = [*marks_for(coded.errors, source.picture.peak), WHOLE]
-    edges = [0, *ladder.cuts(source.picture.samples[..., 0].size)[: len(coded.errors)], len(coded.stream)]
+    edges = [0, *ladder.truncation_points(source.picture.samples[..., 0].size)[: len(coded.errors)], len(coded.stream)]
     contents: list[Buffer] = [memoryview(coded.stream)[start:end] for start, end in pairwise(edges)]
     found = replace(source.preamble, ending=coded.ending)
     if not coded.errors and coded.ending in (Ending.BYTES, Ending.DEFLATED):
@@ -55,7 +55,7 @@ def recover(
         return _recover_jpeg(index, found, b"".join(contents), threads, glimpse)
     if index.whole and found.ending != Ending.SAMPLES:
         return Content(found, original=original.unpack(found, contents[-1:]))
-    from blindpress.codec import chain  # The source's bytes need no coder.
+    from blindpress.codec.stages import chain  # The source's bytes need no coder.
 
     samples = chain.decode(
         b"".join(contents), index.header.shape, model(), whole=index.whole, threads=threads, glimpse=glimpse
@@ -103,7 +103,7 @@ def _recover_jpeg(index: Index, found: Preamble, coded: bytes, threads: int, gli
 
 def _code(source: Source, model: Model, threads: int) -> _Layered:
     """End with the exact samples or with the source's bytes, whichever is allowed and makes the smaller file."""
-    from blindpress.codec import chain
+    from blindpress.codec.stages import chain
 
     samples, peak = source.picture.samples, source.picture.peak
     if not source.keep_bytes:
@@ -127,4 +127,4 @@ def _cuts_before(packed: bytes, source: Source) -> tuple[int, ...]:
     """The layers that come before the source's bytes add at most half as many again, with their tags and metadata."""
     pixels = source.picture.samples[..., 0].size
     room = len(packed) // 2 - len(source.picture.metadata)
-    return ladder.cuts(pixels)[: bisect_right(ladder.cuts(pixels, overhead=0), room)]
+    return ladder.truncation_points(pixels)[: bisect_right(ladder.truncation_points(pixels, overhead=0), room)]

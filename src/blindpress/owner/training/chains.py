@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
-from blindpress.codec import examples, planes_training
-from blindpress.codec.builtin import builtin_model
-from blindpress.codec.chain import stage_named
-from blindpress.codec.lesson import Learned, Learner, Lesson
-from blindpress.codec.model import Model
-from blindpress.codec.stage import Job, Samples, shape_of
+from blindpress.codec.models.builtin import builtin_model
+from blindpress.codec.models.model import Model
+from blindpress.codec.stages import examples, learn_planes
+from blindpress.codec.stages.chain import stage_named
+from blindpress.codec.stages.options import Learned, Learner, TrainingOptions
+from blindpress.codec.stages.stage import Job, Samples, shape_of
 from blindpress.errors import UsageError
 from blindpress.format.header import SCHEMES
 from blindpress.owner.schemes import scheme_named
@@ -52,28 +52,28 @@ def worth_trying(chain: Chain, corpus: Corpus) -> bool:
     return chain[0] != WHOLE_IMAGE or (len(family) >= min(len(corpus), 2) and examples.suits(family.shapes[0]))
 
 
-def learn(scheme: str, chain: Chain, corpus: Corpus, lesson: Lesson) -> Model:
+def learn(scheme: str, chain: Chain, corpus: Corpus, options: TrainingOptions) -> Model:
     """A sealed model starts as a copy of the built-in one, so that it needs nothing outside itself."""
-    lesson = replace(lesson, images=corpus.family() if chain[0] == WHOLE_IMAGE else corpus)
+    options = replace(options, images=corpus.family() if chain[0] == WHOLE_IMAGE else corpus)
     if scheme != SCHEMES[0]:
-        return _scrambled(scheme).learn(lesson)
+        return _scrambled(scheme).learn(options)
     model = replace(builtin_model(), stages=chain, number=0)
     if chain[0] == "planes":
-        return _with(model, planes_training.learn(model, lesson, lambda _: None))
-    model = _with(model, cast(Learner, stage_named(chain[0])).learn(lesson))
-    return _with(model, _planes_after_examples(model, lesson)) if chain[0] == WHOLE_IMAGE else model
+        return _with(model, learn_planes.learn(model, options, lambda _: None))
+    model = _with(model, cast(Learner, stage_named(chain[0])).learn(options))
+    return _with(model, _planes_after_examples(model, options)) if chain[0] == WHOLE_IMAGE else model
 
 
-def _planes_after_examples(model: Model, lesson: Lesson) -> Learned:
+def _planes_after_examples(model: Model, options: TrainingOptions) -> Learned:
     """`planes` must learn what `examples` leaves of images that it has not seen."""
-    count = min(len(lesson.images) // 2, _MOST_FORGOTTEN)
+    count = min(len(options.images) // 2, _MOST_FORGOTTEN)
     forgetful = examples.forgetting(model, count)
 
     def base_of(samples: Samples) -> Samples | None:
         peak = max(int(samples.max()) - int(samples.min()), 255)
         return examples.encode(Job(forgetful, shape_of(samples), [], None, 1), samples, peak, None).picture
 
-    return planes_training.learn(model, replace(lesson, images=lesson.images[:count], progress=lambda _: None), base_of)
+    return learn_planes.learn(model, replace(options, images=options.images[:count], progress=lambda _: None), base_of)
 
 
 def _with(model: Model, learned: Learned) -> Model:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.jpeg import repack
-from blindpress.codec.stage import Samples, shape_of
+from blindpress.codec.stages.stage import Samples, shape_of
 from blindpress.errors import Error, ImageError, StoreError
 from blindpress.format.shape import Shape
 from blindpress.owner import images

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from blindpress.codec.lesson import Lesson
-from blindpress.codec.model import Model
-from blindpress.codec.stage import Samples
+from blindpress.codec.models.model import Model
+from blindpress.codec.stages.options import TrainingOptions
+from blindpress.codec.stages.stage import Samples
 from blindpress.errors import Error, UsageError
 from blindpress.format.header import SCHEMES
 from blindpress.owner.training import chains, trial
@@ -83,8 +83,8 @@ def train_from(
 ) -> Trained:
     """Without `compare`, the gain is measured only if there is a choice to make."""
     candidates = chains.candidates(choices.scheme, choices.stages)
-    lesson = _lesson(choices, candidates[0])
-    corpus = gather(sources, lesson.seed, skipped, partial(progress, "reading the images"))
+    options = _lesson(choices, candidates[0])
+    corpus = gather(sources, options.seed, skipped, partial(progress, "reading the images"))
     using = [n for n, source in enumerate(corpus.sources) if not source.repacked or choices.scheme != SCHEMES[0]]
     if not using:  # The model may be meant for these pictures as arrays, so their samples choose the chain.
         corpus = replace(corpus, sources=[replace(source, data=None) for source in corpus.sources])
@@ -93,15 +93,15 @@ def train_from(
     models = []
     for chain in candidates:
         learning = partial(progress, f"learning {','.join(chain)}")
-        models.append(chains.learn(choices.scheme, chain, rest, replace(lesson, progress=learning)))
+        models.append(chains.learn(choices.scheme, chain, rest, replace(options, progress=learning)))
     ratios: list[float | None] = [None] * len(models)
     if aside and (compare or len(models) > 1):
-        ratios = _compare(models, aside, rest, lesson.threads, partial(progress, "measuring on the images set aside"))
+        ratios = _compare(models, aside, rest, options.threads, partial(progress, "measuring on the images set aside"))
     by_chain = dict(zip(candidates, ratios, strict=True))
     return Trained(models[_best(ratios)], len(rest), len(aside), len(corpus) - len(using), by_chain)
 
 
-def _lesson(choices: Choices, chain: Chain) -> Lesson:
+def _lesson(choices: Choices, chain: Chain) -> TrainingOptions:
     """Refuses a choice that the chain would ignore."""
     sizes = {"atoms": choices.atoms, "codewords": choices.codewords}
     needs = {"patch": set(sizes), "method": set(sizes)} | {stage: {stage} for stage in sizes}
@@ -112,7 +112,7 @@ def _lesson(choices: Choices, chain: Chain) -> Lesson:
     if choices.variant is not None and choices.scheme == SCHEMES[0]:
         raise UsageError(f"{choices.scheme} has no variants", "leave it out, or choose the scheme dct-sign")
     size = sizes.get(chain[0])
-    return Lesson(
+    return TrainingOptions(
         images=(),
         patch=None if choices.patch is None else whole_number(choices.patch, "patch", 1),
         sizes=None if size is None else tuple(size) if isinstance(size, Iterable) else (size,),

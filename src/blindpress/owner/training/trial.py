@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.model import Model
-from blindpress.codec.stage import Samples
+from blindpress.codec.models.model import Model
+from blindpress.codec.stages.stage import Samples
 from blindpress.errors import TargetError
 from blindpress.format.container import Index
 from blindpress.format.marks import NO_FLOOR, WHOLE

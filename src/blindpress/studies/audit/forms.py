@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from blindpress.codec.model import Model
+from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise import patches
 from blindpress.codec.patchwise.transform import Transform
-from blindpress.codec.stage import shape_of
+from blindpress.codec.stages.stage import shape_of
 from blindpress.format.container import split
 from blindpress.format.header import SCHEMES
 from blindpress.owner.encrypt import encrypt

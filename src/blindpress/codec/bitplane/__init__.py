@@ -1,0 +1,1 @@
+"""Embedded coding of transform coefficients, bit plane by bit plane. `scan` explains it."""

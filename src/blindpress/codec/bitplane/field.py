@@ -1,0 +1,159 @@
+"""A field of coefficients, and all that `bitplane` knows of it while it is coded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from blindpress.codec.bitplane.contexts import MOST_PASSES, Contexts
+from blindpress.codec.transform.blocks import BlockSizes, sides_of
+from blindpress.compiled import inlined
+from blindpress.simd.memory import aligned_copy, aligned_zeros, flat
+from blindpress.simd.words import as_int
+
+PLANES = 30  # magnitudes are below 2 ** PLANES
+MARGIN = 2  # cells around each component, so that no link needs a check
+ROWS, COLUMNS, FIRST, ORIGIN = range(4)  # a row of the layout
+
+
+@dataclass(frozen=True)
+class Field:
+    """What both sides know beforehand. Coefficients are int32, (cells, 64): component by component, row by row."""
+
+    grids: Sequence[tuple[int, int]]  # the rows and columns of cells in each component
+    block_sizes: (
+        BlockSizes  # as large as the largest component. Unless all are SETTLED and alike, components have one size
+    )
+    lowest: NDArray[np.int32]  # (components, 64): the last plane of each position; lower bits are zero
+    worth: NDArray[np.float64]  # (components, 64): what the squared error of each position is multiplied by
+
+
+class FieldState(NamedTuple):
+    """Arrays that are marked `framed` have a MARGIN. A mask has a bit for each position of a cell."""
+
+    layout: NDArray[np.int64]
+    partners: NDArray[np.uint32]  # (cells, 2, 2): see `partner_of`
+    lowest: NDArray[np.int32]
+    influence: NDArray[np.uint8]
+    weights: NDArray[np.int32]
+    passes: NDArray[np.int32]
+    rates: NDArray[np.int32]
+    estimates: NDArray[np.int32]
+    block_sizes: BlockSizes
+    activity: NDArray[np.uint16]  # framed: how large the neighbours of each position are, against the plane
+    significant: NDArray[np.int64]  # framed masks: the positions that are not zero so far,
+    earlier: NDArray[np.int64]  # those that were so before this plane,
+    waiting: NDArray[np.int64]  # and the others that this plane has yet to code
+    counts: NDArray[np.int64]  # significant positions in each component
+    coarse: NDArray[np.int8]  # about each estimate, in eighths of the plane's step; small enough to stay in the cache
+    sides: NDArray[np.int32]  # see `blocks.sides_of`
+    agreement: NDArray[np.int16]  # (cells + components, 8): how signs have gone with each hint, by block and lately
+    boundary_steps: NDArray[
+        np.int32
+    ]  # framed, (2, 8): the step across the left and the top edge of a cell, by frequency
+    ends: NDArray[np.int64]  # the coder's position after the header, and after each pass of each plane
+    # The rest is the encoder's alone.
+    values: NDArray[np.int32]
+    true_block_sizes: BlockSizes
+    due: NDArray[np.int64]  # framed masks: the positions that reach this plane
+    worth: NDArray[np.float64]
+    error: NDArray[np.float64]  # (1,)
+    errors: NDArray[np.float32]  # at each position
+    noted: NDArray[np.int64]  # (1,): `errors` is filled up to here
+    journal: NDArray[np.int32]  # (room, 2): the index and amount of each change to the estimates. It replaces `errors`
+    changes: NDArray[np.int32]  # how many it held at each position, or 0 where none was made
+    entries: NDArray[np.int64]  # (1,): how many it holds
+
+
+class Cursor(NamedTuple):
+    """Where the coder is."""
+
+    plane: int
+    step: int  # the pass
+    component: int
+    y: int
+    x: int
+    columns: int
+    cell: int
+    framed: int
+
+
+def start(
+    field: Field,
+    contexts: Contexts,
+    values: NDArray[np.int32],
+    true_block_sizes: BlockSizes,
+    capacity: int,
+    room: int = 0,
+) -> FieldState:
+    layout, partners, framed = _lay_out(tuple(field.grids))
+    cells = len(partners)
+    significant, earlier, waiting, due = np.zeros((4, framed), np.int64)
+    return FieldState(
+        layout, partners, field.lowest,
+        contexts.influence, aligned_copy(contexts.weights), contexts.passes, contexts.rates,
+        np.zeros((cells, 64), np.int32), field.block_sizes.copy(), aligned_zeros((framed, 64), np.uint16),
+        significant, earlier, waiting, np.zeros(len(layout), np.int64),
+        aligned_zeros((cells, 64), np.int8), sides_of(field.grids[0][1]),
+        aligned_zeros((cells + len(layout), 8), np.int16), aligned_zeros((framed, 16), np.int32),
+        np.zeros(1 + PLANES * MOST_PASSES, np.int64),
+        values, true_block_sizes, due, field.worth,
+        np.zeros(1), np.empty(capacity + 32, np.float32), np.zeros(1, np.int64),
+        np.empty((room, 2), np.int32), np.zeros(room and capacity, np.int32), np.zeros(1, np.int64),
+    )  # fmt: skip
+
+
+@lru_cache(maxsize=8)
+def _lay_out(grids: tuple[tuple[int, int], ...]) -> tuple[NDArray[np.int64], NDArray[np.uint32], int]:
+    """The layout, the partners, and the number of cells with the margins."""
+    layout, cells, framed = [], 0, 0
+    for rows, columns in grids:
+        pitch = columns + MARGIN
+        layout.append([rows, columns, cells, framed + MARGIN * pitch + MARGIN])
+        cells += rows * columns
+        framed += (rows + 2 * MARGIN) * pitch + MARGIN
+    partners = [
+        np.stack([_same_spots(size, *layout[(n + step) % len(grids)]) for step in (-1, 1)], 1)
+        for n, size in enumerate(grids)
+    ]
+    return np.array(layout, np.int64), np.concatenate(partners).astype(np.uint32), framed
+
+
+def _same_spots(size: tuple[int, int], rows: int, columns: int, first: int, origin: int) -> NDArray[np.int64]:
+    """For each cell of a component of this `size`: the cell at that spot in another, and its framed index."""
+    y, x = (
+        np.minimum(np.arange(ours) * ((8 * theirs // ours + 1) // 2) >> 2, theirs - 1)
+        for ours, theirs in zip(size, (rows, columns), strict=True)
+    )
+    return np.stack([first + y[:, None] * columns + x, origin + y[:, None] * (columns + MARGIN) + x], -1).reshape(-1, 2)
+
+
+def framed_cells(state: FieldState) -> NDArray[np.int64]:
+    """The framed index of each cell."""
+    grids = state.layout[:, [ROWS, COLUMNS, ORIGIN]].tolist()
+    grids = [
+        origin + (columns + MARGIN) * np.arange(rows)[:, None] + np.arange(columns) for rows, columns, origin in grids
+    ]
+    return np.concatenate(grids, axis=None)
+
+
+@inlined
+def partner_of(state: FieldState, at: Cursor, which: int) -> tuple[int, int]:
+    """The cell at the same spot in the component before (0) or after (1), and its framed index."""
+    partners, start = flat(state.partners), 4 * at.cell + 2 * which
+    return as_int(partners[start]), as_int(partners[start + 1])
+
+
+@inlined
+def block_size_at(state: FieldState, at: Cursor, down: int, across: int) -> int:
+    """As far as it is known, of the cell this far from the current one."""
+    return as_int(flat(state.block_sizes)[(at.y + down) * at.columns + at.x + across])
+
+
+@inlined
+def depth_of(state: FieldState, at: Cursor, position: int) -> int:
+    """A context below 64: the component, and how many planes this position has left."""
+    return 16 * min(at.component, 3) + min(at.plane - flat(state.lowest)[64 * at.component + position], 15)

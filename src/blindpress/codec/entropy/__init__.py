@@ -1,0 +1,1 @@
+"""Entropy coding: the range coder that every stream of the codec uses."""

@@ -1,0 +1,1 @@
+"""Models: what the stages have learned. The built-in ones lie in this folder."""

@@ -1,0 +1,1 @@
+"""From decoded coefficients to a picture, and how good that picture is."""

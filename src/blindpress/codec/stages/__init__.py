@@ -1,0 +1,1 @@
+"""The stages that code samples, and the chain that runs them in turn."""

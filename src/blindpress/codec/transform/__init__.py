@@ -1,0 +1,1 @@
+"""Transforms between samples and coefficients: colour, block DCT and wavelet."""
