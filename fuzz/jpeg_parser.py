@@ -5,7 +5,7 @@ import re
 from random import Random
 
 import blindpress
-from blindpress.codec.jpeg import repack
+from blindpress.codec.jpeg.syntax import repack
 from blindpress.owner.encrypt import Settings, encrypt_file
 from blindpress.owner.sealing import Readers
 from fuzz import Parts, must_work

@@ -1,4 +1,4 @@
-"""A stored JPEG: its layouts and coefficients, and the recipe that writes its bytes again."""
+"""A stored JPEG: its layouts and coefficients, and the reconstruction data that writes its bytes again."""
 
 import contextlib
 import zlib
@@ -7,7 +7,7 @@ from functools import cache
 from random import Random
 
 import blindpress
-from blindpress.codec.jpeg import recipe, repack
+from blindpress.codec.jpeg.syntax import reconstruction, repack
 from blindpress.format.wire import Reader, counted
 from blindpress.owner import images
 from blindpress.owner.preamble import Ending, Preamble
@@ -23,7 +23,7 @@ def case(rng: Random) -> Parts:
     if rng.random() < 0.6:
         return forged(rng.choice(SEEDS), rng)
     blob = rng.choice(WHOLE).blob
-    preamble, before, plain, after = _around_recipe(blob)
+    preamble, before, plain, after = _around_reconstruction(blob)
     changed = mutated(plain, rng, [at for at, byte in enumerate(plain) if byte == 0xFF])
     size = max(preamble.size + rng.choice([0, len(changed) - len(plain), rng.randint(-3, 3)]), 0)
     stream = before + counted(zlib.compress(changed, wbits=-15)) + after
@@ -36,16 +36,16 @@ check = forging.decrypt
 
 
 @cache
-def _around_recipe(blob: bytes) -> tuple[Preamble, bytes, bytes, bytes]:
-    """The recipe inflated, since a change to it as stored would seldom get past Deflate."""
+def _around_reconstruction(blob: bytes) -> tuple[Preamble, bytes, bytes, bytes]:
+    """The reconstruction inflated, since a change to it as stored would seldom get past Deflate."""
     index, contents = forging.opened(blob)
     preamble = Preamble.read(reader := Reader(b"".join(contents)))
     source, known = blindpress.decrypt_file(blob, forging.KEY), images.plain_metadata(preamble.metadata)
     found, stored = repack.take_apart(source, index.header.shape.pixels, known)
-    dictionary, stream = found[0].layout.to_bytes() + recipe.USUAL, bytes(reader.rest())
+    dictionary, stream = found[0].layout.to_bytes() + reconstruction.USUAL, bytes(reader.rest())
     plain = zlib.decompressobj(-15, dictionary).decompress(stored)
     for start in range(len(stream)):  # Another zlib may have deflated it to other bytes.
         with contextlib.suppress(blindpress.Error, zlib.error):
             if zlib.decompressobj(-15, dictionary).decompress((rest := Reader(stream[start:])).counted()) == plain:
                 return preamble, stream[:start], plain, bytes(rest.rest())
-    raise AssertionError("the stream doesn't hold the recipe")
+    raise AssertionError("the stream doesn't hold the reconstruction")

@@ -270,17 +270,26 @@ def rebuild(stream, shape, model, metadata):
     layouts += [Layout.read(cursor, shape[3]) for _ in range(1, shape[0])]
     frames = whole_frames(cursor, model, layouts, shape[1:3])
 
-    recipe = Cursor(zlib.decompressobj(-15, dictionary).decompress(cursor.counted()))
-    count, edits = recipe.varint(), []
+    reconstruction = Cursor(zlib.decompressobj(-15, dictionary).decompress(cursor.counted()))
+    count, edits = reconstruction.varint(), []
     if count == 0:
-        edits = [(recipe.varint(), recipe.varint(), recipe.counted()) for _ in range(recipe.varint())]
-        count = recipe.varint()
-    habits = iter(
-        [(recipe.varint(), recipe.varint(), recipe.counted(), recipe.counted()) for _ in range(recipe.varint())]
+        edits = [
+            (reconstruction.varint(), reconstruction.varint(), reconstruction.counted())
+            for _ in range(reconstruction.varint())
+        ]
+        count = reconstruction.varint()
+    choices = iter(
+        [
+            (reconstruction.varint(), reconstruction.varint(), reconstruction.counted(), reconstruction.counted())
+            for _ in range(reconstruction.varint())
+        ]
     )
-    skeleton, quoted = recipe.counted(), zlib.decompress(metadata[1:], -15) if metadata[0] & 128 else metadata[1:]
-    while recipe.tell() < len(recipe.getvalue()):
-        skeleton += quoted[recipe.varint() :][: recipe.varint()] + recipe.counted()
+    skeleton, quoted = (
+        reconstruction.counted(),
+        zlib.decompress(metadata[1:], -15) if metadata[0] & 128 else metadata[1:],
+    )
+    while reconstruction.tell() < len(reconstruction.getvalue()):
+        skeleton += quoted[reconstruction.varint() :][: reconstruction.varint()] + reconstruction.counted()
 
     source, copied, end = b"", 0, 0
     for number in range(count):
@@ -288,7 +297,7 @@ def rebuild(stream, shape, model, metadata):
         if number == len(frames):
             frames += whole_frames(cursor, model, [image.layout], image.size)
         for scan in image.scans:
-            source += skeleton[copied : scan.end] + scan_bytes(image, scan, frames[number], *next(habits))
+            source += skeleton[copied : scan.end] + scan_bytes(image, scan, frames[number], *next(choices))
             copied = scan.end
         end = image.end
     assert not cursor.read()

@@ -7,7 +7,7 @@ import pyvips
 
 from blindpress.codec.bitplane import learning
 from blindpress.codec.bitplane.contexts import REFINE, Contexts
-from blindpress.codec.jpeg.repack import take_apart
+from blindpress.codec.jpeg.syntax.repack import take_apart
 from blindpress.codec.jpeg.transform import Transform
 from training import influence
 from training.builtin import photographs, save

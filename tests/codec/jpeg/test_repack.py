@@ -4,28 +4,28 @@ import scipy.fft
 from jpegs import by_cjpeg, by_mozjpeg, by_pillow, decoded, mutated
 from pictures import photograph
 
-from blindpress.codec.jpeg.frame import ZIGZAG
-from blindpress.codec.jpeg.recipe import Recipe
-from blindpress.codec.jpeg.repack import put_together, take_apart
+from blindpress.codec.jpeg.syntax.frame import ZIGZAG
+from blindpress.codec.jpeg.syntax.reconstruction import Reconstruction
+from blindpress.codec.jpeg.syntax.repack import put_together, take_apart
 from blindpress.errors import Error, ImageError
 
 PIXELS = 1 << 22
 
 
-def rebuilt(images, recipe, size, known=b""):
+def rebuilt(images, reconstruction, size, known=b""):
     later = iter(images[1:])
-    return put_together(images[:1], recipe, known, size, lambda _: next(later).blocks)
+    return put_together(images[:1], reconstruction, known, size, lambda _: next(later).blocks)
 
 
 def repack(data, known=b""):
-    images, recipe = take_apart(data, PIXELS, known)
-    assert rebuilt(images, recipe, len(data), known) == data
-    return images, recipe
+    images, reconstruction = take_apart(data, PIXELS, known)
+    assert rebuilt(images, reconstruction, len(data), known) == data
+    return images, reconstruction
 
 
 def habits_of(data):
-    (image,), recipe = repack(data)
-    return Recipe.from_bytes(recipe, b"", image.layout.to_bytes(), len(data)).habits
+    (image,), reconstruction = repack(data)
+    return Reconstruction.from_bytes(reconstruction, b"", image.layout.to_bytes(), len(data)).choices
 
 
 @pytest.mark.parametrize("size", [(1, 1), (1, 70), (37, 53), (64, 48)])
@@ -72,8 +72,8 @@ def test_the_coefficients_are_those_that_libjpeg_decodes(progressive):
 
 
 def test_the_longest_end_of_band_run_comes_back():
-    habits = habits_of(by_pillow(np.full((1500, 1500), 90, np.uint8), progressive=True))
-    assert max(scan.longest_run for scan in habits) == 32767
+    choices = habits_of(by_pillow(np.full((1500, 1500), 90, np.uint8), progressive=True))
+    assert max(scan.longest_run for scan in choices) == 32767
 
 
 def test_runs_that_libjpeg_ends_when_its_buffer_is_full_come_back():
@@ -95,9 +95,11 @@ def test_whatever_follows_the_last_scan_comes_back(ending):
 
 
 def test_an_appended_image_is_repacked_too():
-    images, recipe = repack(by_pillow(photograph(64, 64)) + b"gap" + by_pillow(photograph(32, 48), "L") + b"end")
+    images, reconstruction = repack(
+        by_pillow(photograph(64, 64)) + b"gap" + by_pillow(photograph(32, 48), "L") + b"end"
+    )
     assert [image.layout.frame.width for image in images] == [64, 48]
-    assert len(recipe) < 100
+    assert len(reconstruction) < 100
 
 
 def test_an_appended_image_that_is_larger_than_the_first_is_kept_as_bytes():
@@ -111,8 +113,8 @@ def test_the_usual_markers_take_few_bytes():
 
 def test_metadata_is_not_stored_twice():
     profile = np.random.default_rng(0).bytes(100_000)
-    _, recipe = repack(by_pillow(photograph(16, 16), icc_profile=profile), known=b"other fields" + profile)
-    assert len(recipe) < 100
+    _, reconstruction = repack(by_pillow(photograph(16, 16), icc_profile=profile), known=b"other fields" + profile)
+    assert len(reconstruction) < 100
 
 
 def test_a_file_that_would_come_back_changed_is_refused():
@@ -146,34 +148,34 @@ def test_a_damaged_jpeg_is_refused_or_comes_back():
         for _ in range(400):
             data = mutated(seed, rng)
             try:
-                images, recipe = take_apart(data, 4096, b"")
+                images, reconstruction = take_apart(data, 4096, b"")
             except ImageError:
                 continue
-            assert rebuilt(images, recipe, len(data)) == data
+            assert rebuilt(images, reconstruction, len(data)) == data
             kept += 1
     assert 100 < kept < 1100
 
 
-def test_any_recipe_and_coefficients_give_the_stated_size_or_an_error():
+def test_any_reconstruction_and_coefficients_give_the_stated_size_or_an_error():
     rng, refused = np.random.default_rng(2), 0
     for seed in seeds():
         (first, *_), stored = take_apart(seed, PIXELS, b"")
         layout = first.layout.to_bytes()
-        recipe = Recipe.from_bytes(stored, b"", layout, len(seed))
+        reconstruction = Reconstruction.from_bytes(stored, b"", layout, len(seed))
 
         def noise(layout):
             return rng.integers(-32768, 32768, (layout.frame.starts[-1], 64), np.int16) >> rng.integers(16)
 
         for _ in range(200):
-            habits = [
+            choices = [
                 type(h)(h.size, int(rng.integers(32768)), rng.bytes(rng.integers(9)), rng.bytes(3))
-                for h in recipe.habits
+                for h in reconstruction.choices
             ]
-            skeleton = mutated(recipe.skeleton, rng)
-            size = len(seed) + len(skeleton) - len(recipe.skeleton)
+            skeleton = mutated(reconstruction.skeleton, rng)
+            size = len(seed) + len(skeleton) - len(reconstruction.skeleton)
             image = type(first)(first.layout, noise(first.layout)) if rng.random() < 0.5 else first
             try:
-                forged = Recipe(recipe.images, skeleton, habits).to_bytes([], b"", layout)
+                forged = Reconstruction(reconstruction.images, skeleton, choices).to_bytes([], b"", layout)
                 assert len(put_together([image], forged, b"", size, noise)) == size
             except Error:
                 refused += 1

@@ -196,7 +196,8 @@ def test_a_processor_without_vectors_decodes_the_same(tmp_path):
     samples = samples_of(photograph())
     (tmp_path / "stream").write_bytes(chain.encode(samples, MODEL, 255).stream)
     script = (
-        "import sys; from blindpress.codec import builtin, chain; from blindpress.format.shape import Shape\n"
+        "import sys; from blindpress.codec.models import builtin; from blindpress.codec.stages import chain\n"
+        "from blindpress.format.shape import Shape\n"
         "stream, model = open('stream', 'rb').read(), builtin.builtin_model()\n"
         "for cut in (None, 1024):\n"
         "    sys.stdout.buffer.write(chain.decode(stream[:cut], Shape(1, 96, 128, 3, 8), model, whole=not cut))"

@@ -1,1 +1,1 @@
-"""A JPEG file as its own DCT coefficients, and what it takes to write the same bytes again."""
+"""JPEG recompression, as in Lepton and JPEG XL, but in layers: the coefficients go through the bit-plane coder."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.jpeg.frame import Layout
+from blindpress.codec.jpeg.syntax.frame import Layout
 from blindpress.compiled import inlined, kernel_with
 from blindpress.simd import lanes
 from blindpress.simd.memory import aligned_zeros, flat

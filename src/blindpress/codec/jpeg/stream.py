@@ -1,4 +1,4 @@
-"""A JPEG file as one stream that can be cut: its coefficients' bit planes, and then its recipe."""
+"""A JPEG file as one stream that can be cut: its coefficients' bit planes, and then its reconstruction data."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,11 +11,12 @@ from blindpress.codec import tiles
 from blindpress.codec.bitplane import scan
 from blindpress.codec.bitplane.contexts import Contexts
 from blindpress.codec.entropy import rangecoder as rc
-from blindpress.codec.jpeg import render, repack
-from blindpress.codec.jpeg.frame import Blocks, Layout, require
+from blindpress.codec.jpeg import render
 from blindpress.codec.jpeg.quality import Journal, measure
-from blindpress.codec.jpeg.recipe import MOST_IMAGES
-from blindpress.codec.jpeg.repack import Image
+from blindpress.codec.jpeg.syntax import repack
+from blindpress.codec.jpeg.syntax.frame import Blocks, Layout, require
+from blindpress.codec.jpeg.syntax.reconstruction import MOST_IMAGES
+from blindpress.codec.jpeg.syntax.repack import Image
 from blindpress.codec.jpeg.transform import Transform
 from blindpress.codec.models.builtin import builtin_model
 from blindpress.codec.models.model import Model
@@ -37,12 +38,12 @@ def encode(data: bytes, samples: Samples, known: bytes, threads: int) -> tuple[b
     `samples` is what libjpeg decodes, and `known` what a reader will have besides the stream.
     """
     shape = shape_of(samples)
-    images, recipe = repack.take_apart(data, shape.height * shape.width, known)
+    images, reconstruction = repack.take_apart(data, shape.height * shape.width, known)
     shown, appended = images[: shape.frames], images[shape.frames :]
     require([_shape_of(image.layout, shape.frames) for image in shown] == [shape] * shape.frames, "its frames differ")
     cuts = ladder.truncation_points(shape.pixels)[:-1]
     stream, errors = _encode_shown(shown, samples, cuts, threads)
-    stream = b"".join([stream, counted(recipe), *(_encode_appended(image, threads) for image in appended)])
+    stream = b"".join([stream, counted(reconstruction), *(_encode_appended(image, threads) for image in appended)])
     errors = [errors[min(n, len(errors) - 1)] for n, cut in enumerate(cuts) if cut < len(stream)]
     return b"".join(image.layout.to_bytes() for image in shown), Coded(stream, errors)
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec.bitplane.field import PLANES, Field
 from blindpress.codec.jpeg import means
-from blindpress.codec.jpeg.frame import ZIGZAG, Blocks, Frame, Layout, require
+from blindpress.codec.jpeg.syntax.frame import ZIGZAG, Blocks, Frame, Layout, require
 from blindpress.codec.transform.blocks import EIGHT_BY_EIGHT, SETTLED
 from blindpress.compiled import bare_kernel
 from blindpress.simd.words import as_int, bit_length

@@ -7,8 +7,8 @@ from typing import Any
 import imagecodecs
 import numpy as np
 
-from blindpress.codec.jpeg.markers import FRAMES, LS_FRAME, SCAN, START, Segment, segments
-from blindpress.codec.jpeg.outline import END_MARKER, Outline, outline_of
+from blindpress.codec.jpeg.syntax.markers import FRAMES, LS_FRAME, SCAN, START, Segment, segments
+from blindpress.codec.jpeg.syntax.outline import END_MARKER, Outline, outline_of
 from blindpress.errors import DamagedImageError, ImageError
 from blindpress.owner.images import chunks, exif, ifd, iptc
 from blindpress.owner.images.frame import Document, Frame, Pixels, check_size, cut_off, with_white

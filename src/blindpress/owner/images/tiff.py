@@ -11,7 +11,7 @@ import imagecodecs
 import numpy as np
 import tifffile
 
-from blindpress.codec.jpeg.outline import outline_of
+from blindpress.codec.jpeg.syntax.outline import outline_of
 from blindpress.errors import DamagedImageError, ImageError
 from blindpress.owner.images import exif, ifd, jpeg
 from blindpress.owner.images import tiff_tags as tags

@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from xml.parsers import expat
 
-from blindpress.codec.jpeg.edits import Edit, edited
+from blindpress.codec.jpeg.syntax.edits import Edit, edited
 
 # Every property in these namespaces describes such a thing.
 _OF_ATTACHMENTS = re.compile(

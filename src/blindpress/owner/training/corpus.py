@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.jpeg import repack
+from blindpress.codec.jpeg.syntax import repack
 from blindpress.codec.stages.stage import Samples, shape_of
 from blindpress.errors import Error, ImageError, StoreError
 from blindpress.format.shape import Shape

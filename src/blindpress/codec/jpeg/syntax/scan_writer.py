@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.jpeg import huffman
-from blindpress.codec.jpeg.bits import Words, put
-from blindpress.codec.jpeg.frame import Blocks, require
-from blindpress.codec.jpeg.habits import Habits
-from blindpress.codec.jpeg.markers import Scan
+from blindpress.codec.jpeg.syntax import huffman
+from blindpress.codec.jpeg.syntax.bits import Words, put
+from blindpress.codec.jpeg.syntax.choices import ScanChoices
+from blindpress.codec.jpeg.syntax.frame import Blocks, require
+from blindpress.codec.jpeg.syntax.markers import Scan
 from blindpress.compiled import bare_kernel, inlined, kernel
 from blindpress.simd.words import as_int, bit_length, lowest_one
 
@@ -17,26 +17,26 @@ _BLOCK_WORDS = 80  # more than any block takes
 _SIXTEEN_ZEROS = 0xF0
 
 
-def write_scan(scan: Scan, habits: Habits, blocks: Blocks) -> bytes:
+def write_scan(scan: Scan, choices: ScanChoices, blocks: Blocks) -> bytes:
     order, places = scan.frame.order(scan.components)
-    require(habits.size <= 8 * _BLOCK_WORDS * order.size, "a scan is longer than its blocks allow")
+    require(choices.size <= 8 * _BLOCK_WORDS * order.size, "a scan is longer than its blocks allow")
     interval = scan.interval or len(order)
     segments = -(-len(order) // interval)
     codes = np.stack([huffman.for_writing(table) for table in scan.tables])
-    padding = np.frombuffer(habits.padding.ljust(segments, b"\0"), np.uint8)
-    breaks = np.unpackbits(np.frombuffer(habits.breaks.ljust(order.size // 8 + 1, b"\0"), np.uint8), count=order.size)
+    padding = np.frombuffer(choices.padding.ljust(segments, b"\0"), np.uint8)
+    breaks = np.unpackbits(np.frombuffer(choices.breaks.ljust(order.size // 8 + 1, b"\0"), np.uint8), count=order.size)
     band = scan.first, scan.last, scan.shift, scan.refines
     fresh, known = np.zeros((2, order.size), np.int64)
     _find_nonzero(blocks, order.ravel(), band, fresh, known)
-    words, ends = np.zeros(habits.size // 4 + _BLOCK_WORDS, np.uint32), np.zeros(segments, np.int64)
-    choices = habits.longest_run, breaks, padding
+    words, ends = np.zeros(choices.size // 4 + _BLOCK_WORDS, np.uint32), np.zeros(segments, np.int64)
+    options = choices.longest_run, breaks, padding
     fits = _write(
-        blocks, fresh, known, codes, order, places, interval, band, choices, np.zeros(4, np.int64), words, ends
+        blocks, fresh, known, codes, order, places, interval, band, options, np.zeros(4, np.int64), words, ends
     )
     require(fits, "a scan doesn't come back at its length")
     out = np.empty(2 * (ends[-1] + segments), np.uint8)
     size = _stuff(words.astype(">u4").view(np.uint8), ends, out)
-    require(size == habits.size, "a scan doesn't come back at its length")
+    require(size == choices.size, "a scan doesn't come back at its length")
     return out[:size].tobytes()
 
 

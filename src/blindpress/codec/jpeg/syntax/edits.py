@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from blindpress.codec.jpeg.frame import require
+from blindpress.codec.jpeg.syntax.frame import require
 from blindpress.format.wire import Buffer, Reader, counted, varint
 
 MOST_EDITS = 1 << 20

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from blindpress.codec.jpeg.edits import Edit, edited
-from blindpress.codec.jpeg.frame import require
-from blindpress.codec.jpeg.markers import END, FRAMES, SCAN, Segment, segments
+from blindpress.codec.jpeg.syntax.edits import Edit, edited
+from blindpress.codec.jpeg.syntax.frame import require
+from blindpress.codec.jpeg.syntax.markers import END, FRAMES, SCAN, Segment, segments
 from blindpress.errors import DamagedImageError
 
 END_MARKER = bytes([0xFF, END])

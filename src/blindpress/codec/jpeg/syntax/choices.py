@@ -9,7 +9,7 @@ LONGEST_RUN = 32767
 
 
 @dataclass(frozen=True)
-class Habits:
+class ScanChoices:
     """With these, a scan's header and the coefficients fix its bytes. Zero bytes at the end of a field are left out."""
 
     size: int  # of the coded data, with its stuffing and restart markers

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from blindpress.codec.jpeg.frame import Frame, Layout, require
+from blindpress.codec.jpeg.syntax.frame import Frame, Layout, require
 from blindpress.errors import DamagedImageError
 
 MOST_SCANS = 64  # each one may visit every block, however short it is

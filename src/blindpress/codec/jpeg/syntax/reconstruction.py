@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.jpeg.edits import Edit, read_edits, write_edits
-from blindpress.codec.jpeg.frame import require
-from blindpress.codec.jpeg.habits import Habits
-from blindpress.codec.jpeg.markers import MOST_SCANS
+from blindpress.codec.jpeg.syntax.choices import ScanChoices
+from blindpress.codec.jpeg.syntax.edits import Edit, read_edits, write_edits
+from blindpress.codec.jpeg.syntax.frame import require
+from blindpress.codec.jpeg.syntax.markers import MOST_SCANS
 from blindpress.format.deflate import RAW, inflate
 from blindpress.format.wire import Buffer, Reader, counted, varint
 
@@ -36,16 +36,16 @@ USUAL = bytes.fromhex(
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Reconstruction:
     images: int  # the first, and those appended to it, whose scans were taken out
     skeleton: bytes  # the file without those scans' coded data
-    habits: list[Habits]  # for each of those scans
+    choices: list[ScanChoices]  # for each of those scans
     edits: list[Edit] = field(default_factory=list)  # from the file that these describe to an irregular source
 
     def to_bytes(self, notes: Iterable[tuple[int, int]], known: bytes, layout: bytes) -> bytes:
         """Those of the skeleton's `notes` that are in `known` are quoted from there. `layout` has the quantisers."""
         fields = [varint(_EDITED), write_edits(self.edits)] if self.edits else []
-        fields += [varint(self.images), varint(len(self.habits)), *(habits.to_bytes() for habits in self.habits)]
+        fields += [varint(self.images), varint(len(self.choices)), *(choices.to_bytes() for choices in self.choices)]
         done = 0
         for start, at, length in _quotes(self.skeleton, notes, known):
             fields += [counted(self.skeleton[done:start]), varint(at), varint(length)]
@@ -63,14 +63,14 @@ class Recipe:
             edits, images = read_edits(reader), reader.varint()
         scans = reader.varint()
         require(1 <= images <= MOST_IMAGES and scans <= images * MOST_SCANS, "it has too many images or scans")
-        habits = [Habits.read(reader) for _ in range(scans)]
+        choices = [ScanChoices.read(reader) for _ in range(scans)]
         skeleton = bytearray(reader.counted())
         while reader.remaining:
             at, length = reader.varint(), reader.varint()
             require(length >= _SHORTEST_QUOTE and at + length <= len(known), "it quotes what the metadata lacks")
             skeleton += known[at : at + length] + reader.counted()
             require(len(skeleton) <= size, "it is longer than stated")
-        return cls(images, bytes(skeleton), habits, edits)
+        return cls(images, bytes(skeleton), choices, edits)
 
 
 def _quotes(skeleton: bytes, notes: Iterable[tuple[int, int]], known: bytes) -> Iterator[tuple[int, int, int]]:

@@ -1,4 +1,4 @@
-"""Taking a JPEG file apart into coefficients and a recipe, and putting it together again."""
+"""Taking a JPEG file apart into coefficients and reconstruction data, and putting it together again."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from blindpress.codec.jpeg.edits import Edit, edited, growth, undoing
-from blindpress.codec.jpeg.frame import Blocks, Layout, require
-from blindpress.codec.jpeg.habits import Habits
-from blindpress.codec.jpeg.markers import START, Walk
-from blindpress.codec.jpeg.outline import outline_of
-from blindpress.codec.jpeg.recipe import MOST_BYTES, MOST_IMAGES, Recipe
-from blindpress.codec.jpeg.scan_reader import read_scan
-from blindpress.codec.jpeg.scan_writer import write_scan
+from blindpress.codec.jpeg.syntax.choices import ScanChoices
+from blindpress.codec.jpeg.syntax.edits import Edit, edited, growth, undoing
+from blindpress.codec.jpeg.syntax.frame import Blocks, Layout, require
+from blindpress.codec.jpeg.syntax.markers import START, Walk
+from blindpress.codec.jpeg.syntax.outline import outline_of
+from blindpress.codec.jpeg.syntax.reconstruction import MOST_BYTES, MOST_IMAGES, Reconstruction
+from blindpress.codec.jpeg.syntax.scan_reader import read_scan
+from blindpress.codec.jpeg.syntax.scan_writer import write_scan
 from blindpress.errors import ImageError
 from blindpress.format.wire import Buffer
 
@@ -29,14 +29,14 @@ class Image:
 @dataclass(frozen=True)
 class _Found:
     image: Image
-    habits: list[Habits]
+    choices: list[ScanChoices]
     repairs: list[Edit]  # make the image a regular one
     to_skeleton: list[Edit]  # do that, and take its scans' coded data out
     end: int
 
 
 def take_apart(data: bytes, pixels: int, known: bytes) -> tuple[list[Image], bytes]:
-    """The images in a file, none of more than `pixels`, and the stored recipe. `known` is what the reader will have.
+    """The images in a file, none of more than `pixels`, and its reconstruction data. A reader will have `known`.
 
     Raises ImageError unless `put_together` gives `data` back from them.
     """
@@ -55,39 +55,39 @@ def put_together(
     shown: list[Image], stored: Buffer, known: bytes, size: int, appended: Callable[[Layout], Blocks]
 ) -> bytes:
     """The file, of `size` bytes. `appended` gives the coefficients of each image after those `shown`."""
-    recipe = Recipe.from_bytes(stored, known, shown[0].layout.to_bytes(), size)
-    require(len(shown) <= recipe.images, "it has too few images")
-    regular = len(recipe.skeleton) + sum(habits.size for habits in recipe.habits)
-    require(regular + growth(recipe.edits) == size and regular <= MOST_BYTES, "its size is wrong")
-    coded, habits, start = list[Edit](), recipe.habits[::-1], 0
-    for number in range(recipe.images):
-        walk = Walk(recipe.skeleton, start)
+    reconstruction = Reconstruction.from_bytes(stored, known, shown[0].layout.to_bytes(), size)
+    require(len(shown) <= reconstruction.images, "it has too few images")
+    regular = len(reconstruction.skeleton) + sum(choices.size for choices in reconstruction.choices)
+    require(regular + growth(reconstruction.edits) == size and regular <= MOST_BYTES, "its size is wrong")
+    coded, choices, start = list[Edit](), reconstruction.choices[::-1], 0
+    for number in range(reconstruction.images):
+        walk = Walk(reconstruction.skeleton, start)
         scans = list(walk.scans())
         layout = walk.layout()
-        require(len(scans) <= len(habits), "it has too many scans")
+        require(len(scans) <= len(choices), "it has too many scans")
         require(layout.frame.pixels <= shown[0].layout.frame.pixels, "an image is larger than the first")
         image = shown[number] if number < len(shown) else Image(layout, appended(layout))
         require(image.layout == layout, "its markers don't match its coefficients")
-        coded += [Edit(scan.start, scan.start, write_scan(scan, habits.pop(), image.blocks)) for scan in scans]
-        start = recipe.skeleton.find(_NEXT_IMAGE, walk.end)
-    require(not habits, "it has too few scans")
-    return edited(edited(recipe.skeleton, coded), recipe.edits)
+        coded += [Edit(scan.start, scan.start, write_scan(scan, choices.pop(), image.blocks)) for scan in scans]
+        start = reconstruction.skeleton.find(_NEXT_IMAGE, walk.end)
+    require(not choices, "it has too few scans")
+    return edited(edited(reconstruction.skeleton, coded), reconstruction.edits)
 
 
 def _read_image(data: bytes, start: int, pixels: int) -> _Found:
     outline = outline_of(data, start)
     repaired = outline.repaired(data)
-    walk, all_habits, all_strays, cuts = Walk(repaired, start), list[Habits](), list[Edit](), list[Edit]()
+    walk, all_choices, all_strays, cuts = Walk(repaired, start), list[ScanChoices](), list[Edit](), list[Edit]()
     for scan in walk.scans():
         if not cuts:
             require(scan.frame.pixels <= pixels, "it is larger than its picture")
             blocks = np.zeros((scan.frame.starts[-1], 64), np.int16)
-        habits, strays = read_scan(scan, repaired, blocks)
-        all_habits.append(habits)
+        choices, strays = read_scan(scan, repaired, blocks)
+        all_choices.append(choices)
         all_strays += strays
-        cuts.append(Edit(scan.start, scan.start + habits.size - growth(strays)))
+        cuts.append(Edit(scan.start, scan.start + choices.size - growth(strays)))
     image = Image(walk.layout(), blocks)
-    return _Found(image, all_habits, sorted(outline.repairs + all_strays), sorted(outline.repairs + cuts), outline.end)
+    return _Found(image, all_choices, sorted(outline.repairs + all_strays), sorted(outline.repairs + cuts), outline.end)
 
 
 def _checked(data: bytes, found: list[_Found], known: bytes) -> tuple[list[Image], bytes]:
@@ -96,8 +96,10 @@ def _checked(data: bytes, found: list[_Found], known: bytes) -> tuple[list[Image
     edits = undoing(data, (edit for each in found for edit in each.repairs))
     walk = Walk(skeleton)
     next(walk.scans())  # The metadata comes before the first scan.
-    recipe = Recipe(len(images), skeleton, [habits for each in found for habits in each.habits], edits)
-    stored = recipe.to_bytes(walk.notes, known, images[0].layout.to_bytes())
+    reconstruction = Reconstruction(
+        len(images), skeleton, [choices for each in found for choices in each.choices], edits
+    )
+    stored = reconstruction.to_bytes(walk.notes, known, images[0].layout.to_bytes())
     later = iter(images[1:])
     again = put_together(images[:1], stored, known, len(data), lambda _: next(later).blocks)
     require(again == data, "it doesn't come back exactly")

@@ -5,13 +5,13 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.jpeg import huffman
-from blindpress.codec.jpeg.bits import Words, peek
-from blindpress.codec.jpeg.edits import Edit
-from blindpress.codec.jpeg.frame import Blocks, require
-from blindpress.codec.jpeg.habits import Habits
-from blindpress.codec.jpeg.huffman import SHORT
-from blindpress.codec.jpeg.markers import Scan
+from blindpress.codec.jpeg.syntax import huffman
+from blindpress.codec.jpeg.syntax.bits import Words, peek
+from blindpress.codec.jpeg.syntax.choices import ScanChoices
+from blindpress.codec.jpeg.syntax.edits import Edit
+from blindpress.codec.jpeg.syntax.frame import Blocks, require
+from blindpress.codec.jpeg.syntax.huffman import SHORT
+from blindpress.codec.jpeg.syntax.markers import Scan
 from blindpress.compiled import bare_kernel, inlined
 from blindpress.simd import lanes
 from blindpress.simd.memory import flat
@@ -21,10 +21,10 @@ _RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 _SPARE_WORDS = 80  # The position is checked once a block, and a block takes at most 65 words.
 
 
-def read_scan(scan: Scan, data: bytes, blocks: Blocks) -> tuple[Habits, list[Edit]]:
+def read_scan(scan: Scan, data: bytes, blocks: Blocks) -> tuple[ScanChoices, list[Edit]]:
     """Add what a scan holds to `blocks`. Only writing it again shows that nothing was missed.
 
-    The edits remove the stray bytes before its restart markers, which the habits' size leaves out.
+    The edits remove the stray bytes before its restart markers, which the choices' size leaves out.
     """
     order, places = scan.frame.order(scan.components)
     interval = scan.interval or len(order)
@@ -45,7 +45,9 @@ def read_scan(scan: Scan, data: bytes, blocks: Blocks) -> tuple[Habits, list[Edi
         strays += [Edit(start + size, start + len(part))] if size < len(part) else []
         start += len(part) + 2
     breaks = np.packbits((runs > 0) & (runs < longest)).tobytes()
-    return Habits(sum(sizes) + 2 * (count - 1), longest, breaks.rstrip(b"\0"), padding.tobytes().rstrip(b"\0")), strays
+    return ScanChoices(
+        sum(sizes) + 2 * (count - 1), longest, breaks.rstrip(b"\0"), padding.tobytes().rstrip(b"\0")
+    ), strays
 
 
 @inlined
