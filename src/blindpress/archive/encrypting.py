@@ -2,10 +2,11 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from blindpress.archive.comparing import is_copy_of
+from blindpress.archive.footprint import bytes_to_encrypt
 from blindpress.archive.names import SUFFIX, source_name, stored_name
 from blindpress.archive.shelf import Shelf, has_fewer_readers
 from blindpress.batch import ChangedError, Outcome, Place, Plan, Stat, Task
@@ -15,6 +16,7 @@ from blindpress.errors import Error, ExistsError, UnreachableError, UsageError
 from blindpress.format.container import Index
 from blindpress.format.header import POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT, Header
 from blindpress.format.marks import NO_FLOOR
+from blindpress.memory import reserve
 from blindpress.owner.encrypt import Settings, encrypt_file
 from blindpress.owner.keys import Key
 from blindpress.owner.opening import read_preamble
@@ -38,12 +40,17 @@ class Encrypting:
         if overwrite and (kept := self._keep(task, threads)):
             return kept
         with task.source.open() as file, task.destination.create(overwrite=overwrite, size=file.stat.size) as out:
-            time = file.stat.modified_ns
-            pieces, whole_because = encrypt_file(file, self.settings, time, _sealed_name(task), threads)
+            pieces, whole_because = self._encrypt(task, file, threads)
             size = sum(map(out.write, pieces))
             if (after := task.source.stat()) is None or after.version != file.stat.version:
                 raise changed_while_read()
         return Outcome(task, size, (f"stored whole: {whole_because}",) if whole_because else ())
+
+    def _encrypt(self, task: Task, file: OpenFile, threads: int) -> tuple[Iterable[bytes], Error | None]:
+        threads = reserve(need := bytes_to_encrypt(file, file.stat.size), threads)
+        made = encrypt_file(file, self.settings, file.stat.modified_ns, _sealed_name(task), threads)
+        reserve(min(need, file.stat.size))  # The picture is gone, and a slow upload should hold no other task up.
+        return made
 
     def _keep(self, task: Task, threads: int) -> Outcome | None:
         """Why the earlier copy stays, or None if it is to be replaced."""
@@ -113,7 +120,7 @@ class Encrypting:
         if task.modified_ns > copy.stat.modified_ns or not (task.modified_ns or kept.header.shape.pixels):
             return False
         with task.source.open() as file:
-            pieces, _ = encrypt_file(file, self.settings, task.modified_ns, _sealed_name(task), threads)
+            pieces, _ = self._encrypt(task, file, threads)
             fresh = Index.parse(next(iter(pieces))).keeping(len(kept.marks))
         return (kept.header.shape, kept.marks, kept.lengths) == (fresh.header.shape, fresh.marks, fresh.lengths)
 

@@ -6,11 +6,14 @@ from blindpress.batch import Outcome, Task
 from blindpress.batch.guard import refuse_key_or_model
 from blindpress.batch.place import Overwrite
 from blindpress.errors import WrongKeyError
+from blindpress.format.container import Index
+from blindpress.memory import reserve
 from blindpress.owner.keys import Key
 from blindpress.owner.opening import read_preamble
 from blindpress.owner.rekey import rekey_file
 from blindpress.owner.sealing import Readers
 
+_COPIES = 4  # of an image's bytes are held at once. Any other file is streamed.
 _RETAINED = "a hard link or the bucket's history keeps the old bytes, which the old keys still open"
 
 
@@ -23,6 +26,8 @@ class Rekeying:
     def __call__(self, task: Task, threads: int) -> Outcome:
         in_place = task.destination == task.source
         with task.source.open() as file:
+            index = Index.of(file)
+            reserve(_COPIES * index.size if index.header.shape.pixels else 0)
             overwrite: Overwrite
             if in_place:
                 destination, overwrite = task.source.resolved(), file.stat.version  # A link stays a link.

@@ -5,12 +5,14 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 from blindpress import extras
 from blindpress.batch.place import ChangedError, Place
 from blindpress.batch.planning import Outcome, Plan, Task
 from blindpress.errors import Error, UnreachableError, within_memory
+from blindpress.memory import Gate
 from blindpress.parallel import interruption, thread_count
 
 Work = Callable[[Task, int], Outcome]  # is given a task, and the threads that it may use
@@ -53,6 +55,8 @@ def _outcomes(work: Work, tasks: list[Task], threads: int, scheduler: str | None
         yield from (_attempt(work, task, threads) for task in tasks)
         return
     waiting = _with_threads(tasks, 1 if scheduler else threads)
+    if scheduler is None:
+        work = partial(_gated, Gate(threads), work)
     flying: dict[Future[Outcome], Task] = {}
     with _cluster(scheduler) if scheduler else _threads(threads) as (executor, slots):
         while True:
@@ -70,6 +74,11 @@ def _with_threads(tasks: list[Task], threads: int) -> Iterator[tuple[Task, int]]
     for task in tasks:
         yield task, max(1, round(threads * (task.size + 1) / left))
         left -= task.size + 1
+
+
+def _gated(gate: Gate, work: Work, task: Task, threads: int) -> Outcome:
+    with gate.task():
+        return work(task, threads)
 
 
 def _attempt(work: Work, task: Task, threads: int) -> Outcome:

@@ -15,8 +15,10 @@ from blindpress.errors import Error, StoreError, TargetError
 from blindpress.format.container import Index
 from blindpress.format.header import MAGIC
 from blindpress.format.marks import WHOLE
+from blindpress.memory import reserve
 from blindpress.provider.budget import Choices, share_out
 from blindpress.provider.compress import shrink
+from blindpress.provider.info import bytes_to_code
 from blindpress.provider.target import Target
 
 
@@ -72,6 +74,7 @@ class Shrink:
             return file, index, 1, None
         if not index.needs_coding:
             return file, index, *target.nearest(index)
+        threads = reserve(bytes_to_code(index), threads)
         file.seek(0)
         blob = file.read()
         miss: Error | None = None
@@ -126,6 +129,7 @@ def weigh(task: Task, threads: int, model: bytes | None = None) -> Outcome:
         return Outcome(task, error=error.with_traceback(None), value=Choices.fixed(task.size))
     choices = Choices.of(index)
     if index.needs_coding and index.header.floor != WHOLE:
+        threads = reserve(bytes_to_code(index), threads)
         try:
             coded = shrink(task.source.read(), Target(max_bytes=index.size - 1), model, threads)
             choices = Choices.of(Index.parse(coded)).before_coding(index.size, index.header.floor)

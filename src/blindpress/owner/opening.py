@@ -12,6 +12,7 @@ from blindpress.errors import DamagedError, TargetError
 from blindpress.format.container import Index
 from blindpress.format.marks import describe
 from blindpress.format.wire import Reader
+from blindpress.memory import reserve
 from blindpress.owner import stored
 from blindpress.owner.keys import Key
 from blindpress.owner.models import ModelFinder, model_with_id
@@ -19,6 +20,7 @@ from blindpress.owner.preamble import Preamble
 from blindpress.owner.schemes import scheme_named
 from blindpress.owner.schemes.scheme import Content
 from blindpress.owner.sealing import seal_of
+from blindpress.provider.info import bytes_to_code
 from blindpress.provider.target import Target
 
 if TYPE_CHECKING:
@@ -68,12 +70,13 @@ class Opener:
         seal = seal_of(header, self.key)
         if not header.shape.pixels:
             return Opened(index, stored.recover(file, index, seal))
+        threads = reserve(bytes_to_code(kept), self.threads)
         layers = read_layers(file, index, count)
 
         def model() -> Model:
             return model_with_id(header.model_id, self.find_model)
 
-        return Opened(kept, scheme_named(header.scheme).recover(kept, layers, seal, model, self.threads, glimpse))
+        return Opened(kept, scheme_named(header.scheme).recover(kept, layers, seal, model, threads, glimpse))
 
 
 def check_floor(index: Index) -> None:

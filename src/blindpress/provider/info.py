@@ -6,6 +6,7 @@ from blindpress.format.container import Index, split
 from blindpress.format.header import OWNER_SLOT, POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT
 from blindpress.format.marks import NO_FLOOR, WHOLE, psnr_of
 from blindpress.format.wire import Buffer, view_of
+from blindpress.memory import CODING_BYTES
 
 _SLOT_NAMES = {OWNER_SLOT: "owner", PUBLIC_KEY_SLOT: "public key", POST_QUANTUM_SLOT: "post-quantum key"}
 
@@ -13,6 +14,12 @@ _SLOT_NAMES = {OWNER_SLOT: "owner", PUBLIC_KEY_SLOT: "public key", POST_QUANTUM_
 def info(blob: Buffer) -> dict[str, Any]:
     """The public facts of an encrypted file, as `blindpress info --json` prints them."""
     return facts(split(view_of(blob))[0])
+
+
+def bytes_to_code(index: Index) -> int:
+    """About how much memory it takes to decode this image or, if it is scrambled, to code it."""
+    shape = index.header.shape
+    return CODING_BYTES * shape.pixels * shape.channels + 2 * index.size
 
 
 def facts(index: Index) -> dict[str, Any]:
