@@ -123,6 +123,19 @@ def test_in_place_a_mistyped_exclusion_changes_nothing(capsys):
     assert contents(IN) == files
 
 
+def test_a_dry_run_clears_nothing():
+    fill(IN, files := {"a.bp": container(), ".0123456789abcdef.bp-partial": b"left"})
+    assert compress("in --in-place --bpp 1 --dry-run") == 0
+    assert contents(IN) == files
+
+
+def test_force_is_not_offered_for_what_it_would_not_replace(capsys):
+    fill(Path(), {"a.bp": container()})
+    Path("out").symlink_to("unmounted/a.bp")
+    assert compress("a.bp -o out --bpp 1 --force") == 1
+    assert "broken link" in capsys.readouterr().err
+
+
 def test_a_file_that_has_a_hard_link_frees_nothing(capsys):
     fill(IN, {"a.bp": container()})
     Path("kept.bp").hardlink_to("in/a.bp")

@@ -10,7 +10,7 @@ from typing import BinaryIO, Self
 from blindpress import atomic
 from blindpress.batch.place import READ_AHEAD, OpenFile, Overwrite, Stat
 from blindpress.batch.tree import Entries, TreePlace
-from blindpress.errors import StoreError
+from blindpress.errors import ExistsError, StoreError
 
 _FAULTS = (OSError, UnicodeEncodeError)
 
@@ -85,6 +85,11 @@ class DiskPlace(TreePlace):
     def delete(self, version: str | None = None) -> None:
         with self._trying("delete", _FAULTS):
             atomic.delete(self.address, version)
+
+    def failure(self, verb: str, cause: BaseException) -> StoreError:
+        if isinstance(cause, FileExistsError) and not os.path.isfile(self.address):
+            return ExistsError(f"{self} is a folder, a device or a broken link", "move it, or choose another name")
+        return super().failure(verb, cause)
 
     def sweep(self) -> None:
         atomic.sweep(self.address)

@@ -34,7 +34,7 @@ def run(work: Work, plan: Plan, *, threads: int | None = None, scheduler: str | 
     _sweep(folders)  # What a killed run left may be what fills the disk.
     with closing(_outcomes(work, plan.tasks, threads, scheduler)) as outcomes:
         for count, outcome in enumerate(outcomes, 1):
-            if outcome.bytes_out or outcome.written:
+            if outcome.written:
                 folders.add(outcome.destination.parent)
             yield outcome
             if isinstance(outcome.error, UnreachableError) and (left := len(plan.tasks) - count):

@@ -69,6 +69,7 @@ def run(
     target, budget = (Target(*each), 0) if total is None else (None, parse_size(total))
 
     plan = batch.plan(inputs, output, exclude=exclude, in_place=output is None)
+    plan.in_place &= not dry_run  # It is planned and checked alike, but clears no partial file.
     work = Shrink(target, plan.several, overwrite=force, dry_run=dry_run, model=read_shared_model(model))
     on_files = partial(batch.run, threads=threads, scheduler=scheduler)
     outcomes = on_files(work, plan) if target else _to_total(budget, work, plan, on_files)
