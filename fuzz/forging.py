@@ -9,12 +9,12 @@ import numpy as np
 
 import blindpress
 from blindpress.codec.models.model import Model
+from blindpress.crypto.sealing import seal_of
 from blindpress.format import ladder
 from blindpress.format.container import Index, join, split
 from blindpress.format.header import DEPTHS, Header
 from blindpress.format.marks import WHOLE
 from blindpress.format.shape import Shape
-from blindpress.owner.sealing import seal_of
 from fuzz import Parts, must_work
 from fuzz.mutating import choices_for, mutated
 from tests.pictures import psnr

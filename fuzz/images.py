@@ -8,8 +8,8 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
+from blindpress import imagefiles
 from blindpress.errors import within_memory
-from blindpress.owner import images
 from fuzz import Parts
 from fuzz.mutating import choices_for, mutated
 from tests.image_files import HEIC, SRGB, XMP, camera_tags, chunk, dicom, noise, png, saved, tiff
@@ -51,14 +51,14 @@ SOURCES = [
     dicom(RGB, "RGB"),
     dicom(GREY, "MONOCHROME1", syntax="1.2.840.10008.1.2.4.80", streams=[bytes(imagecodecs.jpegls_encode(GREY))]),
 ]
-PICTURES = {source: images.read(source) for source in SOURCES}
+PICTURES = {source: imagefiles.read(source) for source in SOURCES}
 
 
 def case(rng: Random) -> Parts:
     source = rng.choice(SOURCES)
     if rng.random() < 0.35:
         metadata = PICTURES[source].metadata
-        plain = bytes([metadata[0] & 0x7F]) + images.plain_metadata(metadata)
+        plain = bytes([metadata[0] & 0x7F]) + imagefiles.plain_metadata(metadata)
         return {"image": source, "metadata": mutated(rng.choice([plain, plain, plain, metadata]), rng)}
     changed = mutated(source, rng)
     return {"image": _with_crcs(changed) if changed.startswith(b"\x89PNG") else changed}
@@ -66,13 +66,13 @@ def case(rng: Random) -> Parts:
 
 @within_memory()  # as its callers are
 def check(parts: Parts) -> None:
-    rng, picture = choices_for(parts), PICTURES.get(parts["image"]) or images.read(parts["image"])
+    rng, picture = choices_for(parts), PICTURES.get(parts["image"]) or imagefiles.read(parts["image"])
     samples, metadata, whole = picture.samples, parts.get("metadata", picture.metadata), rng.random() < 0.4
-    images.to_array(samples, metadata, whole=whole)
+    imagefiles.to_array(samples, metadata, whole=whole)
     if samples.size < 1 << 20:  # Encoders would spend the time on pictures that are only large.
-        images.for_screen(samples, metadata, whole=whole, side=8)
+        imagefiles.for_screen(samples, metadata, whole=whole, side=8)
         format = rng.choice([None, None, None, None, "png", "jpeg", "tiff", "webp", "pnm"])
-        images.write(samples, metadata, whole=whole, format=format, psnr=30, coded_bytes=99)
+        imagefiles.write(samples, metadata, whole=whole, format=format, psnr=30, coded_bytes=99)
 
 
 def _with_crcs(data: bytes) -> bytes:

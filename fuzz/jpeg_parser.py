@@ -6,8 +6,8 @@ from random import Random
 
 import blindpress
 from blindpress.codec.jpeg.syntax import repack
+from blindpress.crypto.sealing import Readers
 from blindpress.owner.encrypt import Settings, encrypt_file
-from blindpress.owner.sealing import Readers
 from fuzz import Parts, must_work
 from fuzz.mutating import choices_for, mutated
 from tests.image_files import XMP, camera_tags

@@ -7,9 +7,9 @@ from functools import cache
 from random import Random
 
 import blindpress
+from blindpress import imagefiles
 from blindpress.codec.jpeg.syntax import reconstruction, repack
 from blindpress.format.wire import Reader, counted
-from blindpress.owner import images
 from blindpress.owner.preamble import Ending, Preamble
 from fuzz import Parts, forging
 from fuzz.mutating import mutated
@@ -40,7 +40,7 @@ def _around_reconstruction(blob: bytes) -> tuple[Preamble, bytes, bytes, bytes]:
     """The reconstruction inflated, since a change to it as stored would seldom get past Deflate."""
     index, contents = forging.opened(blob)
     preamble = Preamble.read(reader := Reader(b"".join(contents)))
-    source, known = blindpress.decrypt_file(blob, forging.KEY), images.plain_metadata(preamble.metadata)
+    source, known = blindpress.decrypt_file(blob, forging.KEY), imagefiles.plain_metadata(preamble.metadata)
     found, stored = repack.take_apart(source, index.header.shape.pixels, known)
     dictionary, stream = found[0].layout.to_bytes() + reconstruction.USUAL, bytes(reader.rest())
     plain = zlib.decompressobj(-15, dictionary).decompress(stored)

@@ -4,9 +4,9 @@ from dataclasses import replace
 from random import Random
 
 from blindpress.codec.patchwise import patches
+from blindpress.crypto.sealing import seal_of
 from blindpress.format.container import join, split
 from blindpress.owner.schemes.scrambled import unseal
-from blindpress.owner.sealing import seal_of
 from blindpress.provider import ciphertext
 from blindpress.provider.ciphertext import CRC_BYTES, MAC_BYTES
 from fuzz import Parts, forging

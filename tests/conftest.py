@@ -7,6 +7,7 @@ import pytest
 import blindpress
 from blindpress.cli import main
 
+pytest_plugins = ["store_fixtures"]
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 Result = namedtuple("Result", "status out err")
 

@@ -11,7 +11,7 @@ import pyvips
 import tifffile
 from PIL import Image, ImageCms
 
-from blindpress.owner import images
+from blindpress import imagefiles
 
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><dc:title>Harbour</dc:title></x:xmpmeta>'
@@ -121,14 +121,14 @@ def dataset_of(data):
 
 def pixels_of(data):
     """What blindpress reads in a file."""
-    picture = images.read(data)
-    return images.to_array(picture.samples, picture.metadata, whole=True)
+    picture = imagefiles.read(data)
+    return imagefiles.to_array(picture.samples, picture.metadata, whole=True)
 
 
 def converted(data, format=None, *, whole=False, **options):
     """The file that blindpress writes, if the coder gave the samples back unchanged."""
-    picture = images.read(data)
-    return images.write(picture.samples, picture.metadata, whole=whole, format=format, **options)[0]
+    picture = imagefiles.read(data)
+    return imagefiles.write(picture.samples, picture.metadata, whole=whole, format=format, **options)[0]
 
 
 def roughened(samples, error=6):

@@ -13,8 +13,8 @@ from scipy.ndimage import gaussian_filter
 from blindpress.codec.bitplane import learning
 from blindpress.codec.models import builtin
 from blindpress.codec.models.model import Model
+from blindpress.codec.samples import Samples
 from blindpress.codec.stages import learn_planes
-from blindpress.codec.stages.stage import Samples
 from training import influence
 
 STAGES = ("planes", "exact")

@@ -10,8 +10,8 @@ from blindpress.codec.bitplane import scan
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.models.builtin import builtin_model
 from blindpress.codec.picture.postfilter import HIGHEST, LOWEST, UNIT, Floats, Layer, Network, convolve, describe
+from blindpress.codec.samples import Samples
 from blindpress.codec.stages import planes
-from blindpress.codec.stages.stage import Samples
 from blindpress.codec.transform import blocks
 from blindpress.compiled import kernel_with
 from blindpress.simd import lanes

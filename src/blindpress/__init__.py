@@ -7,11 +7,11 @@ from blindpress.errors import DamagedError, Error, ModelError, TargetError, Wron
 
 if TYPE_CHECKING:
     from blindpress.codec.models.model import Model as Model
+    from blindpress.crypto.keys import Key as Key
+    from blindpress.crypto.keys import Recipient as Recipient
     from blindpress.owner.decrypt import decrypt as decrypt
     from blindpress.owner.decrypt import decrypt_file as decrypt_file
     from blindpress.owner.encrypt import encrypt as encrypt
-    from blindpress.owner.keys import Key as Key
-    from blindpress.owner.keys import Recipient as Recipient
     from blindpress.owner.models import load_model as load_model
     from blindpress.owner.models import save_model as save_model
     from blindpress.owner.rekey import rekey as rekey
@@ -30,9 +30,9 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that a provider loads no key code, and dropping layers loads no NumPy.
 _HOMES = {
-    "Key": "owner.keys",
-    "Model": "codec.model",
-    "Recipient": "owner.keys",
+    "Key": "crypto.keys",
+    "Model": "codec.models.model",
+    "Recipient": "crypto.keys",
     "compress": "provider.compress",
     "decrypt": "owner.decrypt",
     "decrypt_file": "owner.decrypt",

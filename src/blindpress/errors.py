@@ -65,6 +65,10 @@ class ExistsError(StoreError):
     """A name is taken, and what has it may not be replaced."""
 
 
+class ChangedError(StoreError):
+    """A file no longer has the version that was expected. A write whose answer was lost may itself be the cause."""
+
+
 @contextmanager
 def within_memory() -> Iterator[None]:
     """A file of a few bytes may declare a picture that is within the limits, and still too large for this machine."""

@@ -17,10 +17,11 @@ from s3fs.errors import translate_boto_error
 from servers import TOKEN, service
 
 import blindpress
-from blindpress.batch import ChangedError, bucket, locate, plan
+from blindpress.batch import bucket, locate
 from blindpress.batch.bucket import BucketPlace
 from blindpress.cli import main
-from blindpress.errors import ExistsError, MissingError, StoreError
+from blindpress.errors import ChangedError, ExistsError, MissingError, StoreError
+from blindpress.jobs import plan
 
 
 @pytest.fixture

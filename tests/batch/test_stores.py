@@ -9,9 +9,9 @@ from archives import collection, container, contents, fill, stored_whole
 from servers import TOKEN, ftp_server, service
 
 import blindpress
-from blindpress.batch import ChangedError, locate
+from blindpress.batch import locate
 from blindpress.cli import main
-from blindpress.errors import ExistsError, MissingError
+from blindpress.errors import ChangedError, ExistsError, MissingError
 
 EXACT = ["disk", "s3", "service"]  # whose conditions no race can pass
 KINDS = [*EXACT, "sftp", "ftp", "ftp without MLSD", "memory"]

@@ -8,9 +8,10 @@ import pytest
 from archives import collection, container, contents, fill
 
 import blindpress
-from blindpress.batch import locate, plan
+from blindpress.batch import locate
 from blindpress.cli import main
 from blindpress.errors import ExistsError, UsageError
+from blindpress.jobs import plan
 
 
 @pytest.fixture

@@ -133,7 +133,7 @@ def test_compress_loads_no_key_code_and_no_numpy(encrypted):
 def test_kernels_run_with_nowhere_to_cache_them(tmp_path):
     program = (
         "import numba.core.caching as c, numpy; c.CacheImpl._locator_classes = [];"
-        "from blindpress.codec import rangecoder as r; print(r.position(r.encoder(64)) >= 0)"
+        "from blindpress.codec.entropy import rangecoder as r; print(r.tell(r.encoder(64)) >= 0)"
     )
     environment = os.environ | {"HOME": str(tmp_path / "absent")}
     assert subprocess.check_output([sys.executable, "-c", program], text=True, env=environment) == "True\n"

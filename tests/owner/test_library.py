@@ -11,9 +11,9 @@ from PIL import Image
 
 import blindpress
 from blindpress import Key, compress, decrypt, decrypt_file, encrypt, info
+from blindpress.crypto.sealing import SEGMENT_BYTES
 from blindpress.errors import DamagedImageError, LimitError, UsageError
 from blindpress.format.container import split, truncate
-from blindpress.owner.sealing import SEGMENT_BYTES
 
 PICTURE = photograph()
 

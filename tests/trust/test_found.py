@@ -8,20 +8,20 @@ from image_files import XMP, camera_tags, saved
 from pictures import photograph
 
 import blindpress
+from blindpress import imagefiles
 from blindpress.codec.patchwise.coder import Ledger
+from blindpress.crypto.sealing import Readers, new_seal
 from blindpress.errors import LimitError
 from blindpress.format.container import join
 from blindpress.format.header import Header
 from blindpress.format.shape import Shape
-from blindpress.owner import images
-from blindpress.owner.sealing import Readers, new_seal
 
 
 @pytest.mark.parametrize("text", [b"application/rdf", b"\0\0Exif"])
 def test_an_item_type_that_is_not_text_is_passed_over_and_no_crash(text):
     data = saved(photograph(8, 8), "AVIF", xmp=XMP, exif=camera_tags().tobytes())
     changed = data.replace(text, text[:-1] + b"\xff", 1)
-    assert changed != data and np.array_equal(images.read(changed).samples, images.read(data).samples)
+    assert changed != data and np.array_equal(imagefiles.read(changed).samples, imagefiles.read(data).samples)
 
 
 def test_a_small_file_that_declares_a_huge_picture_ends_in_our_error(key):

@@ -13,8 +13,8 @@ from PIL import ExifTags, Image
 from servers import viewer
 
 import blindpress
-from blindpress.archive.shelf import Shelf
 from blindpress.batch import locate
+from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.viewer.pictures import Stored
 
 PICTURE = photograph(200, 300)
@@ -78,7 +78,7 @@ def test_a_large_picture_is_decoded_at_the_size_of_its_thumbnail(kind, key, tmp_
     picture.save(source := tmp_path / f"a.{'jpg' if kind == 'jpg' else 'png'}", exif=exif)
     model = blindpress.model_from("unitary", np.eye(64)) if kind == "scrambled" else None
     fill(tmp_path, {"a.bp": blindpress.encrypt(source, key, model)})
-    shown = Image.open(io.BytesIO(Stored(locate(tmp_path / "a.bp"), "a.bp", Shelf(key, model), 1).thumbnail()))
+    shown = Image.open(io.BytesIO(Stored(locate(tmp_path / "a.bp"), "a.bp", ModelCache(key, model), 1).thumbnail()))
     assert psnr(picture.reduce(8).rotate(-90, expand=True), shown) > 30
 
 
@@ -86,14 +86,14 @@ def test_the_thumbnail_of_many_frames_shows_the_first(key, tmp_path):
     pages = [Image.fromarray(photograph(200, 300, top=5 * number)) for number in range(12)]
     pages[0].save(tmp_path / "a.tif", save_all=True, append_images=pages[1:])
     fill(tmp_path, {"a.bp": blindpress.encrypt(tmp_path / "a.tif", key)})
-    shown = Image.open(io.BytesIO(Stored(locate(tmp_path / "a.bp"), "a.bp", Shelf(key), 1).thumbnail()))
+    shown = Image.open(io.BytesIO(Stored(locate(tmp_path / "a.bp"), "a.bp", ModelCache(key), 1).thumbnail()))
     assert psnr(pages[0], shown) > 30
 
 
 def test_a_scrambled_file_has_sizes_without_an_embedded_model_and_above_a_high_floor(key, tmp_path):
     model = blindpress.model_from("unitary", np.eye(64))
     fill(tmp_path, {"a.bp": blindpress.encrypt(PICTURE[:64, :64], key, model, embed_model=False, floor=42)})
-    sizes = Stored(locate(tmp_path / "a.bp"), "a.bp", Shelf(key, model), 1).sizes()
+    sizes = Stored(locate(tmp_path / "a.bp"), "a.bp", ModelCache(key, model), 1).sizes()
     assert sizes[0]["below_floor"] and sizes[-1]["psnr"] >= 42
 
 

@@ -1,1 +1,1 @@
-"""The owner's work on stored files. Each job is a picklable function of one task, for `batch` to run."""
+"""How a store names its files."""

@@ -1,8 +1,7 @@
-"""Many files: walking, stores, atomic writes and executors."""
+"""The stores: disks, S3, FTP, SFTP, fsspec's URLs and our own service, with atomic and conditional writes."""
 
-from blindpress.batch.place import ChangedError, Place, Stat
-from blindpress.batch.planning import Outcome, Plan, Task, plan
-from blindpress.batch.running import run
+from blindpress.batch.place import Place, Stat
 from blindpress.batch.stores import locate
+from blindpress.errors import ChangedError
 
-__all__ = ["ChangedError", "Outcome", "Place", "Plan", "Stat", "Task", "locate", "plan", "run"]
+__all__ = ["ChangedError", "Place", "Stat", "locate"]

@@ -19,7 +19,7 @@ from typing import BinaryIO, NamedTuple, Self
 
 from blindpress.atomic import PARTIAL_NAME, FileChangedError
 from blindpress.batch.streams import RangeReader
-from blindpress.errors import Error, ExistsError, MissingError, StoreError, UnreachableError, UsageError
+from blindpress.errors import ChangedError, Error, ExistsError, MissingError, StoreError, UnreachableError, UsageError
 from blindpress.format.wire import Buffer
 from blindpress.parallel import stop_if_interrupted
 
@@ -39,10 +39,6 @@ def is_internal(name: str) -> bool:
 def without_passwords(text: str) -> str:
     """With the password of each URL hidden."""
     return _PASSWORD.sub(r"\1***@", text) if "@" in text else text
-
-
-class ChangedError(StoreError):
-    """A file no longer has the version that was expected. A write whose answer was lost may itself be the cause."""
 
 
 class Stat(NamedTuple):

@@ -8,6 +8,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from blindpress.cli import messages
 from blindpress.errors import Error, UsageError
+from blindpress.format.key_text import refuse_secret
 
 # A command is imported only when it is called, so that the provider's commands load no key code and no NumPy.
 COMMANDS = {
@@ -40,8 +41,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for position, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"blindpress.cli.{name}:run", name=name, help=summary, sort_key=position)
     try:
+        for argument in (arguments := sys.argv[1:] if arguments is None else arguments):
+            refuse_secret(argument)
         with messages.in_charge():
-            status = app(sys.argv[1:] if arguments is None else arguments, exit_on_error=False, print_error=False)
+            status = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
         return status or 0
     except KeyboardInterrupt:

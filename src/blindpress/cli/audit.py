@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 from threadpoolctl import threadpool_limits
 
-from blindpress import batch
+from blindpress import batch, jobs
 from blindpress.cli import messages
 from blindpress.cli.options import Force, Json, Threads
 from blindpress.cli.report import narrate, print_json
@@ -40,7 +40,7 @@ def run(
         sealed, unitary, projection or dct-sign. May be repeated; by default, all.
     """
     schemes = [one_of(name, "--scheme", SCHEMES) for name in dict.fromkeys(scheme)]
-    plan, page = batch.plan(inputs), batch.locate(output)
+    plan, page = jobs.plan(inputs), batch.locate(output)
     if not 0 < len(plan) <= MOST_IMAGES:
         raise UsageError(f"a report holds 1 to {MOST_IMAGES} images, not {len(plan):,}", "give a few typical ones")
     if any(task.source.identity() == page.identity() for task in plan.tasks):
@@ -48,13 +48,13 @@ def run(
     report.prepare([page], overwrite=force)
     photograph = (files(__package__) / "coffee.png").read_bytes()
 
-    def work(task: batch.Task, _: int) -> batch.Outcome:
+    def work(task: jobs.Task, _: int) -> jobs.Outcome:
         with task.source.open() as file:
             data = read_image_file(file)
-        return batch.Outcome(task, value=examine(str(task.source), data, photograph, schemes, threads))
+        return jobs.Outcome(task, value=examine(str(task.source), data, photograph, schemes, threads))
 
     with threadpool_limits(threads):  # One image at a time, since its matrix products use all the threads.
-        audits = [outcome.value for outcome in narrate(batch.run(work, plan, threads=1), plan) if outcome.value]
+        audits = [outcome.value for outcome in narrate(jobs.run(work, plan, threads=1), plan) if outcome.value]
     if audits:
         page.write(page_of(audits), overwrite=force, private=True)
         messages.say(f"open {page}: it shows your images, so keep it private")

@@ -8,15 +8,15 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from blindpress import batch
-from blindpress.batch import Outcome, Plan
-from blindpress.batch.shrinking import Change, Shrink, fit_total, weigh
+from blindpress import jobs
 from blindpress.cli import messages
 from blindpress.cli.options import Exclude, Force, Inputs, Json, Scheduler, Threads
 from blindpress.cli.report import files, narrate, report, with_progress
 from blindpress.cli.shared_model import SharedModel, read_shared_model
 from blindpress.errors import TargetError, UsageError
 from blindpress.format.marks import WHOLE, describe, psnr_of
+from blindpress.jobs import Outcome, Plan
+from blindpress.jobs.provider.shrinking import Change, Shrink, fit_total, weigh
 from blindpress.provider.target import Target, format_size, in_bytes, parse_size
 
 
@@ -68,10 +68,10 @@ def run(
         raise UsageError("give exactly one target", "choose --bytes, --bpp, --psnr, --atoms, --epsilon or --total")
     target, budget = (Target(*each), 0) if total is None else (None, parse_size(total))
 
-    plan = batch.plan(inputs, output, exclude=exclude, in_place=output is None)
+    plan = jobs.plan(inputs, output, exclude=exclude, in_place=output is None)
     plan.in_place &= not dry_run  # It is planned and checked alike, but clears no partial file.
     work = Shrink(target, plan.several, overwrite=force, dry_run=dry_run, model=read_shared_model(model))
-    on_files = partial(batch.run, threads=threads, scheduler=scheduler)
+    on_files = partial(jobs.run, threads=threads, scheduler=scheduler)
     outcomes = on_files(work, plan) if target else _to_total(budget, work, plan, on_files)
     tally = _Tally()
     status = report(tally.counting(outcomes), plan, verb="would compress" if dry_run else "compressed", json=json)

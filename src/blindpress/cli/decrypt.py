@@ -5,14 +5,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from blindpress import batch
+from blindpress import jobs
 from blindpress.archive import names
-from blindpress.archive.decrypting import Decrypting, decrypt_all
 from blindpress.cli import keyring
 from blindpress.cli.options import Exclude, Force, Inputs, Json, KeyFile, Output, Scheduler, Threads
 from blindpress.cli.report import report
+from blindpress.imagefiles import known_format
+from blindpress.jobs.owner.decrypting import Decrypting, decrypt_all
 from blindpress.owner.decrypt import preview_target
-from blindpress.owner.images import known_format
 
 
 def run(
@@ -49,11 +49,11 @@ def run(
     """
     keyring.check_cluster(scheduler, send_key)
     chosen, target = format and known_format(format), preview_target(bpp, max_bytes)
-    shelf = keyring.load_shelf(key, model)
+    models = keyring.load_shelf(key, model)
     protect = [str(path) for path in (key, model) if path]
-    plan = batch.plan(
+    plan = jobs.plan(
         inputs, output, rename=names.source_name, exclude=exclude, ignore=[names.MODEL_GLOB], protect=protect
     )
-    work = Decrypting(shelf, plan.folder, chosen, target or preview, salvage, force)
-    outcomes = decrypt_all(work, plan, partial(batch.run, threads=threads, scheduler=scheduler))
+    work = Decrypting(models, plan.folder, chosen, target or preview, salvage, force)
+    outcomes = decrypt_all(work, plan, partial(jobs.run, threads=threads, scheduler=scheduler))
     return report(outcomes, plan, verb="decrypted", json=json)

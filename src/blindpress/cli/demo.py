@@ -11,10 +11,10 @@ from PIL import Image, ImageDraw, ImageFont
 
 import blindpress
 from blindpress.batch import locate
-from blindpress.batch.guard import refuse_key_or_model
 from blindpress.cli import messages
 from blindpress.cli.options import Force
-from blindpress.provider.sight import provider_sees
+from blindpress.jobs.guard import refuse_key_or_model
+from blindpress.provider.ciphertext_picture import provider_sees
 from blindpress.provider.target import format_size
 
 Panel = tuple[str, NDArray[Any]]  # a caption, and its picture

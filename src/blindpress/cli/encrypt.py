@@ -5,16 +5,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from blindpress import batch
-from blindpress.archive import encrypting, names
-from blindpress.archive.shelf import shelve
+from blindpress import batch, jobs
+from blindpress.archive import names
 from blindpress.cli import keyring, messages
 from blindpress.cli.options import Exclude, Inputs, Json, Output, Scheduler, Threads
 from blindpress.cli.report import report
+from blindpress.crypto.sealing import Readers
 from blindpress.errors import UsageError
 from blindpress.format.header import SCHEMES
+from blindpress.jobs.owner import encrypting
+from blindpress.jobs.owner.model_cache import store_model
 from blindpress.owner.encrypt import Settings, parse_floor
-from blindpress.owner.sealing import Readers
 
 
 def run(
@@ -58,11 +59,11 @@ def run(
     mark = parse_floor(floor)
     if model and not key:
         raise UsageError("a trained model is sealed, and opens only with a key", "give -k too")
-    shelf = keyring.load_shelf(key, model) if key else None
-    readers = Readers.of(shelf.key if shelf else None, keyring.load_recipients(recipients))
-    settings = Settings(readers, shelf.given if shelf else None, mark, keep_bytes, not no_embed_model)
+    models = keyring.load_shelf(key, model) if key else None
+    readers = Readers.of(models.key if models else None, keyring.load_recipients(recipients))
+    settings = Settings(readers, models.given if models else None, mark, keep_bytes, not no_embed_model)
     protect = [str(path) for path in (key, model) if path]
-    plan = batch.plan(inputs, output, rename=names.stored_name, exclude=exclude, protect=protect)
+    plan = jobs.plan(inputs, output, rename=names.stored_name, exclude=exclude, protect=protect)
     if key:
         encrypting.leave_out_key(plan, batch.locate(key))
     if hide_names:
@@ -70,6 +71,6 @@ def run(
     if settings.model and settings.model.scheme != SCHEMES[0]:
         messages.scrambled(settings.model.scheme)
     if settings.model and plan.folder and plan.tasks:
-        shelve(settings.model, plan.folder, readers)
-    work = encrypting.Encrypting(settings, shelf, plan.folder is not None, force, update)
-    return report(batch.run(work, plan, threads=threads, scheduler=scheduler), plan, verb="encrypted", json=json)
+        store_model(settings.model, plan.folder, readers)
+    work = encrypting.Encrypting(settings, models, plan.folder is not None, force, update)
+    return report(jobs.run(work, plan, threads=threads, scheduler=scheduler), plan, verb="encrypted", json=json)

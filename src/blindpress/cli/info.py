@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from blindpress import batch
+from blindpress import jobs
 from blindpress.batch.indexes import index_at
 from blindpress.cli import messages
 from blindpress.cli.options import Exclude, Inputs, Json, Scheduler, Threads
@@ -17,8 +17,8 @@ def run(
     *inputs: Inputs, json: Json = False, exclude: Exclude = (), threads: Threads = None, scheduler: Scheduler = None
 ) -> int:
     """Show what anyone can read from encrypted files. Only the start of each is read."""
-    plan = batch.plan(inputs, exclude=exclude)
-    outcomes = narrate(batch.run(_look, plan, threads=threads, scheduler=scheduler), plan)
+    plan = jobs.plan(inputs, exclude=exclude)
+    outcomes = narrate(jobs.run(_look, plan, threads=threads, scheduler=scheduler), plan)
     rows = [{"path": str(outcome.task.source)} | outcome.value for outcome in outcomes if not outcome.error]
     if json:
         print_json(rows)
@@ -27,8 +27,8 @@ def run(
     return 0 if len(rows) == len(plan) else 1
 
 
-def _look(task: batch.Task, threads: int) -> batch.Outcome:
-    return batch.Outcome(task, value=facts(index_at(task.source, task.size)))
+def _look(task: jobs.Task, threads: int) -> jobs.Outcome:
+    return jobs.Outcome(task, value=facts(index_at(task.source, task.size)))
 
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from blindpress.cli import keyring, messages
-from blindpress.owner.keys import Key
+from blindpress.crypto.keys import Key
 
 
 def run(

@@ -9,12 +9,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from blindpress.archive.shelf import Shelf, read_model
 from blindpress.batch import locate
+from blindpress.crypto.key_files import is_public_key
+from blindpress.crypto.keys import Key, Recipient
 from blindpress.errors import UsageError
 from blindpress.format.key_text import shows_secret
-from blindpress.owner.key_files import is_public_key
-from blindpress.owner.keys import Key, Recipient
+from blindpress.jobs.owner.model_cache import ModelCache, read_model
 
 Recipients = Annotated[
     Sequence[str],
@@ -55,9 +55,9 @@ def load_recipients(values: Sequence[str]) -> list[Recipient]:
     return recipients
 
 
-def load_shelf(key: Path, model: str | None) -> Shelf:
+def load_shelf(key: Path, model: str | None) -> ModelCache:
     secret = load_key(key)
-    return Shelf(secret, read_model(locate(model), secret) if model else None)
+    return ModelCache(secret, read_model(locate(model), secret) if model else None)
 
 
 def check_cluster(scheduler: str | None, send_key: bool) -> None:

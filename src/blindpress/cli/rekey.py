@@ -5,13 +5,13 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from blindpress import batch
-from blindpress.archive.rekeying import Rekeying
+from blindpress import jobs
 from blindpress.cli import keyring
 from blindpress.cli.options import Exclude, Force, Inputs, Json, KeyFile, Scheduler, Threads
 from blindpress.cli.report import report
+from blindpress.crypto.sealing import Readers
 from blindpress.errors import UsageError
-from blindpress.owner.sealing import Readers
+from blindpress.jobs.owner.rekeying import Rekeying
 
 
 def run(
@@ -50,5 +50,5 @@ def run(
     old = keyring.load_key(key)
     owner = keyring.load_key(new_key) if new_key else None if drop_key else old
     work = Rekeying(old, Readers.of(owner, keyring.load_recipients(recipients)), force)
-    plan = batch.plan(inputs, output, exclude=exclude, protect=[key, *filter(None, [new_key])], in_place=in_place)
-    return report(batch.run(work, plan, threads=threads, scheduler=scheduler), plan, verb="sealed again", json=json)
+    plan = jobs.plan(inputs, output, exclude=exclude, protect=[key, *filter(None, [new_key])], in_place=in_place)
+    return report(jobs.run(work, plan, threads=threads, scheduler=scheduler), plan, verb="sealed again", json=json)

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from blindpress.batch import Outcome, Plan
 from blindpress.cli import messages
+from blindpress.jobs import Outcome, Plan
 from blindpress.provider.target import format_size
 
 

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from blindpress.archive.shelf import read_model
 from blindpress.batch import locate
-from blindpress.batch.guard import refuse_key_or_model
 from blindpress.cli import keyring, messages
 from blindpress.cli.options import Force, KeyFile
+from blindpress.jobs.guard import refuse_key_or_model
+from blindpress.jobs.owner.model_cache import read_model
 from blindpress.owner.schemes.scrambled import provider_model
 
 

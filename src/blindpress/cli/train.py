@@ -1,18 +1,22 @@
 """blindpress train"""
 
+import io
 import os
 from collections.abc import Iterator
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from blindpress import batch
+from blindpress import batch, jobs
 from blindpress.cli import keyring, messages
 from blindpress.cli.options import Exclude, Inputs, KeyFile, Threads
+from blindpress.crypto.keys import Key
+from blindpress.crypto.sealing import Readers
 from blindpress.errors import Error, ExistsError, MissingError, StoreError, UsageError
 from blindpress.format.header import SCHEMES
+from blindpress.owner import stored
 from blindpress.owner.models import seal_model
-from blindpress.owner.sealing import Readers
+from blindpress.owner.preamble import Preamble
 from blindpress.owner.training.corpus import Source, file_source
 from blindpress.owner.training.train import FEWEST_TO_SET_ASIDE, Choices, Trained, train_from
 from blindpress.owner.training.trial import TOP_BPP
@@ -67,7 +71,7 @@ def run(
     destination = _writable(output)
     choices = Choices(scheme, stages, patch, atoms, _sizes(codewords), method, variant, seed, threads)
     with messages.progress() as progress:
-        sources = _sources(batch.plan(inputs, exclude=exclude))
+        sources = _sources(jobs.plan(inputs, exclude=exclude))
         trained = train_from(sources, choices, _left_out, progress)
     sealed = seal_model(trained.model, readers)
     destination.write(sealed, private=True)
@@ -86,7 +90,8 @@ def _writable(output: str) -> batch.Place:
         raise ExistsError(f"{destination} already exists", "choose another name: a model is never replaced")
     probe = destination.parent.child(f".{os.urandom(8).hex()}.bp-probe")
     try:
-        probe.write(bytes(_PROBE_BYTES))
+        content = io.BytesIO(os.urandom(_PROBE_BYTES))  # The service takes only encrypted files.
+        probe.write(b"".join(stored.store(content, Preamble(), Readers.of(Key.generate()))))
     except StoreError as error:
         raise type(error)(str(error).replace(probe.name, destination.name), error.hint) from None
     try:
@@ -103,7 +108,7 @@ def _sizes(codewords: str | None) -> list[int] | None:
         raise UsageError(f"{codewords!r} is not a list of sizes", "write it like 256 or 256,256,128") from None
 
 
-def _sources(plan: batch.Plan) -> Iterator[Source]:
+def _sources(plan: jobs.Plan) -> Iterator[Source]:
     for outcome in plan.left_out:
         if isinstance(outcome.error, MissingError):
             raise outcome.error

@@ -1,12 +1,12 @@
 """blindpress verify"""
 
-from blindpress import batch
-from blindpress.archive.verifying import Verifying, with_missing_copies
+from blindpress import batch, jobs
 from blindpress.cli import keyring
 from blindpress.cli.options import Exclude, Inputs, Json, KeyFile, Scheduler, Threads
 from blindpress.cli.report import report
 from blindpress.errors import MissingError, UsageError
 from blindpress.format.marks import NO_FLOOR
+from blindpress.jobs.owner.verifying import Verifying, with_missing_copies
 from blindpress.owner.encrypt import parse_floor
 
 
@@ -36,12 +36,12 @@ def run(
     folder = batch.locate(source) if source else None
     if folder and not ((stat := folder.stat()) and stat.folder):
         raise UsageError(f"{folder} is not a folder", "give --source the folder that was encrypted")
-    sources = batch.plan([folder], ignore=exclude) if folder else None
-    plan = batch.plan(inputs, exclude=exclude if sources is None else sources.unmatched, ignore=exclude)
+    sources = jobs.plan([folder], ignore=exclude) if folder else None
+    plan = jobs.plan(inputs, exclude=exclude if sources is None else sources.unmatched, ignore=exclude)
     if not plan:
         raise MissingError("there is no file to verify", "check the name, and that the disk is mounted")
     work = Verifying(keyring.load_shelf(key, model), required, folder)
-    outcomes = batch.run(work, plan, threads=threads, scheduler=scheduler)
+    outcomes = jobs.run(work, plan, threads=threads, scheduler=scheduler)
     if sources is not None:
         outcomes = with_missing_copies(outcomes, sources)
     return report(outcomes, plan, verb="verified", json=json)

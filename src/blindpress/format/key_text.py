@@ -18,4 +18,6 @@ def shows_secret(argument: str) -> bool:
 
 def refuse_secret(argument: str) -> None:
     if shows_secret(argument):
-        raise WrongKeyError("a secret key was given where a name belongs", "keep it in a file, and give -k its name")
+        raise WrongKeyError(
+            "a secret key was given where a name or a public key belongs", "keep it in a file, and give -k its name"
+        )

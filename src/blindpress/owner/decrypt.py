@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from blindpress import imagefiles
 from blindpress.codec.models.model import Model
-from blindpress.codec.stages.stage import Samples
+from blindpress.codec.samples import Samples
+from blindpress.crypto.keys import Key
 from blindpress.errors import Error, ImageError, within_memory
 from blindpress.format.marks import psnr_of
 from blindpress.format.wire import Buffer, view_of
-from blindpress.owner import images
-from blindpress.owner.keys import Key
 from blindpress.owner.opening import Opened, Opener
 from blindpress.owner.schemes.scheme import Content
 from blindpress.parallel import thread_count
@@ -49,12 +49,12 @@ def decrypt_file(
 ) -> bytes:
     """The source file if it is whole, and otherwise a lossless image file; or either in the `format` named."""
     opened = _opener(key, model, threads).open(io.BytesIO(view_of(blob)))
-    return b"".join(as_file(opened, None if format is None else images.known_format(format))[0])
+    return b"".join(as_file(opened, None if format is None else imagefiles.known_format(format))[0])
 
 
 def as_array(opened: Opened) -> NDArray[Any]:
     if opened.index.header.shape.pixels:
-        return images.to_array(*samples_of(opened.content), whole=opened.index.whole)
+        return imagefiles.to_array(*samples_of(opened.content), whole=opened.index.whole)
     try:
         return np.lib.format.read_array(io.BytesIO(b"".join(opened.content.original or ())))
     except (Error, MemoryError):
@@ -67,7 +67,7 @@ def samples_of(content: Content) -> tuple[Samples, bytes]:
     """An image's samples and metadata, read from the source's bytes if the file ends with those."""
     if content.samples is not None:
         return content.samples, content.preamble.metadata
-    picture = images.read(b"".join(content.original or ()))
+    picture = imagefiles.read(b"".join(content.original or ()))
     return picture.samples, picture.metadata
 
 
@@ -78,13 +78,13 @@ def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer]
         if format is None or not index.header.shape.pixels:
             return content.original, None
         data = b"".join(content.original)
-        if images.format_of(data) == format:
+        if imagefiles.format_of(data) == format:
             return [data], None
         content = replace(content, original=[data])
     samples, metadata = samples_of(content)
     psnr, size = psnr_of(index.marks[-1]), sum(index.lengths)
-    data, written = images.write(samples, metadata, whole=index.whole, format=format, psnr=psnr, coded_bytes=size)
-    return [data], None if written == images.source_format(metadata) else written
+    data, written = imagefiles.write(samples, metadata, whole=index.whole, format=format, psnr=psnr, coded_bytes=size)
+    return [data], None if written == imagefiles.source_format(metadata) else written
 
 
 def preview_target(bpp: float | None, max_bytes: int | str | None) -> Target | None:

@@ -10,20 +10,21 @@ from typing import Any, BinaryIO, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from blindpress import imagefiles
 from blindpress.codec.models.builtin import builtin_model
 from blindpress.codec.models.model import Model
-from blindpress.codec.stages.stage import shape_of
+from blindpress.codec.samples import shape_of
+from blindpress.crypto.key_files import checked_path
+from blindpress.crypto.keys import Key, Recipient
+from blindpress.crypto.sealing import Readers, new_seal
 from blindpress.errors import DamagedImageError, ImageError, LimitError, StoreError, UsageError, within_memory
 from blindpress.format.container import join
 from blindpress.format.header import Header
 from blindpress.format.marks import NO_FLOOR, WHOLE, mark_reaching
-from blindpress.owner import images, models, stored
-from blindpress.owner.key_files import checked_path
-from blindpress.owner.keys import Key, Recipient
+from blindpress.owner import models, stored
 from blindpress.owner.preamble import Preamble
 from blindpress.owner.schemes import scheme_named
 from blindpress.owner.schemes.scheme import Source
-from blindpress.owner.sealing import Readers, new_seal
 from blindpress.parallel import thread_count
 
 LARGEST_IMAGE_FILE = 4 << 30  # The coder holds a file in memory; a larger one is streamed, and stored whole.
@@ -80,7 +81,7 @@ def encrypt_file(
     """The encrypted file in pieces, read while `file` is open; and, if it is stored whole, the reason."""
     try:
         data = read_image_file(file)
-        picture = images.read(data)
+        picture = imagefiles.read(data)
         preamble = Preamble(metadata=picture.metadata, size=len(data), time=time, name=name)
         source = Source(picture, preamble, data, settings.keep_bytes or not picture.rebuildable, settings.embed_model)
         return [protect(source, settings, threads)], None
@@ -91,7 +92,7 @@ def encrypt_file(
 def read_image_file(file: BinaryIO) -> bytes:
     """All of a file, unless its start or its size shows that the coder can't carry it."""
     file.seek(0)
-    if not images.format_of(file.read(4096)):
+    if not imagefiles.format_of(file.read(4096)):
         raise ImageError("it is not an image in a format that can be shrunk")
     if file.seek(0, os.SEEK_END) > LARGEST_IMAGE_FILE:
         raise ImageError(f"it is larger than {LARGEST_IMAGE_FILE >> 30} GiB")
@@ -126,7 +127,7 @@ def _as_image(image: object) -> NDArray[Any]:
 
 def _encrypt_array(array: NDArray[Any], settings: Settings, threads: int) -> bytes:
     try:
-        picture = images.from_array(array)
+        picture = imagefiles.from_array(array)
     except ImageError:
         np.save(file := io.BytesIO(), array, allow_pickle=False)
         return b"".join(stored.store(file, Preamble(), settings.readers))

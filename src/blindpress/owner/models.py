@@ -7,14 +7,14 @@ import os
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, BinaryIO
 
+from blindpress.crypto.key_files import checked_path, write_secret
+from blindpress.crypto.keys import Key, Recipient
+from blindpress.crypto.sealing import Readers, seal_of
 from blindpress.errors import Error, ModelError, UsageError
 from blindpress.format import limits
 from blindpress.format.container import Index
 from blindpress.owner import stored
-from blindpress.owner.key_files import checked_path, write_secret
-from blindpress.owner.keys import Key, Recipient
 from blindpress.owner.preamble import Preamble
-from blindpress.owner.sealing import Readers, seal_of
 
 if TYPE_CHECKING:
     from blindpress.codec.models.model import Model

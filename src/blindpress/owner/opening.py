@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING, BinaryIO
 
+from blindpress.crypto.keys import Key
+from blindpress.crypto.sealing import seal_of
 from blindpress.errors import DamagedError, TargetError
 from blindpress.format.container import Index
 from blindpress.format.marks import describe
 from blindpress.format.wire import Reader
 from blindpress.memory import reserve
 from blindpress.owner import stored
-from blindpress.owner.keys import Key
 from blindpress.owner.models import ModelFinder, model_with_id
 from blindpress.owner.preamble import Preamble
 from blindpress.owner.schemes import scheme_named
 from blindpress.owner.schemes.scheme import Content
-from blindpress.owner.sealing import seal_of
 from blindpress.provider.info import bytes_to_code
 from blindpress.provider.target import Target
 

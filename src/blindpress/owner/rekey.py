@@ -4,13 +4,13 @@ import io
 from collections.abc import Iterable
 from typing import BinaryIO
 
+from blindpress.crypto.keys import Key, Recipient
+from blindpress.crypto.sealing import Readers, new_seal, seal_of
 from blindpress.format.container import Index, join
 from blindpress.format.wire import Buffer, view_of
 from blindpress.owner import stored
-from blindpress.owner.keys import Key, Recipient
 from blindpress.owner.opening import read_layers
 from blindpress.owner.schemes import scheme_named
-from blindpress.owner.sealing import Readers, new_seal, seal_of
 
 
 def rekey(blob: Buffer, key: Key, new_key: Key | None, *, recipients: Iterable[Recipient | str] = ()) -> bytes:

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import BinaryIO
 
+from blindpress.crypto.sealing import SEGMENT_BYTES, STORED_SEGMENT_BYTES, Readers, Seal, new_seal, sealed_length
 from blindpress.errors import DamagedError, Error
 from blindpress.format.container import Index
 from blindpress.format.header import Header
@@ -15,7 +16,6 @@ from blindpress.format.wire import Buffer, Reader
 from blindpress.owner import original
 from blindpress.owner.preamble import Ending, Preamble
 from blindpress.owner.schemes.scheme import Content
-from blindpress.owner.sealing import SEGMENT_BYTES, STORED_SEGMENT_BYTES, Readers, Seal, new_seal, sealed_length
 
 
 def store(file: BinaryIO, preamble: Preamble, readers: Readers, model_id: bytes = b"") -> Iterator[bytes]:

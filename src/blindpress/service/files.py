@@ -11,14 +11,15 @@ from pydantic import BaseModel, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.datastructures import Headers
 
-from blindpress.batch import Place, Stat, Task
+from blindpress.batch import Place, Stat
 from blindpress.batch.indexes import index_at, span
 from blindpress.batch.place import DICTIONARIES, Overwrite
 from blindpress.batch.served import MODIFIED_HEADER, RETAINED_HEADER
-from blindpress.batch.shrinking import Shrink
 from blindpress.batch.streams import CHUNK_BYTES
 from blindpress.errors import Error, MissingError, UsageError
 from blindpress.format.container import Index, truncate
+from blindpress.jobs import Task
+from blindpress.jobs.provider.shrinking import Shrink
 from blindpress.provider.info import facts
 from blindpress.provider.target import Target, parse_size
 from blindpress.service import conditions, downloads

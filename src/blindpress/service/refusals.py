@@ -11,8 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from blindpress import errors
-from blindpress.batch import ChangedError
-from blindpress.errors import Error
+from blindpress.errors import ChangedError, Error
 
 _log = logging.getLogger("blindpress.service")
 

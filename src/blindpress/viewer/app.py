@@ -16,8 +16,8 @@ from fastapi import Depends, FastAPI, Query, Request, Response
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from blindpress.archive.names import MODEL_SUFFIX
-from blindpress.archive.shelf import Shelf
 from blindpress.batch import Place
+from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.service import refusals
 from blindpress.service.guard import Guard
 from blindpress.viewer.pictures import Stored
@@ -40,12 +40,12 @@ _HEADERS = {
 }
 
 
-def create_app(store: Place, shelf: Shelf, token: str, threads: int) -> FastAPI:
+def create_app(store: Place, models: ModelCache, token: str, threads: int) -> FastAPI:
     app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(refusals.HANDLED, refusals.answer))
 
     def stored(id: str) -> Stored:
         name = _name_of(id)
-        return Stored(store.inside(name), name, shelf, threads)
+        return Stored(store.inside(name), name, models, threads)
 
     File = Annotated[Stored, Depends(stored)]
 

@@ -8,22 +8,22 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image
 
+from blindpress import imagefiles
 from blindpress.archive.names import source_name
-from blindpress.archive.shelf import Shelf
 from blindpress.batch import Place
 from blindpress.codec.models.model import Model
+from blindpress.crypto.keys import Key
 from blindpress.errors import ImageError
 from blindpress.format.container import Index
 from blindpress.format.marks import WHOLE, psnr_of
-from blindpress.owner import images
+from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.owner.decrypt import decrypt, samples_of
 from blindpress.owner.encrypt import encrypt
-from blindpress.owner.keys import Key
 from blindpress.owner.models import model_with_id
 from blindpress.owner.opening import read_preamble
+from blindpress.provider.ciphertext_picture import provider_sees
 from blindpress.provider.coding import code
 from blindpress.provider.info import facts
-from blindpress.provider.sight import provider_sees
 from blindpress.provider.target import Target, fewest_layers
 
 THUMBNAIL_SIDE = 360
@@ -36,13 +36,13 @@ _TRIAL = Target(bpp=2)  # how far a scrambled file is coded to show its sizes
 class Stored:
     place: Place
     name: str  # relative to the store
-    shelf: Shelf
+    models: ModelCache
     threads: int
 
     def describe(self) -> dict[str, Any]:
         """Its public facts, and the name that it was encrypted from."""
         with self.place.open() as file:
-            name = source_name(self.name, read_preamble(file, self.shelf.key))
+            name = source_name(self.name, read_preamble(file, self.models.key))
             return facts(Index.read(file)) | {"name": name}
 
     def sizes(self) -> list[dict[str, Any]]:
@@ -79,16 +79,18 @@ class Stored:
         if not (shape := index.header.shape).pixels:
             raise ImageError("it is stored whole, and has no preview", "decrypt it to see it")
         count = min(layers or len(index.marks), len(index.marks))
-        opened = self.shelf.opener(self.place, threads).recover(file, index, count, glimpse=glimpse)
+        opened = self.models.opener(self.place, threads).recover(file, index, count, glimpse=glimpse)
         samples, metadata = samples_of(opened.content)
-        return images.for_screen(samples, metadata, whole=opened.index.whole, side=side, dimensions=shape.dimensions)
+        return imagefiles.for_screen(
+            samples, metadata, whole=opened.index.whole, side=side, dimensions=shape.dimensions
+        )
 
     def _layered(self) -> BinaryIO:
         """The file or, if the provider has yet to code it, a copy that is coded as the provider would."""
         with self.place.open() as file:
             index = Index.of(file)
         if index.needs_coding and index.header.floor != WHOLE:
-            model = model_with_id(index.header.model_id, self.shelf.opener(self.place).find_model)
+            model = model_with_id(index.header.model_id, self.models.opener(self.place).find_model)
             return io.BytesIO(_coded(self.place, index, model, self.threads))
         return self.place.open()
 

@@ -13,9 +13,9 @@ from jpegs import before_restarts, by_cjpeg, by_pillow, decoded, with_late_heigh
 from pictures import photograph, psnr
 
 import blindpress
+from blindpress import imagefiles
 from blindpress.codec.models.builtin import path_of
 from blindpress.errors import DamagedImageError
-from blindpress.owner import images
 
 # Starts as Samsung's trailer does, and goes on with bytes that look like markers.
 VIDEO = b"\0\0\1\n\x0e\0\0\0Image_UTC_Data\xff\x34\xff\xda\0\x08\1\1\0\0\x3f\0\xff\xc0\xff\xff\xff\xd8\xff"
@@ -77,7 +77,7 @@ def test_components_that_share_a_name_are_all_waited_for(tmp_path):
     (tmp_path / "scans").write_text("0; 1; 2;")
     data = by_cjpeg(photograph(), "-scans", tmp_path / "scans")
     with pytest.raises(DamagedImageError, match="cut off"):
-        images.read(data[: data.rindex(b"\xff\xda")].replace(b"\x22\0\2\x11\1\3\x11", b"\x22\0\1\x11\1\1\x11"))
+        imagefiles.read(data[: data.rindex(b"\xff\xda")].replace(b"\x22\0\2\x11\1\3\x11", b"\x22\0\1\x11\1\1\x11"))
 
 
 @pytest.mark.parametrize("tail", [b"", bytes(50_000), VIDEO], ids=["nothing", "zeros", "video"])
@@ -87,13 +87,13 @@ def test_a_jpeg_that_lacks_more_than_its_end_marker_is_still_called_cut_off(opti
     markers = [at for at in range(data.index(b"\xff\xda"), len(data) - 2) if data[at] == 0xFF and data[at + 1]]
     for end in [*markers, *range(700, len(data) - 150, 37)]:
         with pytest.raises(DamagedImageError):
-            images.read(data[:end] + tail)
+            imagefiles.read(data[:end] + tail)
 
 
 def test_a_jpeg_cut_at_a_restart_is_damaged_even_with_an_end_marker():
     data = by_pillow(photograph(), restart_marker_rows=1)
     with pytest.raises(DamagedImageError, match="cut off"):
-        images.read(data[: data.index(b"\xff\xd3")] + b"\xff\xd9")
+        imagefiles.read(data[: data.index(b"\xff\xd3")] + b"\xff\xd9")
 
 
 @pytest.mark.parametrize("progressive", [False, True])
@@ -102,7 +102,7 @@ def test_a_few_bytes_that_declare_a_huge_picture_take_no_memory(progressive):
     tracemalloc.start()
     try:
         with pytest.raises(DamagedImageError, match="cut off"):
-            images.read(data)
+            imagefiles.read(data)
         assert tracemalloc.get_traced_memory()[1] < 10 << 20
     finally:
         tracemalloc.stop()

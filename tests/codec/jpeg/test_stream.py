@@ -10,11 +10,11 @@ from jpegs import by_cjpeg, by_mozjpeg, by_pillow, decoded, mutated
 from pictures import photograph, psnr
 
 import blindpress
+from blindpress import imagefiles
 from blindpress.codec.jpeg import means, stream
 from blindpress.codec.models.builtin import builtin_model
-from blindpress.codec.stages.stage import shape_of
+from blindpress.codec.samples import shape_of
 from blindpress.format.container import Index, truncate
-from blindpress.owner import images
 from blindpress.owner.opening import read_preamble
 from blindpress.owner.preamble import Ending
 
@@ -80,7 +80,7 @@ def ending_of(blob, key):
 @pytest.mark.parametrize("name", SOURCES)
 def test_a_jpeg_comes_back_from_its_coefficients_and_every_mark_holds(name, encrypt, key):
     data = SOURCES[name]()
-    blob, source = encrypt(data), images.read(data).samples
+    blob, source = encrypt(data), imagefiles.read(data).samples
     assert ending_of(blob, key) == Ending.JPEG
     assert blindpress.decrypt_file(blob, key) == data
     for count, mark in enumerate(Index.parse(blob).marks[:-1], 1):
@@ -139,9 +139,9 @@ def test_a_trained_model_works_on_a_jpeg(encrypt, key):
 
 def test_neither_threads_nor_a_lack_of_room_for_journals_change_the_stream_or_its_marks(monkeypatch):
     data = SOURCES["tiles"]()
-    plain = stream.encode(data, images.read(data).samples, b"", 1)
+    plain = stream.encode(data, imagefiles.read(data).samples, b"", 1)
     monkeypatch.setattr(stream, "_JOURNAL_BYTES", 0)
-    assert stream.encode(data, images.read(data).samples, b"", 2) == plain
+    assert stream.encode(data, imagefiles.read(data).samples, b"", 2) == plain
 
 
 def test_the_pyramid_of_means_is_reversible_and_gathers_a_flat_square_in_one_number():
@@ -164,7 +164,7 @@ def test_the_jpegs_from_other_programs_are_repacked(data, encrypt, key):
 @pytest.mark.parametrize("size", [(24, 40), (8, 800)])
 def test_a_forged_stream_gives_a_picture_or_an_error(size):
     data = by_pillow(photograph(*size), progressive=True) + by_pillow(photograph(8, 8), "L")
-    samples, rng, refused = images.read(data).samples, np.random.default_rng(0), 0
+    samples, rng, refused = imagefiles.read(data).samples, np.random.default_rng(0), 0
     layouts, coded = stream.encode(data, samples, b"", 1)
     for _ in range(150):
         forged = mutated(layouts + coded.stream, rng)

@@ -13,8 +13,9 @@ from PIL import Image, ImageDraw
 
 from blindpress.codec import tiles
 from blindpress.codec.models.builtin import builtin_model, path_of
+from blindpress.codec.samples import shape_of
 from blindpress.codec.stages import chain, planes
-from blindpress.codec.stages.stage import Job, shape_of
+from blindpress.codec.stages.stage import Job
 from blindpress.errors import DamagedError, ModelError
 from blindpress.format import ladder
 from blindpress.studies import peers

@@ -8,9 +8,10 @@ from pictures import psnr
 
 from blindpress import DamagedError, ModelError
 from blindpress.codec.models.model import Model
+from blindpress.codec.samples import shape_of
 from blindpress.codec.stages import examples
 from blindpress.codec.stages.options import TrainingOptions
-from blindpress.codec.stages.stage import Job, shape_of
+from blindpress.codec.stages.stage import Job
 from blindpress.codec.transform import wavelet
 
 # The analysis filters of CDF 9/7 as Antonini et al. (1992) list them, from the centre out, for a gain of sqrt(2).

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec.jpeg.render import Canvas
 from blindpress.codec.jpeg.transform import Transform
-from blindpress.codec.stages.stage import Samples
+from blindpress.codec.samples import Samples
 
 _MACHINES = 1.001  # a margin for rounding, which differs from a decoder's
 

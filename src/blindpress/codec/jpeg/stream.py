@@ -20,7 +20,8 @@ from blindpress.codec.jpeg.syntax.repack import Image
 from blindpress.codec.jpeg.transform import Transform
 from blindpress.codec.models.builtin import builtin_model
 from blindpress.codec.models.model import Model
-from blindpress.codec.stages.stage import Coded, Samples, shape_of
+from blindpress.codec.samples import Samples, shape_of
+from blindpress.codec.stages.stage import Coded
 from blindpress.errors import DamagedError, ImageError
 from blindpress.format import ladder
 from blindpress.format.shape import Shape

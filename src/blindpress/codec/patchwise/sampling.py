@@ -7,8 +7,8 @@ import numpy as np
 from blindpress.codec.patchwise.coder import STEPS, Array, Goal, checked_side, guesses_from, rounded, squared_norms
 from blindpress.codec.patchwise.patches import Tiling
 from blindpress.codec.patchwise.transform import Mixing, Transform
+from blindpress.codec.samples import Samples, shape_of
 from blindpress.codec.stages.options import TrainingOptions
-from blindpress.codec.stages.stage import Samples, shape_of
 from blindpress.errors import UsageError
 
 _MOST_IMAGES, _MOST_PIXELS = 2000, 600_000_000  # that are read

@@ -12,7 +12,7 @@ import numpy as np
 from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise.coder import STEPS, Array, Codes, SignalCoder
 from blindpress.codec.patchwise.patches import Tiling
-from blindpress.codec.stages.stage import Samples
+from blindpress.codec.samples import Samples
 from blindpress.codec.transform import colour
 from blindpress.parallel import in_threads
 from blindpress.sparse import products

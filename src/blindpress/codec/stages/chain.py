@@ -4,7 +4,8 @@ import pkgutil
 from typing import cast
 
 from blindpress.codec.models.model import Model
-from blindpress.codec.stages.stage import Coded, Job, Samples, Stage, shape_of
+from blindpress.codec.samples import Samples, shape_of
+from blindpress.codec.stages.stage import Coded, Job, Stage
 from blindpress.errors import ModelError
 from blindpress.format import ladder
 from blindpress.format.shape import Shape

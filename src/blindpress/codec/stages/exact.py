@@ -9,7 +9,8 @@ from blindpress.codec import tiles
 from blindpress.codec.bitplane.contexts import level_of
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.entropy.rangecoder import REGISTERS, Coder
-from blindpress.codec.stages.stage import Coded, Job, Samples
+from blindpress.codec.samples import Samples
+from blindpress.codec.stages.stage import Coded, Job
 from blindpress.codec.transform.colour import Pixels
 from blindpress.compiled import bare_kernel, inlined, kernel
 from blindpress.errors import DamagedError

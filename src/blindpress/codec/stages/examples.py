@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from blindpress import sparse
 from blindpress.codec.models.model import Model
+from blindpress.codec.samples import Samples, shape_of
 from blindpress.codec.stages.options import Learned, TrainingOptions
-from blindpress.codec.stages.stage import Coded, Job, Samples, shape_of
+from blindpress.codec.stages.stage import Coded, Job
 from blindpress.codec.transform import wavelet
 from blindpress.compiled import kernel_with
 from blindpress.errors import DamagedError, LimitError, ModelError

@@ -6,9 +6,10 @@ import numpy as np
 
 from blindpress.codec.bitplane import learning
 from blindpress.codec.models.model import Model
+from blindpress.codec.samples import Samples, shape_of
 from blindpress.codec.stages import planes
 from blindpress.codec.stages.options import Learned, TrainingOptions
-from blindpress.codec.stages.stage import Job, Samples, shape_of
+from blindpress.codec.stages.stage import Job
 
 _SIDE = 512  # of the window that is taken from a larger image
 _MOST_SAMPLES = 12_000_000  # in all the windows

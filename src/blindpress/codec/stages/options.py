@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from blindpress.codec.stages.stage import Samples
+from blindpress.codec.samples import Samples
 
 Learned = tuple[dict[str, NDArray[Any]], dict[str, Any]]  # arrays and settings for a model, named `stage.name`
 

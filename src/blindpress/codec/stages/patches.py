@@ -8,8 +8,9 @@ from blindpress.codec.patchwise.coder import Goal, SignalCoder
 from blindpress.codec.patchwise.interleaving import Interleaver, deinterleave, signals_share
 from blindpress.codec.patchwise.patches import Tiling
 from blindpress.codec.patchwise.transform import Mixing, Transform
+from blindpress.codec.samples import Samples
 from blindpress.codec.stages.options import Learned, TrainingOptions
-from blindpress.codec.stages.stage import Coded, Job, Samples
+from blindpress.codec.stages.stage import Coded, Job
 from blindpress.errors import ModelError
 
 _SEED = b"sealed"  # Shuffling hides nothing here; it spreads each pass evenly over the picture.

@@ -14,8 +14,9 @@ from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.models.model import Model
 from blindpress.codec.picture import trial
 from blindpress.codec.picture.postfilter import Network
+from blindpress.codec.samples import Samples
 from blindpress.codec.stages.margin import Margin
-from blindpress.codec.stages.stage import Coded, Job, Samples
+from blindpress.codec.stages.stage import Coded, Job
 from blindpress.codec.tiles import Tile
 from blindpress.codec.transform import blocks, colour, partition
 from blindpress.codec.transform.blocks import BlockSizes, Cells

@@ -2,20 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Protocol
 
 from blindpress.codec.models.model import Model
+from blindpress.codec.samples import Samples
 from blindpress.format.shape import Shape
-
-Samples = NDArray[np.integer[Any]]  # (frames, height, width, channels); C order; 8 or 16 bits, signed or not
-
-
-def shape_of(samples: Samples) -> Shape:
-    frames, height, width, channels = samples.shape
-    return Shape(frames, height, width, channels, 8 * samples.itemsize, samples.dtype.kind == "i")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.stages.stage import Samples
+from blindpress.codec.samples import Samples
 from blindpress.compiled import kernel
 from blindpress.format.shape import Shape
 

@@ -9,15 +9,15 @@ from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise import learner_named
 from blindpress.codec.patchwise.coder import Array, checked_side
 from blindpress.codec.patchwise.patches import Tiling
+from blindpress.crypto.keys import Key
+from blindpress.crypto.sealing import seal_of
 from blindpress.errors import UsageError
 from blindpress.format.container import split
 from blindpress.format.header import SCHEMES
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Buffer, view_of
-from blindpress.owner.keys import Key
 from blindpress.owner.schemes import scheme_named
 from blindpress.owner.schemes.scrambled import Scrambled, unseal
-from blindpress.owner.sealing import seal_of
 from blindpress.provider.arrays import scrambled_vectors
 from blindpress.sparse.arrays import as_numbers, as_rows, one_of
 

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from blindpress.crypto.sealing import Seal
 from blindpress.format.container import Index
 from blindpress.format.wire import Buffer
 from blindpress.owner.preamble import Preamble
-from blindpress.owner.sealing import Seal
 
 if TYPE_CHECKING:
     from blindpress.codec.models.model import Model
-    from blindpress.codec.stages.stage import Samples
-    from blindpress.owner.images import Picture
+    from blindpress.codec.samples import Samples
+    from blindpress.imagefiles import Picture
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,10 @@ from blindpress.codec.patchwise.coder import Array, rounded
 from blindpress.codec.patchwise.interleaving import deinterleave
 from blindpress.codec.patchwise.patches import Tiling
 from blindpress.codec.patchwise.transform import Mixing, Transform, rounded_at_random
+from blindpress.codec.samples import shape_of
 from blindpress.codec.stages.options import TrainingOptions
-from blindpress.codec.stages.stage import shape_of
 from blindpress.codec.tiles import GLIMPSE_SIDE
+from blindpress.crypto.sealing import Seal, derive
 from blindpress.errors import DamagedError, ModelError, UsageError
 from blindpress.format.container import Index
 from blindpress.format.marks import WHOLE
@@ -28,7 +29,6 @@ from blindpress.format.wire import Buffer, Reader
 from blindpress.owner import original
 from blindpress.owner.preamble import Ending, Preamble
 from blindpress.owner.schemes.scheme import Content, Source
-from blindpress.owner.sealing import Seal, derive
 from blindpress.provider import ciphertext
 from blindpress.provider.ciphertext import MAC_BYTES, STANDS_FOR, Ciphertext, coder_of
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from blindpress.crypto.sealing import Seal
 from blindpress.errors import ImageError
 from blindpress.format import ladder
 from blindpress.format.container import Index
@@ -16,7 +17,6 @@ from blindpress.format.wire import Buffer, Reader
 from blindpress.owner import original
 from blindpress.owner.preamble import Ending, Preamble
 from blindpress.owner.schemes.scheme import Content, Source
-from blindpress.owner.sealing import Seal
 
 if TYPE_CHECKING:
     from blindpress.codec.models.model import Model
@@ -77,13 +77,13 @@ def _open(index: Index, layers: Sequence[Buffer], seal: Seal) -> list[bytes]:
 
 def _repack_jpeg(source: Source, threads: int) -> _Layered | None:
     """A JPEG's own coefficients, if its bytes come back from them."""
-    from blindpress.owner import images
+    from blindpress import imagefiles
 
-    if source.original is None or images.source_format(source.picture.metadata) != "jpeg":
+    if source.original is None or imagefiles.source_format(source.picture.metadata) != "jpeg":
         return None
     from blindpress.codec.jpeg import stream
 
-    known = images.plain_metadata(source.picture.metadata)
+    known = imagefiles.plain_metadata(source.picture.metadata)
     try:
         layouts, coded = stream.encode(source.original, source.picture.samples, known, threads)
     except ImageError:
@@ -92,12 +92,12 @@ def _repack_jpeg(source: Source, threads: int) -> _Layered | None:
 
 
 def _recover_jpeg(index: Index, found: Preamble, coded: bytes, threads: int, glimpse: bool) -> Content:
+    from blindpress import imagefiles
     from blindpress.codec.jpeg import stream
-    from blindpress.owner import images
 
     if not index.whole:
         return Content(found, stream.decode(coded, index.header.shape, threads, glimpse))
-    known = images.plain_metadata(found.metadata)
+    known = imagefiles.plain_metadata(found.metadata)
     return Content(found, original=[stream.rebuild(coded, index.header.shape, known, found.size or 0, threads)])
 
 

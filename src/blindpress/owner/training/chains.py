@@ -6,10 +6,11 @@ from typing import cast
 
 from blindpress.codec.models.builtin import builtin_model
 from blindpress.codec.models.model import Model
+from blindpress.codec.samples import Samples, shape_of
 from blindpress.codec.stages import examples, learn_planes
 from blindpress.codec.stages.chain import stage_named
 from blindpress.codec.stages.options import Learned, Learner, TrainingOptions
-from blindpress.codec.stages.stage import Job, Samples, shape_of
+from blindpress.codec.stages.stage import Job
 from blindpress.errors import UsageError
 from blindpress.format.header import SCHEMES
 from blindpress.owner.schemes import scheme_named

@@ -14,11 +14,11 @@ from typing import Any, BinaryIO, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from blindpress import imagefiles
 from blindpress.codec.jpeg.syntax import repack
-from blindpress.codec.stages.stage import Samples, shape_of
+from blindpress.codec.samples import Samples, shape_of
 from blindpress.errors import Error, ImageError, StoreError
 from blindpress.format.shape import Shape
-from blindpress.owner import images
 from blindpress.owner.encrypt import read_image_file
 
 Image = NDArray[Any] | str | os.PathLike[str]
@@ -34,7 +34,7 @@ class Source:
     """An image that has not been read yet."""
 
     name: str
-    read: Callable[[], images.Picture]
+    read: Callable[[], imagefiles.Picture]
     held: int = 0  # the samples that it keeps in memory
     data: Callable[[], bytes] | None = None  # reads its file, if it has one
     repacked: bool = False  # a JPEG whose own coefficients `sealed` keeps, with no use for a model. `gather` sets it.
@@ -78,7 +78,7 @@ def file_source(name: str, open_file: Callable[[], BinaryIO]) -> Source:
         except OSError as error:
             raise StoreError(f"can't read {name}: {error.strerror}", "check the path") from None
 
-    return Source(name, lambda: images.read(data()), data=data)
+    return Source(name, lambda: imagefiles.read(data()), data=data)
 
 
 def _open(path: Path) -> BinaryIO:
@@ -92,7 +92,7 @@ def sources_of(given: Image | Iterable[Image]) -> Iterator[Source]:
     for number, image in enumerate([given] if alone else given):  # type: ignore[arg-type]
         if not isinstance(image, str | os.PathLike):
             array = np.asarray(image)
-            yield Source(f"image {number}", partial(images.from_array, array), array.size)
+            yield Source(f"image {number}", partial(imagefiles.from_array, array), array.size)
         elif not (root := Path(image)).exists():
             raise StoreError(f"{root} doesn't exist", "check the path")
         else:
@@ -133,8 +133,8 @@ def gather(
     return Corpus(kept, shapes)
 
 
-def _is_repacked(source: Source, picture: images.Picture) -> bool:
-    if source.data is None or images.source_format(picture.metadata) != "jpeg":
+def _is_repacked(source: Source, picture: imagefiles.Picture) -> bool:
+    if source.data is None or imagefiles.source_format(picture.metadata) != "jpeg":
         return False
     try:
         repack.take_apart(source.data(), picture.samples[0, ..., 0].size, b"")

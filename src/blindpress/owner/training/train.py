@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from blindpress.codec.models.model import Model
+from blindpress.codec.samples import Samples
 from blindpress.codec.stages.options import TrainingOptions
-from blindpress.codec.stages.stage import Samples
 from blindpress.errors import Error, UsageError
 from blindpress.format.header import SCHEMES
 from blindpress.owner.training import chains, trial

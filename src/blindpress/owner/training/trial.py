@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.models.model import Model
-from blindpress.codec.stages.stage import Samples
+from blindpress.codec.samples import Samples
+from blindpress.crypto.keys import Key
+from blindpress.crypto.sealing import Readers
 from blindpress.errors import TargetError
 from blindpress.format.container import Index
 from blindpress.format.marks import NO_FLOOR, WHOLE
+from blindpress.imagefiles import Picture
 from blindpress.owner.encrypt import Settings, encrypt_file, protect
-from blindpress.owner.images import Picture
-from blindpress.owner.keys import Key
 from blindpress.owner.preamble import Preamble
 from blindpress.owner.schemes.scheme import Source
-from blindpress.owner.sealing import Readers
 from blindpress.provider.compress import compress
 
 Curve = NDArray[np.float64]  # (points, 2): a rising mark, and the logarithm of the size of the whole file that has it

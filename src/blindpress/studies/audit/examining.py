@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from blindpress import imagefiles
+from blindpress.crypto.keys import Key
+from blindpress.crypto.sealing import Readers
 from blindpress.errors import ImageError
 from blindpress.format.container import split
 from blindpress.format.marks import psnr_of
-from blindpress.owner import images
 from blindpress.owner.encrypt import Settings, encrypt_file
-from blindpress.owner.keys import Key
-from blindpress.owner.sealing import Readers
 from blindpress.parallel import thread_count
 from blindpress.provider.info import facts
 from blindpress.sparse.arrays import Array
@@ -77,8 +77,8 @@ def _result(measure: Measure, case: Case) -> Result:
 
 def _eight_bits(data: bytes) -> Image.Image:
     """The first frame, upright, in grey or RGB."""
-    read = images.read(data)
-    array = images.to_array(read.samples, read.metadata, whole=True)
+    read = imagefiles.read(data)
+    array = imagefiles.to_array(read.samples, read.metadata, whole=True)
     frame = np.atleast_3d(array[0] if len(read.samples) > 1 else array)
     frame = frame[..., :3] if frame.shape[2] >= 3 else frame[..., 0]
     if frame.dtype != np.uint8:

@@ -10,11 +10,11 @@ import numpy as np
 from blindpress.codec.models.model import Model
 from blindpress.codec.patchwise import patches
 from blindpress.codec.patchwise.transform import Transform
-from blindpress.codec.stages.stage import shape_of
+from blindpress.codec.samples import shape_of
+from blindpress.crypto.keys import Key
 from blindpress.format.container import split
 from blindpress.format.header import SCHEMES
 from blindpress.owner.encrypt import encrypt
-from blindpress.owner.keys import Key
 from blindpress.owner.schemes import research
 from blindpress.provider.arrays import embedded_model, read_signals, scrambled_vectors
 from blindpress.sparse.arrays import Array

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from blindpress import imagefiles
 from blindpress.errors import Error, ImageError, MissingError
-from blindpress.owner import images
 from blindpress.sparse.arrays import Array
 
 WHERE = "docs/papers.md says where to get the images, and how to lay them out"
@@ -14,7 +14,7 @@ WHERE = "docs/papers.md says where to get the images, and how to lay them out"
 def read_grey(path: Path, side: int) -> Array:
     """An image that is a whole number of patches of this `side`."""
     try:
-        samples = images.read(path.read_bytes()).samples
+        samples = imagefiles.read(path.read_bytes()).samples
     except OSError as error:
         raise MissingError(f"can't read {path}: {error.strerror}", WHERE) from None
     except Error as error:

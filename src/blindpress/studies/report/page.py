@@ -6,6 +6,7 @@ from importlib.resources import files
 from blindpress import extras
 from blindpress.batch import Place
 from blindpress.errors import UsageError
+from blindpress.jobs.guard import refuse_key_or_model
 from blindpress.studies.report.blocks import Block
 
 
@@ -18,6 +19,8 @@ def prepare(outputs: Sequence[Place], *, overwrite: bool) -> None:
             raise UsageError(f"{place} is a folder", "name a file for the report")
         if found and not overwrite:
             raise place.failure("write", FileExistsError())
+        if found:
+            refuse_key_or_model(place)
     for module in ("jinja2", "matplotlib"):
         extras.require(module, "studies")
 

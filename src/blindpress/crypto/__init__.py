@@ -1,0 +1,1 @@
+"""Keys, key slots and the authenticated encryption of layers. It knows nothing of pictures."""

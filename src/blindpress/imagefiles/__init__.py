@@ -1,0 +1,190 @@
+"""Image files and arrays, to and from the samples that the coder takes and the metadata that is sealed beside them."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from blindpress.codec.samples import Samples
+from blindpress.errors import DamagedImageError, Error, ImageError, LimitError, UsageError
+from blindpress.imagefiles import arrays, convert, formats, memory
+from blindpress.imagefiles.formats import Format, Holds
+from blindpress.imagefiles.frame import Frame
+from blindpress.imagefiles.metadata import chunks, colour_codes, tiff_tags, xmp
+from blindpress.imagefiles.metadata.comparing import is_described_by
+from blindpress.imagefiles.metadata.pages import decode, plain_metadata, source_of
+from blindpress.imagefiles.picture import Picture, assemble, take_apart
+
+__all__ = [
+    "Picture",
+    "extension",
+    "for_screen",
+    "format_named",
+    "format_of",
+    "from_array",
+    "is_described_by",
+    "known_format",
+    "plain_metadata",
+    "read",
+    "source_format",
+    "to_array",
+    "write",
+]
+
+_PNG, _JPEG, _TIFF, _DICOM = (formats.BY_NAME[name] for name in ("png", "jpeg", "tiff", "dicom"))
+_LONGEST_PNG_SIDE = 1_000_000  # libpng's limit
+
+for _library in ("imagecodecs", "tifffile"):  # they log harmless quirks of files, which Python would print
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
+
+def from_array(array: ArrayLike) -> Picture:
+    """The picture in an (H, W) or (H, W, C) array of bools, or of integers whose values fit in 16 bits."""
+    try:
+        return arrays.picture_of(np.asarray(array))
+    except LimitError as error:
+        raise ImageError(str(error), error.hint) from error
+    except UsageError:
+        raise
+    except ValueError as error:
+        raise ImageError(f"this is not an array of samples ({error})") from error
+
+
+def format_of(start: bytes) -> str | None:
+    """The format of a file that starts so, if it is worth loading. 4 kB are enough."""
+    found = formats.recognise(start[:4096])
+    return found.name if found else None
+
+
+def read(data: bytes) -> Picture:
+    """The picture in an image file. `ImageError` says why the file can only be stored whole; MemoryError doesn't."""
+    source = formats.recognise(data[:4096])
+    if source is None:
+        raise ImageError("it is not an image of a kind that blindpress reads")
+    module = source.module
+    try:
+        document = memory.blaming_memory_first(module.read, data)
+        if Holds.COLOUR_CODES in convert.needs(document.frames) and not _fits_png(document.frames):
+            raise ImageError("no format that blindpress writes holds both its frames and its HDR colours")
+        return assemble(document, source.number, source.floor)
+    except LimitError as error:
+        raise ImageError(str(error)) from error
+    except (Error, ImportError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own errors for bad data, and lets Python's through too
+        raise DamagedImageError(f"the image is damaged ({_one_line(error)})") from error
+
+
+def to_array(samples: Samples, metadata: bytes, *, whole: bool) -> NDArray[Any]:
+    """The picture, upright. One that came from an array has that array's shape and dtype."""
+    frames = take_apart(samples, decode(metadata, samples.shape).pages, whole=whole)
+    return arrays.array_of([convert.turned(frame) for frame in frames])
+
+
+def write(
+    samples: Samples,
+    metadata: bytes,
+    *,
+    whole: bool,
+    format: str | None = None,
+    psnr: float | None = None,
+    coded_bytes: int | None = None,
+) -> tuple[bytes, str]:
+    """An image file, and its format's name. With no `format`, a lossless one that holds everything.
+
+    A whole, rebuildable picture is rebuilt. A shrunk DICOM records `psnr` and the ratio that `coded_bytes` gives.
+    """
+    described = decode(metadata, samples.shape)
+    source, target = formats.BY_NUMBER.get(described.source), formats.BY_NAME[known_format(format)] if format else None
+    frames = take_apart(samples, described.pages, whole=whole)
+    if whole and described.rebuildable and source in (_PNG, _TIFF) and target in (None, source):
+        with _writing(source):
+            return source.module.rebuild(frames), source.name
+    frames = [convert.upright(_lifted(frame, source)) for frame in frames]
+    target = target or _lossless_format(frames, source)
+    with _writing(target):
+        frames = convert.fitted(frames, target)
+        if target is _DICOM and not whole:
+            return target.module.write_shrunk(frames, psnr, coded_bytes), target.name
+        return target.module.write(frames), target.name
+
+
+def for_screen(
+    samples: Samples, metadata: bytes, *, whole: bool, side: int, dimensions: tuple[int, ...] | None = None
+) -> bytes:
+    """The first frame as an 8-bit PNG, upright and at most `side` pixels each way. For looking, not for keeping.
+
+    The samples may be a reduced glimpse of a picture that has these `dimensions`.
+    """
+    from blindpress.imagefiles import screen
+
+    _, height, width, _ = dimensions = dimensions or samples.shape
+    described, (_, rows, columns, _) = decode(metadata, dimensions), samples.shape
+    page = described.pages[0]
+    if (rows, columns) != (height, width):
+        page = replace(page, height=-(-page.height * rows // height), width=-(-page.width * columns // width), pins=b"")
+    (frame,) = take_apart(samples[:1], [page], whole=whole)
+    with _writing(_PNG):
+        return screen.png(convert.upright(_lifted(frame, formats.BY_NUMBER.get(described.source))), side)
+
+
+def source_format(metadata: bytes) -> str | None:
+    """The name of the format that was read; None for an array."""
+    source = formats.BY_NUMBER.get(source_of(metadata))
+    return source.name if source else None
+
+
+def format_named(name: str) -> str | None:
+    """A format's name, from that or an extension: "JPG" and ".jpeg" give "jpeg"."""
+    found = formats.BY_NAME.get(name.lower().lstrip("."))
+    return found.name if found else None
+
+
+def extension(format: str) -> str:
+    """The usual one, with its dot."""
+    return formats.BY_NAME[format].extensions[0]
+
+
+def known_format(name: str) -> str:
+    """As `format_named`, for a name that a user gave."""
+    if (known := format_named(str(name))) is None:
+        written = ", ".join(sorted(entry.name for entry in formats.FORMATS if entry.holds))
+        raise UsageError(f"{name!r} is not an image format", f"choose one of {written}")
+    return known
+
+
+def _lifted(frame: Frame, source: Format | None) -> Frame:
+    """`frame`, with tags that are true in any new file. PNG's and TIFF's are kept in their own form until now."""
+    page = tiff_tags.lifted(frame.page) if source is _TIFF else chunks.lifted(frame.page)
+    if source in (_JPEG, _TIFF):  # In other formats, the container names the colours and EXIF's word is ignored.
+        page = colour_codes.with_profile_from_exif(page)
+    return Frame(frame.pixels, replace(page, xmp=xmp.without_pointers(page.xmp)) if page.xmp else page)
+
+
+def _lossless_format(frames: list[Frame], source: Format | None) -> Format:
+    if source in (_TIFF, _DICOM):
+        return source
+    return _PNG if _fits_png(frames) else _TIFF
+
+
+def _fits_png(frames: list[Frame]) -> bool:
+    return convert.needs(frames) in _PNG.holds and max(frames[0].pixels.shape) <= _LONGEST_PNG_SIDE
+
+
+@contextmanager
+def _writing(target: Format) -> Iterator[None]:
+    try:
+        yield
+    except (Error, ImportError, MemoryError):
+        raise
+    except Exception as error:  # a format's own limits, or forged metadata that a library refuses
+        raise Error(f"this can't be written as {target.name} ({_one_line(error)})", "choose another format") from error
+
+
+def _one_line(error: Exception) -> str:
+    """A library's message may quote the file, so it is cut short and made printable."""
+    return "".join(c if c.isprintable() else " " for c in str(error).partition("\n")[0][:200]) or type(error).__name__

@@ -1,0 +1,66 @@
+"""HEIC and HEIF. libheif turns the pictures upright; thumbnails, gain maps and depth maps are not among them."""
+
+import io
+from typing import Any
+
+import numpy as np
+import pillow_heif
+
+from blindpress.imagefiles.frame import Document, Frame, animated, check_size, with_white
+from blindpress.imagefiles.metadata import boxes, colour_codes, exif
+from blindpress.imagefiles.metadata.pages import Alpha
+
+_MOSAICS = (b"grid", b"iovl")  # the types of item that are laid out from others
+_HIDDEN = 1
+
+
+def read(data: bytes) -> Document:
+    images = headers(data)
+    width, height = map(max, zip(*(image.size for image in images), strict=True))
+    check_size(height, width, frames=len(images))
+    return Document([_frame(image) for image in images])
+
+
+def headers(data: bytes) -> list[Any]:
+    """The file's images, not yet decoded; the primary one first."""
+    if any(name == b"moov" for name, _ in boxes.walk(data)):
+        raise animated()
+    images = pillow_heif.open_heif(io.BytesIO(_with_tiles_hidden(data)), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    return sorted(images, key=lambda image: not image.info["primary"])
+
+
+def _with_tiles_hidden(data: bytes) -> bytearray:
+    """Some writers don't flag the tiles of a grid as hidden, and libheif would list each as an image of its own."""
+    changed = bytearray(data)
+    meta = dict(boxes.walk(boxes.inside(changed, b"meta")[4:]))
+    if b"iref" not in meta:
+        return changed
+    listed, references = meta[b"iinf"], meta[b"iref"]
+    items = {}  # each one's entry and type, by its number (ISO/IEC 14496-12, 8.11.6)
+    for _, entry in boxes.walk(listed[8 if listed[0] else 6 :]):
+        end = 8 if entry[0] > 2 else 6
+        items[int.from_bytes(entry[4:end])] = entry, bytes(entry[end + 2 : end + 6])
+    size, primary = 4 if references[0] else 2, int.from_bytes(meta[b"pitm"][4:])
+    for name, links in boxes.walk(references[4:]):
+        if name == b"dimg" and (whole := items.get(int.from_bytes(links[:size]))) and whole[1] in _MOSAICS:
+            tiles = {int.from_bytes(links[at : at + size]) for at in range(size + 2, len(links), size)}
+            for tile in (tiles & items.keys()) - {primary}:
+                items[tile][0][3] |= _HIDDEN
+    return changed
+
+
+def fields_of(image: Any) -> dict[str, Any]:
+    """The fields of a page. In these formats the container says which way is up, and EXIF's word must be ignored."""
+    info = image.info
+    codes = None if info.get("icc_profile") else info.get("nclx_profile")
+    return {
+        "alpha": Alpha.PREMULTIPLIED if image.premultiplied_alpha else None,
+        "icc": info.get("icc_profile"),
+        "exif": exif.upright_exif(exif.without_thumbnail(info.get("exif")), transposed=False),
+        "xmp": exif.upright_xmp(info.get("xmp") or b""),
+    } | (colour_codes.fields_for(codes["color_primaries"], codes["transfer_characteristics"]) if codes else {})
+
+
+def _frame(image: Any) -> Frame:
+    pixels = np.asarray(image)[:, : image.size[0]].copy()  # a view would point into memory that dies with `image`
+    return with_white(pixels, (1 << image.info["bit_depth"]) - 1, **fields_of(image))

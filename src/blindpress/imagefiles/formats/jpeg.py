@@ -1,0 +1,185 @@
+"""JPEG, with the further images that cameras and phones append to one."""
+
+import struct
+from dataclasses import dataclass
+from typing import Any
+
+import imagecodecs
+import numpy as np
+
+from blindpress.codec.jpeg.syntax.markers import FRAMES, LS_FRAME, SCAN, START, Segment, segments
+from blindpress.codec.jpeg.syntax.outline import END_MARKER, Outline, outline_of
+from blindpress.errors import DamagedImageError, ImageError
+from blindpress.imagefiles.frame import Document, Frame, Pixels, check_size, cut_off, with_white
+from blindpress.imagefiles.metadata import chunks, exif, ifd, iptc
+from blindpress.imagefiles.metadata.pages import Alpha, Colour
+
+_APP0, _APP1, _APP2, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
+_HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2, 0xC3}
+_LOSSLESS_FRAMES = {0xC3, LS_FRAME}
+_KNOWN_FRAMES = _HUFFMAN_FRAMES | {0xC9, 0xCA, LS_FRAME}
+_XMP, _ICC, _INDEX, _PHOTOSHOP = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0"
+_AUXILIARY = (b"hdr-gain-map", b"HDRGainMap", b"urn:iso:std:iso:ts:21496", b"AuxiliaryImageType")
+_IMAGE_LIST, _PREVIEW = 0xB002, 1  # the tag, and the class of its entries for "large thumbnails"
+_SEGMENT_BYTES = 65533
+_MOST_FINAL_ZEROS = 64  # More, with no end marker, stand for the part of a file that was never written.
+# Coded data that goes on from anywhere in a scan, even from the end of a restart interval.
+_MORE_DATA = b"".join(bytes([*range(1, 255), 0xFF, restart]) for restart in range(0xD0, 0xD8))
+
+
+@dataclass(frozen=True)
+class _Header:
+    """The segments of one image, as far as its first scan."""
+
+    start: int
+    segments: list[Segment]
+    frame: Segment
+
+    @property
+    def layout(self) -> tuple[int, int, int, int]:
+        """Bits, height, width and channels."""
+        return struct.unpack_from(">BHHB", self.frame.body)
+
+    def contents(self, marker: int, prefix: bytes = b"") -> list[bytes]:
+        return [s.body[len(prefix) :] for s in self.segments if s.marker == marker and s.body.startswith(prefix)]
+
+    def content(self, marker: int, prefix: bytes = b"") -> bytes:
+        return next(iter(self.contents(marker, prefix)), b"")
+
+
+def read(data: bytes) -> Document:
+    first = _header(data, 0)
+    headers = [first, *_further_views(data, first)]
+    if first.layout[3] not in (1, 3, 4) or any(header.frame.marker == LS_FRAME for header in headers):
+        raise ImageError("it is a kind of JPEG that libjpeg doesn't read")
+    outlines = [outline_of(data, header.start) for header in headers]
+    check_size(max(outline.height for outline in outlines), *first.layout[2:], frames=len(headers))
+    return Document([_frame(_pixels(data, o), header) for o, header in zip(outlines, headers, strict=True)])
+
+
+def write(frames: list[Frame]) -> bytes:
+    from blindpress.imagefiles.formats import pillow
+
+    (frame,) = frames
+    extra = b""
+    if frame.page.iptc:
+        content = _PHOTOSHOP + iptc.resource(frame.page.iptc)
+        if len(content) > _SEGMENT_BYTES:
+            raise ValueError("its IPTC data is too long")
+        extra = bytes([0xFF, _APP13]) + (len(content) + 2).to_bytes(2) + content
+    return pillow.saved(frame, "JPEG", quality=95, subsampling=0, extra=extra)
+
+
+def decoded_as_stored(stream: bytes) -> Pixels:
+    """A frame of a DICOM file, in JPEG or JPEG-LS. Its tags name the colours, so none are converted."""
+    header = _header(stream, 0)
+    if header.frame.marker == LS_FRAME:
+        check_size(*header.layout[1:])
+        pixels = imagecodecs.jpegls_decode(stream)
+        planar = header.layout[3] > 1 and header.segments[-1].body[0] == 1  # its scans hold one channel each
+        return np.moveaxis(pixels, 0, 2) if planar and pixels.shape != header.layout[1:] else pixels
+    space = "RGB" if header.layout[3] == 3 else None
+    return _pixels(stream, outline_of(stream), colorspace=space, outcolorspace=space)
+
+
+def is_ycbcr(stream: bytes) -> bool | None:
+    """What a DICOM frame says of its own three components, if anything. Its word counts for more than the tags'."""
+    header = _header(stream, 0)
+    if header.frame.body[6::3].upper() == b"RGB":
+        return False
+    transformed = any(header.content(_APP14, b"Adobe")[6:7]) or header.contents(_APP0, b"JFIF\0")
+    return True if transformed and header.layout[3] == 3 and header.frame.marker not in _LOSSLESS_FRAMES else None
+
+
+def _header(data: bytes, start: int) -> _Header:
+    found = []
+    for segment in segments(data, start):
+        found.append(segment)
+        if segment.marker == SCAN:
+            frames = [segment for segment in found if segment.marker in FRAMES]
+            if len(frames) != 1 or frames[0].marker not in _KNOWN_FRAMES:
+                raise ImageError("it is a kind of JPEG that libjpeg doesn't read")
+            return _Header(start, found, frames[0])
+    raise cut_off()
+
+
+def _further_views(data: bytes, first: _Header) -> list[_Header]:
+    """The other views of a stereo or multi-angle MPO. Previews, gain maps and depth maps are not among them."""
+    views = []
+    for start in _listed_images(first):
+        if data.startswith(START, start):  # editors drop the further images, and leave the list
+            header = _header(data, start)
+            text = b"".join(header.contents(_APP1) + header.contents(_APP2))
+            if header.layout == first.layout and not any(sign in text for sign in _AUXILIARY):
+                views.append(header)
+    return views
+
+
+def _listed_images(first: _Header) -> list[int]:
+    for marker, position, content, _ in first.segments:
+        if marker == _APP2 and content.startswith(_INDEX):
+            directory, order = exif.parsed(content[len(_INDEX) :])
+            entries = directory[_IMAGE_LIST].values.tobytes() if ifd.number(directory, _IMAGE_LIST, -1) >= 0 else b""
+            further = np.frombuffer(entries, order + "u4", len(entries) // 16 * 4).reshape(-1, 4)[1:].tolist()
+            offsets = {offset for kind, _, offset, _ in further if kind >> 16 & 0xFF != _PREVIEW}
+            return sorted(position + len(_INDEX) + offset for offset in offsets)
+    return []
+
+
+def _frame(pixels: Pixels, header: _Header) -> Frame:
+    bits, _, _, channels = header.layout
+    white = (1 << bits) - 1
+    tags = exif.without_thumbnail(header.content(_APP1, exif.PREFIX))
+    frame = with_white(
+        np.subtract(white, pixels, out=pixels) if channels == 4 else pixels,  # JPEG stores inks inverted
+        white,
+        orientation=exif.orientation(tags),
+        icc=b"".join(part[2:] for part in sorted(header.contents(_APP2, _ICC))),
+        exif=tags,
+        xmp=header.content(_APP1, _XMP),
+        iptc=iptc.records(b"".join(header.contents(_APP13, _PHOTOSHOP))),
+        chunks=_resolution(header.content(_APP0, b"JFIF\0")) + _comment(header.content(_COMMENT)),
+    )
+    return frame.changed(colour=Colour.CMYK, alpha=Alpha.NONE) if channels == 4 else frame
+
+
+def check_declared_size(outline: Outline) -> None:
+    """Call this before libjpeg allocates the picture. Huffman codes take at least a bit for each block."""
+    _, _, width, channels = struct.unpack_from(">BHHB", outline.frame.body)
+    check_size(outline.height, width, channels)
+    across, down = zip(*(divmod(factors, 16) for factors in outline.frame.body[7::3]), strict=True)
+    blocks = outline.height * width * int(np.dot(across, down)) // (64 * max(across) * max(down))
+    if outline.frame.marker in _HUFFMAN_FRAMES and 8 * sum(scan.end - scan.start for scan in outline.scans) < blocks:
+        raise _ends_early()
+
+
+def _pixels(data: bytes, outline: Outline, **colours: Any) -> Pixels:
+    """Where a scan runs out, libjpeg silently goes on. If that is what happened, more data changes the picture."""
+    check_declared_size(outline)
+    bits = outline.frame.body[0]
+    image = outline.repaired(data)[outline.start :]
+    pixels = imagecodecs.jpeg8_decode(image, **colours)
+    ends_in_grey = np.all(np.atleast_3d(pixels)[-1, -1] >> bits - 2 == 2) and np.ptp(pixels[-1, -1]) <= 1
+    if ends_in_grey or not outline.has_end_marker:
+        end = outline.scans[-1].end - outline.start
+        if not outline.has_end_marker:
+            end = min(end, len(image[:end].rstrip(b"\0")) + _MOST_FINAL_ZEROS)
+        if not np.array_equal(pixels, imagecodecs.jpeg8_decode(image[:end] + _MORE_DATA + END_MARKER, **colours)):
+            raise _ends_early()
+    return pixels
+
+
+def _ends_early() -> DamagedImageError:
+    return DamagedImageError("the image is cut off: its data ends before its last row")
+
+
+def _resolution(jfif: bytes) -> bytes:
+    """72 dots an inch is what programs write when they know nothing."""
+    unit, across, down = struct.unpack_from(">2xBHH", jfif.ljust(7, b"\0"))
+    scale = {1: 1, 2: 2.54}.get(unit, 0)
+    return b"" if across == down == 72 else chunks.resolution(across * scale, down * scale)
+
+
+def _comment(text: bytes) -> bytes:
+    text = text.replace(b"\0", b"")
+    return chunks.pack([(b"tEXt", b"Comment\0" + text)]) if text else b""

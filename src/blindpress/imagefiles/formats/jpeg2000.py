@@ -1,0 +1,68 @@
+"""JPEG 2000, as a JP2 file or a bare codestream."""
+
+import struct
+
+import imagecodecs
+
+from blindpress.errors import ImageError
+from blindpress.format.wire import Buffer
+from blindpress.imagefiles.frame import Document, Pixels, check_size, cut_off, with_white
+from blindpress.imagefiles.metadata import boxes, exif
+from blindpress.imagefiles.metadata.pages import Alpha, Colour
+
+_CODESTREAM = b"\xff\x4f\xff\x51"
+_XMP = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
+_EXIF = b"JpgTiffExif->JP2"
+_CMYK, _SRGB, _GREY, _SYCC = 12, 16, 17, 18
+_UNNAMED_SPACE = b"\1\0\0" + (0xFFFF).to_bytes(4)  # a colr box's method, precedence, approximation and space
+
+
+def read(data: bytes) -> Document:
+    found = [(b"jp2c", memoryview(data))] if data.startswith(_CODESTREAM) else list(boxes.walk(data))
+    streams = [content for name, content in found if name == b"jp2c"]
+    if not streams:
+        raise cut_off()
+    if len(streams) > 1:
+        raise ImageError("it is a JPEG 2000 file with several codestreams")
+    bits = _bits(streams[0])
+    header = dict(reversed(list(boxes.walk(dict(found).get(b"jp2h", b"")))))
+    colours = bytes(header.get(b"colr", b""))
+    space = int.from_bytes(colours[3:7]) if colours[:1] == b"\1" else _SRGB
+    if space not in (_CMYK, _SRGB, _GREY, _SYCC):
+        raise ImageError("its colours are not grey, RGB or CMYK")
+    if b"pclr" in header:
+        bits = header[b"pclr"][3] % 128 + 1
+    icc = b"" if colours[:1] == b"\1" else colours[3:]
+    extras = {bytes(content[:16]): content[16:] for name, content in found if name == b"uuid"}
+    tags, xmp = exif.without_thumbnail(bytes(extras.get(_EXIF, b""))), bytes(extras.get(_XMP, b""))
+    pixels = _decoded(data)
+    frame = with_white(pixels, (1 << bits) - 1, icc=icc, exif=tags, xmp=xmp, orientation=exif.orientation(tags))
+    if (space == _CMYK or icc[16:20] == b"CMYK") and frame.page.channels >= 4:
+        frame = frame.changed(colour=Colour.CMYK, alpha=Alpha.NONE)
+    return Document([frame])
+
+
+def decoded_as_stored(stream: bytes) -> Pixels:
+    """A frame of a DICOM file."""
+    _bits(stream[max(stream.find(_CODESTREAM), 0) :])
+    return _decoded(stream)
+
+
+def _decoded(data: bytes) -> Pixels:
+    """The samples as they are stored. imagecodecs would take them through the file's profile, so that is hidden."""
+    hidden = bytearray(data)
+    for name, header in () if data.startswith(_CODESTREAM) else boxes.walk(hidden):
+        for kind, colours in boxes.walk(header) if name == b"jp2h" else ():
+            if kind == b"colr" and len(colours) >= 7 and colours[0] != 1:
+                colours[:7] = _UNNAMED_SPACE
+    return imagecodecs.jpeg2k_decode(hidden, planar=False, numthreads=1)
+
+
+def _bits(codestream: Buffer) -> int:
+    """The depth that a codestream declares, if we can carry it."""
+    right, bottom, left, top, channels = struct.unpack_from(">8x4I16xH", codestream)
+    check_size(bottom - top, right - left, channels)
+    depths = set(codestream[42 : 42 + 3 * channels : 3])
+    if len(depths) > 1 or (bits := depths.pop() % 128 + 1) > 16:
+        raise ImageError("its channels differ in depth, or have more than 16 bits")
+    return bits

@@ -1,0 +1,31 @@
+"""Whether sealed metadata describes a picture. Its bytes depend on the zlib, lcms and pydicom that wrote them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from blindpress.imagefiles.metadata import colour_codes
+from blindpress.imagefiles.metadata.pages import Page, decode
+from blindpress.imagefiles.picture import Picture, take_apart
+
+
+def is_described_by(picture: Picture, metadata: bytes) -> bool:
+    if metadata == picture.metadata:
+        return True
+    own, other = (decode(data, picture.samples.shape) for data in (picture.metadata, metadata))
+    if own.source != other.source or not all(map(_mean_the_same, own.pages, other.pages)):
+        return False
+    # A range and pins only put a lossy picture right. They are true if they leave the exact one as it is.
+    exact, settled = (take_apart(picture.samples, other.pages, whole=whole) for whole in (True, False))
+    return all(np.array_equal(one.pixels, two.pixels) for one, two in zip(exact, settled, strict=True))
+
+
+def _mean_the_same(own: Page, other: Page) -> bool:
+    other = replace(other, low=own.low, high=own.high, pins=own.pins)
+    if own.icc != other.icc and colour_codes.is_made_like(own.icc, other.icc):
+        other = replace(other, icc=own.icc)
+    if own.dicom != other.dicom and own.dicom and other.dicom:
+        from blindpress.imagefiles.formats.dicom_writer import tags_in
+
+        return tags_in(own.dicom) == tags_in(other.dicom) and own == replace(other, dicom=own.dicom)
+    return own == other

@@ -1,0 +1,145 @@
+"""`compress` on stored files: each to a target, or all to one total."""
+
+import io
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import BinaryIO, NamedTuple
+
+from blindpress.atomic import FileChangedError
+from blindpress.batch.indexes import first_layers, index_at, same_bytes, span
+from blindpress.batch.place import OpenFile, Overwrite, Place
+from blindpress.errors import Error, StoreError, TargetError
+from blindpress.format.container import Index
+from blindpress.format.header import MAGIC
+from blindpress.format.marks import WHOLE
+from blindpress.jobs.guard import refuse_key_or_model
+from blindpress.jobs.planning import Outcome, Task
+from blindpress.memory import reserve
+from blindpress.provider.budget import Choices, share_out
+from blindpress.provider.compress import shrink
+from blindpress.provider.info import bytes_to_code
+from blindpress.provider.target import Target
+
+
+class Change(NamedTuple):
+    """An image's mark before and after: the value of an outcome."""
+
+    before: int
+    after: int
+    retained: bool = False  # whether the store keeps the bytes that were replaced
+
+
+@dataclass(frozen=True)
+class Shrink:
+    """The work on one file. It holds no key. A task whose destination is its source is done in place."""
+
+    target: Target | None  # None: each task's detail is its size in bytes
+    several: bool = (
+        False  # If so, a file that fails is still written as best it can be, and a rerun skips what is done.
+    )
+    overwrite: bool = False
+    dry_run: bool = False
+    model: bytes | None = None  # the provider's, for scrambled files that embed none
+    version: str | None = None  # if given, a source that has another is refused
+
+    def __call__(self, task: Task, threads: int) -> Outcome:
+        with task.source.open() as source:
+            if self.version not in (None, source.stat.version):
+                raise task.source.failure("read", FileChangedError())
+            try:
+                before = Index.of(source)
+            except Error as error:
+                if not (self.several and _is_ours(task.source, error)):
+                    raise
+                size = source.stat.size
+                outcome = self._store(task, source, partial(span, source, 0, size), size, changed=False)
+                return replace(outcome, error=error.with_traceback(None))
+            file, index, count, miss = self._choose(task, source, before, threads)
+            if miss and not self.several:
+                raise miss
+            size = index.size_with(count)
+            changed = file is not source or size != before.size
+            outcome = self._store(task, source, partial(first_layers, file, index, count), size, changed)
+        retained = changed and task.destination == task.source and source.stat.retained
+        change = Change(before.marks[-1], index.marks[count - 1], retained) if before.header.shape.pixels else None
+        return replace(outcome, error=miss, value=change)
+
+    def _choose(
+        self, task: Task, file: BinaryIO, index: Index, threads: int
+    ) -> tuple[BinaryIO, Index, int, Error | None]:
+        """The file to take layers from, its index, how many to take, and why that misses the target if it does."""
+        target = self.target or Target(max_bytes=task.detail)
+        if index.header.holds_model or (self.several and not target.applies_to(index)):
+            return file, index, 1, None
+        if not index.needs_coding:
+            return file, index, *target.nearest(index)
+        threads = reserve(bytes_to_code(index), threads)
+        file.seek(0)
+        blob = file.read()
+        miss: Error | None = None
+        try:
+            shrunk = shrink(blob, target, self.model, threads)
+        except Error as error:
+            shrunk = (error.nearest if isinstance(error, TargetError) else None) or blob
+            miss = type(error)(str(error), error.hint)
+        if shrunk != blob:
+            file, index = io.BytesIO(shrunk), Index.parse(shrunk)
+        return file, index, len(index.marks), miss
+
+    def _store(
+        self, task: Task, source: OpenFile, pieces: Callable[[], Iterator[bytes]], size: int, changed: bool
+    ) -> Outcome:
+        destination, in_place = task.destination, task.destination == task.source
+        overwrite: Overwrite = False
+        if in_place and not changed:
+            return Outcome(task, size, skipped=True)
+        if in_place:
+            destination, overwrite = destination.resolved(), source.stat.version  # A link stays a link.
+        elif found := destination.stat():
+            again = self.several or self.overwrite
+            if again and found.size == size and not found.folder and _holds(destination, pieces()):
+                return Outcome(task, size, skipped=True)
+            if not self.overwrite:
+                raise destination.failure("write", FileExistsError())
+            overwrite = refuse_key_or_model(destination)
+        if not self.dry_run:
+            with destination.create(overwrite=overwrite, size=size) as out:
+                out.writelines(pieces())
+        return Outcome(task, size)
+
+
+def _is_ours(source: Place, error: Error) -> bool:
+    """A damaged file is carried along, as its owner may salvage it. Any other may be plaintext, and is not spread."""
+    return not isinstance(error, StoreError) and source.read(0, len(MAGIC)) == MAGIC
+
+
+def _holds(place: Place, pieces: Iterable[bytes]) -> bool:
+    with place.open() as file:
+        return same_bytes(pieces, file)
+
+
+def weigh(task: Task, threads: int, model: bytes | None = None) -> Outcome:
+    """The value is the file's `Choices`. Only an uncoded file is read past its index."""
+    try:
+        index = index_at(task.source, task.size)
+    except Error as error:
+        if not _is_ours(task.source, error):
+            raise
+        return Outcome(task, error=error.with_traceback(None), value=Choices.fixed(task.size))
+    choices = Choices.of(index)
+    if index.needs_coding and index.header.floor != WHOLE:
+        threads = reserve(bytes_to_code(index), threads)
+        try:
+            coded = shrink(task.source.read(), Target(max_bytes=index.size - 1), model, threads)
+            choices = Choices.of(Index.parse(coded)).before_coding(index.size, index.header.floor)
+        except TargetError:  # Coding can't reach the floor, or can't make it smaller.
+            pass
+    return Outcome(task, value=choices)
+
+
+def fit_total(weighed: list[Outcome], total: int) -> list[Task]:
+    """The tasks that shrink these files to `total`. Each has its size as its detail."""
+    counted = sorted((outcome for outcome in weighed if outcome.value), key=lambda outcome: outcome.task.source.address)
+    taken = share_out([outcome.value for outcome in counted], total)
+    return [replace(each.task, detail=each.value.sizes[n]) for each, n in zip(counted, taken, strict=True)]
