@@ -8,6 +8,7 @@ import blindpress
 from blindpress.codec.jpeg.syntax import repack
 from blindpress.crypto.sealing import Readers
 from blindpress.owner.encrypt import Settings, encrypt_file
+from blindpress.owner.preamble import Preamble
 from fuzz import Parts, must_work
 from fuzz.mutating import choices_for, mutated
 from tests.image_files import XMP, camera_tags
@@ -42,6 +43,6 @@ def check(parts: Parts) -> None:
     data, rng = parts["jpeg"], choices_for(parts)
     images, _ = repack.take_apart(data, 1 << 20, b"")
     if rng.random() < 0.2 and images[0].layout.frame.pixels < 1 << 16:
-        blob = b"".join(encrypt_file(io.BytesIO(data), Settings(Readers(KEY)), time=0)[0])
+        blob = b"".join(encrypt_file(io.BytesIO(data), Settings(Readers(KEY)), Preamble(time=0))[0])
         with must_work():
             assert blindpress.decrypt_file(blob, KEY, threads=1) == data

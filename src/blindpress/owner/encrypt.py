@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
@@ -67,7 +67,7 @@ def encrypt(
     try:
         with checked_path(image).open("rb") as file:
             time = os.fstat(file.fileno()).st_mtime_ns
-            pieces, whole_because = encrypt_file(file, settings, time, threads=thread_count(threads))
+            pieces, whole_because = encrypt_file(file, settings, Preamble(time=time), threads=thread_count(threads))
             if isinstance(whole_because, DamagedImageError):
                 raise whole_because
             return b"".join(pieces)
@@ -76,17 +76,20 @@ def encrypt(
 
 
 def encrypt_file(
-    file: BinaryIO, settings: Settings, time: int, name: bytes = b"", threads: int = 1
+    file: BinaryIO, settings: Settings, label: Preamble, threads: int = 1
 ) -> tuple[Iterable[bytes], ImageError | LimitError | None]:
-    """The encrypted file in pieces, read while `file` is open; and, if it is stored whole, the reason."""
+    """The encrypted file in pieces, read while `file` is open; and, if it is stored whole, the reason.
+
+    The `label` has the time, name and identity that it is to seal.
+    """
     try:
         data = read_image_file(file)
         picture = imagefiles.read(data)
-        preamble = Preamble(metadata=picture.metadata, size=len(data), time=time, name=name)
+        preamble = replace(label, metadata=picture.metadata, size=len(data))
         source = Source(picture, preamble, data, settings.keep_bytes or not picture.rebuildable, settings.embed_model)
         return [protect(source, settings, threads)], None
     except (ImageError, LimitError) as reason:
-        return stored.store(file, Preamble(time=time, name=name), settings.readers), reason.with_traceback(None)
+        return stored.store(file, label, settings.readers), reason.with_traceback(None)
 
 
 def read_image_file(file: BinaryIO) -> bytes:

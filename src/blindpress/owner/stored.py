@@ -10,11 +10,12 @@ from blindpress.crypto.sealing import SEGMENT_BYTES, STORED_SEGMENT_BYTES, Reade
 from blindpress.errors import DamagedError, Error
 from blindpress.format.container import Index
 from blindpress.format.header import Header
+from blindpress.format.ladder import TAG_BYTES
 from blindpress.format.marks import WHOLE
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Buffer, Reader
 from blindpress.owner import original
-from blindpress.owner.preamble import Ending, Preamble
+from blindpress.owner.preamble import Ending, Preamble, Relabel, relabelled
 from blindpress.owner.schemes.scheme import Content
 
 
@@ -45,10 +46,12 @@ def recover(file: BinaryIO, index: Index, seal: Seal) -> Content:
     return Content(preamble, original=original.unpack(preamble, chain([reader.rest()], segments)))
 
 
-def reseal(file: BinaryIO, index: Index, old: Seal, readers: Readers) -> Iterator[bytes]:
-    header, new = new_seal(index.header, readers)
-    yield replace(index, header=header).to_bytes()
-    yield from new.seal_segments(_open(file, index, old), 0, WHOLE)
+def reseal(file: BinaryIO, index: Index, old: Seal, readers: Readers, relabel: Relabel) -> Iterator[bytes]:
+    (header, new), segments = new_seal(index.header, readers), _open(file, index, old)
+    start = relabelled(first := next(segments), relabel)
+    length = index.lengths[0] - TAG_BYTES * -(-index.lengths[0] // STORED_SEGMENT_BYTES) + len(start) - len(first)
+    yield replace(index, header=header, lengths=(sealed_length(length),)).to_bytes()
+    yield from new.seal_segments(_segments(chain([start], segments), length), 0, WHOLE)
 
 
 def _open(file: BinaryIO, index: Index, seal: Seal) -> Iterator[bytes]:

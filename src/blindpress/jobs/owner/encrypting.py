@@ -49,7 +49,7 @@ class Encrypting:
 
     def _encrypt(self, task: Task, file: OpenFile, threads: int) -> tuple[Iterable[bytes], Error | None]:
         threads = reserve(need := bytes_to_encrypt(file, file.stat.size), threads)
-        made = encrypt_file(file, self.settings, file.stat.modified_ns, _sealed_name(task), threads)
+        made = encrypt_file(file, self.settings, Preamble(time=file.stat.modified_ns, name=_sealed_name(task)), threads)
         reserve(min(need, file.stat.size))  # The picture is gone, and a slow upload should hold no other task up.
         return made
 

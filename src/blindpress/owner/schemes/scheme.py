@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 from blindpress.crypto.sealing import Seal
 from blindpress.format.container import Index
 from blindpress.format.wire import Buffer
-from blindpress.owner.preamble import Preamble
+from blindpress.owner.preamble import Preamble, Relabel
 
 if TYPE_CHECKING:
     from blindpress.codec.models.model import Model
@@ -58,5 +58,5 @@ class Scheme(Protocol):
     def preamble(self, index: Index, first_layer: Buffer, seal: Seal) -> Preamble:
         """Without decoding anything."""
 
-    def reseal(self, index: Index, layers: Sequence[Buffer], old: Seal, new: Seal) -> list[Buffer]:
+    def reseal(self, index: Index, layers: Sequence[Buffer], old: Seal, new: Seal, relabel: Relabel) -> list[Buffer]:
         """The same layers for other readers."""

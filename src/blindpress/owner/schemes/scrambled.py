@@ -27,7 +27,7 @@ from blindpress.format.marks import WHOLE
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Buffer, Reader
 from blindpress.owner import original
-from blindpress.owner.preamble import Ending, Preamble
+from blindpress.owner.preamble import Ending, Preamble, Relabel
 from blindpress.owner.schemes.scheme import Content, Source
 from blindpress.provider import ciphertext
 from blindpress.provider.ciphertext import MAC_BYTES, STANDS_FOR, Ciphertext, coder_of
@@ -124,9 +124,9 @@ class Scrambled:
     def preamble(self, index: Index, first_layer: Buffer, seal: Seal) -> Preamble:
         return unseal(index, first_layer, seal).preamble
 
-    def reseal(self, index: Index, layers: Sequence[Buffer], old: Seal, new: Seal) -> list[Buffer]:
-        _, contents = _open(index, layers, old)
-        sealed = new.seal(old.open(ciphertext.sealed_part(layers[0]), 0, 0), 0, 0)
+    def reseal(self, index: Index, layers: Sequence[Buffer], old: Seal, new: Seal, relabel: Relabel) -> list[Buffer]:
+        (seed, colours, preamble), contents = _open(index, layers, old)
+        sealed = new.seal(seed + colours + relabel(preamble).to_bytes(), 0, 0)
         return [*ciphertext.join_layers(sealed, contents, index.marks)]
 
     def learn(self, options: TrainingOptions) -> Model:

@@ -15,7 +15,7 @@ from blindpress.format.container import Index
 from blindpress.format.marks import WHOLE, marks_for
 from blindpress.format.wire import Buffer, Reader
 from blindpress.owner import original
-from blindpress.owner.preamble import Ending, Preamble
+from blindpress.owner.preamble import Ending, Preamble, Relabel, relabelled
 from blindpress.owner.schemes.scheme import Content, Source
 
 if TYPE_CHECKING:
@@ -67,8 +67,10 @@ def preamble(index: Index, first_layer: Buffer, seal: Seal) -> Preamble:
     return Preamble.read(Reader(seal.open(first_layer, 0, index.marks[0])))
 
 
-def reseal(index: Index, layers: Sequence[Buffer], old: Seal, new: Seal) -> list[Buffer]:
-    return [new.seal(content, layer, index.marks[layer]) for layer, content in enumerate(_open(index, layers, old))]
+def reseal(index: Index, layers: Sequence[Buffer], old: Seal, new: Seal, relabel: Relabel) -> list[Buffer]:
+    first, *later = _open(index, layers, old)
+    contents = [relabelled(first, relabel), *later]
+    return [new.seal(content, layer, index.marks[layer]) for layer, content in enumerate(contents)]
 
 
 def _open(index: Index, layers: Sequence[Buffer], seal: Seal) -> list[bytes]:

@@ -34,7 +34,7 @@ def curve_of(samples: Samples, peak: float, data: bytes | None, model: Model | N
     if data is None:
         blob = protect(Source(Picture(samples, b"", peak, True, NO_FLOOR), Preamble()), settings, threads)
     else:
-        blob = b"".join(encrypt_file(io.BytesIO(data), settings, time.time_ns(), threads=threads)[0])
+        blob = b"".join(encrypt_file(io.BytesIO(data), settings, Preamble(time=time.time_ns()), threads=threads)[0])
     if model is not None:
         try:
             most = max(samples[..., 0].size * TOP_BPP // 8, _LEAST_TOP_BYTES)

@@ -15,6 +15,7 @@ from blindpress.errors import ImageError
 from blindpress.format.container import split
 from blindpress.format.marks import psnr_of
 from blindpress.owner.encrypt import Settings, encrypt_file
+from blindpress.owner.preamble import Preamble
 from blindpress.parallel import thread_count
 from blindpress.provider.info import facts
 from blindpress.sparse.arrays import Array
@@ -102,5 +103,7 @@ def _fitted(image: Image.Image) -> Array:
 def _public(data: bytes, threads: int | None) -> dict[str, Any]:
     """From the file itself, at its own size and with its metadata."""
     settings = Settings(Readers.of(Key.generate(), ()))
-    index = split(b"".join(encrypt_file(io.BytesIO(data), settings, 0, threads=thread_count(threads))[0]))[0]
+    index = split(
+        b"".join(encrypt_file(io.BytesIO(data), settings, Preamble(time=0), threads=thread_count(threads))[0])
+    )[0]
     return facts(index) | {"layer_bytes": index.lengths, "layer_psnr": list(map(psnr_of, index.marks))}
