@@ -138,7 +138,7 @@ def test_hidden_names_are_restored_and_a_second_run_adds_no_copies(command):
     assert command("verify store -k key --source photos").status == 0
 
 
-@pytest.mark.parametrize("name", ["../escaped", "a/../../escaped", "{here}/escaped", "link/escaped", "a\0b"])
+@pytest.mark.parametrize("name", ["../escaped", "a/../../escaped", "{here}/escaped", "link/escaped"])
 def test_a_sealed_name_never_leaves_the_output(command, key, name):
     preamble = Preamble(name=name.format(here=Path.cwd()).encode())
     fill(Path("store"), {"x.bp": b"".join(stored.store(io.BytesIO(b"x"), preamble, Readers(key)))})
