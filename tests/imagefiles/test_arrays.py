@@ -4,7 +4,7 @@ from image_files import noise, roughened
 from pictures import psnr
 
 from blindpress import imagefiles
-from blindpress.errors import ImageError
+from blindpress.errors import ImageError, UsageError
 
 
 def back(picture, samples=None):
@@ -12,7 +12,21 @@ def back(picture, samples=None):
     return imagefiles.to_array(picture.samples if whole else samples, picture.metadata, whole=whole)
 
 
-@pytest.mark.parametrize("shape", [(5, 7), (5, 7, 1), (5, 7, 2), (1, 1, 3), (5, 7, 4), (2, 3, 16)])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (5, 7),
+        (5, 7, 1),
+        (5, 7, 2),
+        (1, 1, 3),
+        (5, 7, 4),
+        (2, 3, 16),
+        (3, 5, 7, 1),
+        (1, 5, 7, 1),
+        (1, 5, 7, 3),
+        (2, 5, 7, 4),
+    ],
+)
 @pytest.mark.parametrize("dtype", ["?", "u1", "i1", "<u2", ">u2", "<i2", ">i2", "u4", ">i4", "i8", "u8"])
 def test_an_array_comes_back_with_its_shape_and_dtype(shape, dtype):
     array = (noise(*shape, dtype=np.int16) if "i" in dtype else noise(*shape, dtype=np.uint16)).astype(dtype)
@@ -23,7 +37,7 @@ def test_an_array_comes_back_with_its_shape_and_dtype(shape, dtype):
     assert back(picture, roughened(picture.samples)).shape == shape
 
 
-@pytest.mark.parametrize("shape", [(5, 7), (5, 7, 3)])
+@pytest.mark.parametrize("shape", [(5, 7), (5, 7, 3), (4, 5, 7, 3)])
 def test_a_plain_array_is_not_copied_and_has_no_metadata(shape):
     array = noise(*shape)
     picture = imagefiles.from_array(array)
@@ -41,9 +55,8 @@ def test_strided_and_read_only_arrays_are_read_and_left_unchanged():
     [
         np.zeros((4, 4)),
         np.zeros(4, np.uint8),
-        np.zeros((2, 2, 2, 2), np.uint8),
+        np.zeros((2, 2, 2, 2, 2), np.uint8),
         np.zeros((0, 4), np.uint8),
-        np.zeros((2, 2, 17), np.uint8),
         np.array([[0, 65536]]),
         np.array([[-1, 40000]]),
         np.broadcast_to(np.uint8(0), (30_000, 30_000)),
@@ -80,3 +93,10 @@ def test_a_speckled_alpha_costs_little_and_its_areas_are_still_kept():
     assert len(picture.metadata) < 400 * 400 // 16
     assert (shrunk[:100, :, 3] == 0).all() and (shrunk[300:, :, 3] == 255).all()
     assert (np.abs(shrunk.astype(int) - array) <= np.abs(rough[0].astype(int) - array)).all()
+
+
+@pytest.mark.parametrize(("shape", "hint"), [((24, 512, 512), "array[..., None]"), ((2, 3, 40, 40), "np.moveaxis")])
+def test_an_array_with_too_many_channels_is_refused_with_a_hint(shape, hint):
+    with pytest.raises(UsageError, match=f"{shape[-1]} channels") as refusal:
+        imagefiles.from_array(np.zeros(shape, np.uint16))
+    assert hint in refusal.value.hint

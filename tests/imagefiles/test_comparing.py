@@ -75,9 +75,9 @@ def test_dicom_tags_are_compared_by_their_values():
     assert not imagefiles.is_described_by(picture, described(picture, dicom=stored.replace(b"Doe", b"Roe")))
 
 
-def test_pins_that_would_change_the_picture_do_not_match():
+def test_masks_that_would_change_the_picture_do_not_match():
     picture = imagefiles.read(png(RGBA))
-    assert not imagefiles.is_described_by(picture, described(picture, pins=exact_values.find(RGBA[::-1], 3, [0])))
+    assert not imagefiles.is_described_by(picture, described(picture, masks=exact_values.find(RGBA[::-1], 3, [0])))
 
 
 def test_a_copy_that_was_marked_with_the_full_range_as_peak_matches(store, command, monkeypatch):

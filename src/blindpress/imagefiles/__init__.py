@@ -13,14 +13,17 @@ from blindpress.codec.samples import Samples
 from blindpress.errors import DamagedImageError, Error, ImageError, LimitError, UsageError
 from blindpress.imagefiles import arrays, convert, formats, memory
 from blindpress.imagefiles.formats import Format, Holds
-from blindpress.imagefiles.frame import Frame
+from blindpress.imagefiles.frame import ImageFrame
 from blindpress.imagefiles.metadata import chunks, colour_codes, tiff_tags, xmp
 from blindpress.imagefiles.metadata.comparing import is_described_by
-from blindpress.imagefiles.metadata.pages import decode, plain_metadata, source_of
+from blindpress.imagefiles.metadata.pages import plain_metadata, source_of
 from blindpress.imagefiles.picture import Picture, assemble, take_apart
+from blindpress.imagefiles.rendition import Rendition, checked_fit, rendition_of
 
 __all__ = [
     "Picture",
+    "Rendition",
+    "checked_fit",
     "extension",
     "for_screen",
     "format_named",
@@ -30,6 +33,7 @@ __all__ = [
     "known_format",
     "plain_metadata",
     "read",
+    "rendition_of",
     "source_format",
     "to_array",
     "write",
@@ -43,7 +47,10 @@ for _library in ("imagecodecs", "tifffile"):  # they log harmless quirks of file
 
 
 def from_array(array: ArrayLike) -> Picture:
-    """The picture in an (H, W) or (H, W, C) array of bools, or of integers whose values fit in 16 bits."""
+    """The picture in an (H, W), (H, W, C) or (frames, H, W, C) array of bools, or of integers that fit in 16 bits.
+
+    ImageError says why the array can only be stored whole. Too many channels are a UsageError: its axes are in doubt.
+    """
     try:
         return arrays.picture_of(np.asarray(array))
     except LimitError as error:
@@ -79,10 +86,13 @@ def read(data: bytes) -> Picture:
         raise DamagedImageError(f"the image is damaged ({_one_line(error)})") from error
 
 
-def to_array(samples: Samples, metadata: bytes, *, whole: bool) -> NDArray[Any]:
-    """The picture, upright. One that came from an array has that array's shape and dtype."""
-    frames = take_apart(samples, decode(metadata, samples.shape).pages, whole=whole)
-    return arrays.array_of([convert.turned(frame) for frame in frames])
+def to_array(samples: Samples, metadata: bytes, *, whole: bool, rendition: Rendition | None = None) -> NDArray[Any]:
+    """The picture, upright. One that came from an array has that array's shape and dtype.
+
+    With a `rendition`, from `rendition_of`, the samples may be just those that it asks for, and reduced.
+    """
+    rendition = (rendition or rendition_of(metadata, samples.shape)).for_samples(samples)
+    return arrays.array_of(rendition, samples, whole=whole)
 
 
 def write(
@@ -93,19 +103,23 @@ def write(
     format: str | None = None,
     psnr: float | None = None,
     coded_bytes: int | None = None,
+    rendition: Rendition | None = None,
 ) -> tuple[bytes, str]:
     """An image file, and its format's name. With no `format`, a lossless one that holds everything.
 
     A whole, rebuildable picture is rebuilt. A shrunk DICOM records `psnr` and the ratio that `coded_bytes` gives.
+    A `rendition` may have a `fit`, but no frames or region; the samples may then be reduced.
     """
-    described = decode(metadata, samples.shape)
+    rendition = (rendition or rendition_of(metadata, samples.shape)).for_samples(samples)
+    described = rendition.described
     source, target = formats.BY_NUMBER.get(described.source), formats.BY_NAME[known_format(format)] if format else None
-    frames = take_apart(samples, described.pages, whole=whole)
-    if whole and described.rebuildable and source in (_PNG, _TIFF) and target in (None, source):
+    if whole and not rendition.fit and described.rebuildable and source in (_PNG, _TIFF) and target in (None, source):
         with _writing(source):
-            return source.module.rebuild(frames), source.name
-    frames = [convert.upright(_lifted(frame, source)) for frame in frames]
-    target = target or _lossless_format(frames, source)
+            return source.module.rebuild(take_apart(samples, described.pages)), source.name
+    if rendition.fit and target is _DICOM:
+        raise Error("a DICOM file can't be resized, since its tags measure it in pixels", "choose png or tiff")
+    frames = _upright_frames(rendition, samples, whole)
+    target = target or _lossless_format(frames, None if rendition.fit and source is _DICOM else source)
     with _writing(target):
         frames = convert.fitted(frames, target)
         if target is _DICOM and not whole:
@@ -114,22 +128,24 @@ def write(
 
 
 def for_screen(
-    samples: Samples, metadata: bytes, *, whole: bool, side: int, dimensions: tuple[int, ...] | None = None
+    samples: Samples,
+    metadata: bytes,
+    *,
+    whole: bool,
+    side: int | None = None,
+    dimensions: tuple[int, ...] | None = None,
+    frame: int = 0,
 ) -> bytes:
-    """The first frame as an 8-bit PNG, upright and at most `side` pixels each way. For looking, not for keeping.
+    """One frame as an 8-bit PNG, upright and at most `side` pixels each way. For looking, not for keeping.
 
-    The samples may be a reduced glimpse of a picture that has these `dimensions`.
+    The samples may be reduced from a block of these `dimensions`, and may be those of that frame alone.
     """
     from blindpress.imagefiles import screen
 
-    _, height, width, _ = dimensions = dimensions or samples.shape
-    described, (_, rows, columns, _) = decode(metadata, dimensions), samples.shape
-    page = described.pages[0]
-    if (rows, columns) != (height, width):
-        page = replace(page, height=-(-page.height * rows // height), width=-(-page.width * columns // width), pins=b"")
-    (frame,) = take_apart(samples[:1], [page], whole=whole)
+    rendition = rendition_of(metadata, dimensions or samples.shape, frames=frame).of_one_page(side)
+    (drawn,) = _upright_frames(rendition.for_samples(samples, enlarge=False), samples, whole)
     with _writing(_PNG):
-        return screen.png(convert.upright(_lifted(frame, formats.BY_NUMBER.get(described.source))), side)
+        return screen.png(drawn)
 
 
 def source_format(metadata: bytes) -> str | None:
@@ -157,21 +173,31 @@ def known_format(name: str) -> str:
     return known
 
 
-def _lifted(frame: Frame, source: Format | None) -> Frame:
+def _upright_frames(rendition: Rendition, samples: Samples, whole: bool) -> list[ImageFrame]:
+    source, drawn = (
+        formats.BY_NUMBER.get(rendition.described.source),
+        zip(rendition.draw(samples, whole=whole), rendition.order, strict=True),
+    )
+    return [
+        convert.upright(rendition.with_true_sizes(_lifted(frame, source), number)) for frame, number in drawn if frame
+    ]
+
+
+def _lifted(frame: ImageFrame, source: Format | None) -> ImageFrame:
     """`frame`, with tags that are true in any new file. PNG's and TIFF's are kept in their own form until now."""
     page = tiff_tags.lifted(frame.page) if source is _TIFF else chunks.lifted(frame.page)
     if source in (_JPEG, _TIFF):  # In other formats, the container names the colours and EXIF's word is ignored.
         page = colour_codes.with_profile_from_exif(page)
-    return Frame(frame.pixels, replace(page, xmp=xmp.without_pointers(page.xmp)) if page.xmp else page)
+    return ImageFrame(frame.pixels, replace(page, xmp=xmp.without_pointers(page.xmp)) if page.xmp else page)
 
 
-def _lossless_format(frames: list[Frame], source: Format | None) -> Format:
+def _lossless_format(frames: list[ImageFrame], source: Format | None) -> Format:
     if source in (_TIFF, _DICOM):
         return source
     return _PNG if _fits_png(frames) else _TIFF
 
 
-def _fits_png(frames: list[Frame]) -> bool:
+def _fits_png(frames: list[ImageFrame]) -> bool:
     return convert.needs(frames) in _PNG.holds and max(frames[0].pixels.shape) <= _LONGEST_PNG_SIDE
 
 

@@ -1,47 +1,79 @@
 """NumPy arrays as pictures."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.errors import ImageError
-from blindpress.imagefiles.frame import Document, Frame, check_size
+from blindpress.codec.samples import Samples
+from blindpress.errors import ImageError, UsageError
+from blindpress.format import limits
+from blindpress.imagefiles import convert
+from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size
 from blindpress.imagefiles.metadata.pages import Page, malformed
-from blindpress.imagefiles.picture import Picture, assemble
+from blindpress.imagefiles.picture import Picture, assemble, own_channels
+from blindpress.imagefiles.rendition import Rendition
 
 _DTYPE = re.compile(rb"\|b1|\|[iu]1|[<>][iu][248]")
 _NARROW = (np.uint8, np.int8, np.uint16, np.int16)
 
 
 def picture_of(array: NDArray[Any]) -> Picture:
-    if array.ndim not in (2, 3):
-        raise ImageError(f"an image has the shape (H, W) or (H, W, C), not {array.shape}")
-    check_size(*array.shape)
-    pixels = _narrowed(array)
-    dtype = b"" if array.dtype == pixels.dtype else array.dtype.str.encode()
-    frame = Frame.of(pixels, dtype=dtype, channel_axis=int(array.shape[2:] == (1,)))
-    picture = assemble(Document([frame], rebuildable=True), source=0)
+    if array.ndim not in (2, 3, 4):
+        raise ImageError(f"an image has the shape (H, W), (H, W, C) or (frames, H, W, C), not {array.shape}")
+    stack = array if array.ndim == 4 else np.atleast_3d(array)[None]
+    if array.dtype.kind in "biu" and stack.shape[3] > limits.CHANNELS:
+        raise _too_many_channels(array.shape)
+    count, height, width, channels = stack.shape
+    check_size(height, width, channels, count)
+    block = _narrowed(stack)
+    page = ImageFrame.of(
+        block[0],
+        dtype=b"" if array.dtype == block.dtype else array.dtype.str.encode(),
+        channel_axis=int(array.ndim > 2 and array.shape[-1] == 1),
+        frame_axis=int(array.ndim == 4 and len(array) == 1),
+    ).page
+    picture = assemble(Document([ImageFrame(pixels, page) for pixels in block], True, block=block), source=0)
     # An error of half the range flips a bool, and then counts as one of the whole range.
     return replace(picture, peak=picture.peak / 2) if array.dtype == bool else picture
 
 
-def array_of(frames: list[Frame]) -> NDArray[Any]:
-    """(H, W) or (H, W, C), after an axis of frames if there are several. Smaller pages are padded with zeros."""
-    stack = frames[0].pixels[None]
-    if len(frames) > 1:
-        height, width, channels = map(max, zip(*(frame.pixels.shape for frame in frames), strict=True))
-        check_size(height, width, channels, len(frames))
-        stack = np.zeros((len(frames), height, width, channels), np.result_type(*{f.pixels.dtype for f in frames}))
-        for padded, frame in zip(stack, frames, strict=True):
-            rows, columns, filled = frame.pixels.shape
-            padded[:rows, :columns, : filled if filled > 1 else channels] = frame.pixels
-    page = frames[0].page
-    if stack.shape[3] == 1 and not page.channel_axis:
+def array_of(rendition: Rendition, samples: Samples, *, whole: bool) -> NDArray[Any]:
+    """The rendition, upright. Where pages differ, it has room for any, and smaller ones are padded with zeros."""
+    pages = rendition.described.pages
+    channels = max(page.channels for page in pages)
+    dtype = np.result_type(*{own_channels(samples[0, :1, :1], page).pixels.dtype for page in set(pages)})
+    height, width = rendition.size_of(rendition.box)
+    check_size(height, width, channels, len(rendition.order))
+    frames = (convert.turned(frame).pixels if frame else None for frame in rendition.draw(samples, whole=whole))
+    stack = _padded(frames, (len(rendition.order), height, width, channels), dtype)[
+        :, :: rendition.steps[0], :: rendition.steps[1]
+    ]
+    if channels == 1 and not pages[0].channel_axis:
         stack = stack[..., 0]
-    return _widened(stack if len(frames) > 1 else stack[0], page)
+    return _widened(stack if rendition.is_stack else stack[0], pages[0])
+
+
+def _padded(frames: Iterable[Pixels | None], shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    stack = np.zeros(shape, dtype)
+    for number, pixels in enumerate(frames):
+        if pixels is None:
+            continue
+        if (1, *pixels.shape) == shape and pixels.dtype == dtype:
+            return pixels[None]
+        rows, columns, filled = pixels.shape
+        stack[number, :rows, :columns, : filled if filled > 1 else None] = pixels
+    return stack
+
+
+def _too_many_channels(shape: tuple[int, ...]) -> UsageError:
+    said = f"an array of shape {shape} would have {shape[-1]} channels, and the limit is {limits.CHANNELS}"
+    first = "if the channels come first, give np.moveaxis(array, -3, -1)"
+    stack = "for a stack of grey frames, give array[..., None], which is (frames, H, W, 1)"
+    return UsageError(said, f"{stack}; {first}" if len(shape) == 3 else f"a stack is (frames, H, W, C); {first}")
 
 
 def _narrowed(array: NDArray[Any]) -> NDArray[Any]:

@@ -6,20 +6,25 @@ import numpy as np
 
 from blindpress.errors import Error
 from blindpress.imagefiles.formats import Format, Holds
-from blindpress.imagefiles.frame import Frame, Pixels, scaled
+from blindpress.imagefiles.frame import ImageFrame, Pixels, scaled
 from blindpress.imagefiles.metadata import chunks, colour_codes, exif
 from blindpress.imagefiles.metadata.pages import Alpha, Colour
 
 
-def turned(frame: Frame) -> Frame:
+def directions(orientation: int) -> tuple[int, int]:
+    """1 or -1, down and across: how the upright picture runs through the stored one, after any transposing."""
+    return -1 if orientation in (3, 4, 7, 8) else 1, -1 if orientation in (2, 3, 6, 7) else 1
+
+
+def turned(frame: ImageFrame) -> ImageFrame:
     """The pixels upright; the tags are left as they are."""
     orientation = frame.page.orientation
     pixels = frame.pixels.swapaxes(0, 1) if orientation > 4 else frame.pixels
-    down, across = -1 if orientation in (3, 4, 7, 8) else 1, -1 if orientation in (2, 3, 6, 7) else 1
+    down, across = directions(orientation)
     return frame.changed(pixels[::down, ::across], orientation=1)
 
 
-def upright(frame: Frame) -> Frame:
+def upright(frame: ImageFrame) -> ImageFrame:
     """The pixels upright, with tags that say so."""
     page = frame.page
     if page.orientation == 1:
@@ -32,7 +37,7 @@ def upright(frame: Frame) -> Frame:
     )
 
 
-def needs(frames: list[Frame]) -> Holds:
+def needs(frames: list[ImageFrame]) -> Holds:
     """What a format must hold to take `frames` with no loss."""
     needed = Holds.FRAMES if len(frames) > 1 else Holds.NOTHING
     for frame in frames:
@@ -51,7 +56,7 @@ def needs(frames: list[Frame]) -> Holds:
     return needed
 
 
-def fitted(frames: list[Frame], target: Format) -> list[Frame]:
+def fitted(frames: list[ImageFrame], target: Format) -> list[ImageFrame]:
     """`frames`, within what `target` holds. What has no safe conversion is refused."""
     if not target.holds:
         raise Error(f"blindpress reads {target.name}, but doesn't write it", "choose png, tiff, jpeg, webp or avif")
@@ -67,12 +72,12 @@ def fitted(frames: list[Frame], target: Format) -> list[Frame]:
     return [_fitted(frame, target.holds) for frame in frames]
 
 
-def _bands(frame: Frame) -> bool:
+def _bands(frame: ImageFrame) -> bool:
     """Whether it has channels that are neither colour nor alpha."""
     return frame.page.channels > frame.page.colour.channels + bool(frame.page.alpha)
 
 
-def _fitted(frame: Frame, holds: Holds) -> Frame:
+def _fitted(frame: ImageFrame, holds: Holds) -> ImageFrame:
     to_rgb = needs([frame]) & ~holds & (Holds.GREY | Holds.CMYK | Holds.LAB)
     frame = _rescaled(frame, holds & ~Holds.DEPTH if to_rgb else holds)
     if Holds.MEASUREMENTS not in holds:
@@ -82,7 +87,7 @@ def _fitted(frame: Frame, holds: Holds) -> Frame:
     return _on_white(frame) if frame.page.alpha and Holds.ALPHA not in holds else frame
 
 
-def _rescaled(frame: Frame, holds: Holds) -> Frame:
+def _rescaled(frame: ImageFrame, holds: Holds) -> ImageFrame:
     pixels, page = frame.pixels, frame.page
     kind = np.iinfo(pixels.dtype)
     narrowed = pixels.itemsize > 1 and Holds.DEPTH not in holds
@@ -96,7 +101,7 @@ def _rescaled(frame: Frame, holds: Holds) -> Frame:
     return frame.changed(pixels, white=0, low=0, high=np.iinfo(pixels.dtype).max)
 
 
-def _positive(frame: Frame) -> Frame:
+def _positive(frame: ImageFrame) -> ImageFrame:
     pixels, page = frame.pixels, frame.page
     if page.colour != Colour.INVERTED_GREY:
         return frame
@@ -106,13 +111,13 @@ def _positive(frame: Frame) -> Frame:
     return frame.changed(np.concatenate([grey, pixels[..., 1:]], axis=2), colour=Colour.GREY)
 
 
-def _split(frame: Frame) -> tuple[Pixels, Pixels, int]:
+def _split(frame: ImageFrame) -> tuple[Pixels, Pixels, int]:
     """The colours, wide enough to be multiplied; the alpha; and its opaque value."""
     colours = frame.page.colour.channels
     return frame.pixels[..., :colours].astype(np.uint32), frame.pixels[..., colours:], np.iinfo(frame.pixels.dtype).max
 
 
-def _straight(frame: Frame) -> Frame:
+def _straight(frame: ImageFrame) -> ImageFrame:
     if frame.page.alpha != Alpha.PREMULTIPLIED:
         return frame
     colours, alpha, top = _split(frame)
@@ -120,16 +125,16 @@ def _straight(frame: Frame) -> Frame:
     return frame.changed(np.concatenate([colours, alpha], axis=2), alpha=Alpha.STRAIGHT)
 
 
-def _on_white(frame: Frame) -> Frame:
+def _on_white(frame: ImageFrame) -> ImageFrame:
     colours, alpha, top = _split(frame)
     paper = 0 if frame.page.colour == Colour.CMYK else top
     mixed = (colours * alpha + paper * (top - alpha).astype(np.uint32) + top // 2) // top
     return frame.changed(mixed.astype(alpha.dtype), alpha=Alpha.NONE)
 
 
-def _in_rgb(frame: Frame) -> Frame:
+def _in_rgb(frame: ImageFrame) -> ImageFrame:
     from blindpress.imagefiles.formats import pillow
 
     colours = frame.page.colour.channels
-    rgb = pillow.in_srgb(Frame(frame.pixels[..., :colours], replace(frame.page, channels=colours)))
+    rgb = pillow.in_srgb(ImageFrame(frame.pixels[..., :colours], replace(frame.page, channels=colours)))
     return frame.changed(np.concatenate([rgb, frame.pixels[..., colours:]], axis=2), colour=Colour.RGB, icc=b"")

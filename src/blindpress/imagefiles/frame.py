@@ -15,30 +15,33 @@ Pixels = NDArray[Any]  # (height, width, channels); integers of 8 or 16 bits
 
 
 @dataclass(frozen=True)
-class Frame:
+class ImageFrame:
+    """One frame's pixels, and the page that describes them."""
+
     pixels: Pixels
     page: Page
 
     @classmethod
-    def of(cls, pixels: Pixels, **fields: Any) -> "Frame":
+    def of(cls, pixels: Pixels, **fields: Any) -> "ImageFrame":
         """`pixels` may lack the channel axis. `fields` are those of a page; None leaves one out."""
         pixels = np.atleast_3d(pixels)
         given = {name: value for name, value in fields.items() if value is not None}
         return cls(pixels, replace(Page.plain(*pixels.shape), **given))
 
-    def changed(self, pixels: Pixels | None = None, **fields: Any) -> "Frame":
+    def changed(self, pixels: Pixels | None = None, **fields: Any) -> "ImageFrame":
         pixels = self.pixels if pixels is None else pixels
         height, width, channels = pixels.shape
-        return Frame(pixels, replace(self.page, height=height, width=width, channels=channels, **fields))
+        return ImageFrame(pixels, replace(self.page, height=height, width=width, channels=channels, **fields))
 
 
 @dataclass(frozen=True)
 class Document:
     """An image file's content."""
 
-    frames: list[Frame]
+    frames: list[ImageFrame]
     rebuildable: bool = False  # the frames hold every sample, chunk and tag of the file
     padding: tuple[int, int] | None = None  # samples from the first value to the second are not part of the picture
+    block: NDArray[Any] | None = None  # the frames' pixels as one array, if they are that already
 
 
 def check_size(height: int, width: int, channels: int = 1, frames: int = 1) -> None:
@@ -64,10 +67,10 @@ def scaled(pixels: Pixels, low: int, high: int, dtype: type[np.uint8 | np.uint16
     return table[pixels.view(f"u{pixels.itemsize}")]
 
 
-def with_white(pixels: Pixels, white: int, **fields: Any) -> Frame:
+def with_white(pixels: Pixels, white: int, **fields: Any) -> ImageFrame:
     """A frame whose full brightness is `white`. Up to 8 bits are spread over 8; deeper samples keep their values."""
     if pixels.dtype.kind == "i" or white == np.iinfo(pixels.dtype).max:
-        return Frame.of(pixels, **fields)
+        return ImageFrame.of(pixels, **fields)
     if white <= 255:
-        return Frame.of(scaled(pixels, 0, white, np.uint8), **fields)
-    return Frame.of(pixels, white=white, **fields)
+        return ImageFrame.of(scaled(pixels, 0, white, np.uint8), **fields)
+    return ImageFrame.of(pixels, white=white, **fields)

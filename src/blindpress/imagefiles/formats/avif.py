@@ -8,7 +8,7 @@ from PIL import AvifImagePlugin
 
 from blindpress.errors import ImageError
 from blindpress.imagefiles.formats import heic, pillow
-from blindpress.imagefiles.frame import Document, Frame, Pixels, check_size, with_white
+from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, with_white
 from blindpress.imagefiles.metadata import boxes
 
 
@@ -26,7 +26,7 @@ def read(data: bytes) -> Document:
     return Document([with_white(pixels, (1 << first.info["bit_depth"]) - 1, **fields)])
 
 
-def write(frames: list[Frame]) -> bytes:
+def write(frames: list[ImageFrame]) -> bytes:
     return pillow.saved(frames[0], "AVIF", quality=90, subsampling="4:4:4", speed=8)
 
 

@@ -5,7 +5,7 @@ import struct
 from PIL import BmpImagePlugin
 
 from blindpress.imagefiles.formats import pillow
-from blindpress.imagefiles.frame import Document, Frame
+from blindpress.imagefiles.frame import Document, ImageFrame
 from blindpress.imagefiles.metadata import chunks
 
 _FILE_HEADER = 14
@@ -18,7 +18,7 @@ def read(data: bytes) -> Document:
     return Document([pillow.frame_of(image).changed(icc=_profile(data), chunks=dots)])
 
 
-def write(frames: list[Frame]) -> bytes:
+def write(frames: list[ImageFrame]) -> bytes:
     return pillow.saved(frames[0], "BMP")
 
 

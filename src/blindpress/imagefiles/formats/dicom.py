@@ -11,7 +11,7 @@ from blindpress.extras import require
 from blindpress.format.deflate import OverlongError, inflate
 from blindpress.imagefiles.formats import jpeg, jpeg2000
 from blindpress.imagefiles.formats.dicom_writer import SYNTAXES, values_of, write, write_shrunk
-from blindpress.imagefiles.frame import Document, Frame, Pixels, check_size, cut_off
+from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, cut_off
 from blindpress.imagefiles.metadata.pages import Colour
 
 __all__ = ["read", "write", "write_shrunk"]
@@ -55,9 +55,9 @@ def read(data: bytes) -> Document:
     out = pydicom.filebase.DicomBytesIO()
     out.is_implicit_VR, out.is_little_endian = number == 0, number != 2
     pydicom.filewriter.write_dataset(out, dataset)
-    page = Frame.of(stack[0], colour=colour, icc=icc, dicom=bytes([number]) + out.getvalue()).page
-    write_shrunk([Frame(stack[0, :1, :1], page)], None, 1)  # Tags that can't be written must fail before a shrink.
-    return Document([Frame(pixels, page) for pixels in stack], padding=padding)
+    page = ImageFrame.of(stack[0], colour=colour, icc=icc, dicom=bytes([number]) + out.getvalue()).page
+    write_shrunk([ImageFrame(stack[0, :1, :1], page)], None, 1)  # Tags that can't be written must fail before a shrink.
+    return Document([ImageFrame(pixels, page) for pixels in stack], padding=padding, block=stack)
 
 
 def _check_inflated_size(data: bytes) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from blindpress.errors import Error
 from blindpress.extras import require
-from blindpress.imagefiles.frame import Frame
+from blindpress.imagefiles.frame import ImageFrame
 from blindpress.imagefiles.metadata.pages import Colour
 
 pydicom = require("pydicom", "dicom")
@@ -18,11 +18,11 @@ SYNTAXES = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.Explicit
 _IMPLEMENTATION = "2.25.217350488677030857861736637626006341784"
 
 
-def write(frames: list[Frame]) -> bytes:
+def write(frames: list[ImageFrame]) -> bytes:
     return _saved(_dataset(frames))
 
 
-def write_shrunk(frames: list[Frame], psnr: float | None, coded_bytes: int | None) -> bytes:
+def write_shrunk(frames: list[ImageFrame], psnr: float | None, coded_bytes: int | None) -> bytes:
     """A new instance, marked as PS3.3 C.7.6.1.1.5 requires of lossy compression."""
     dataset = _dataset(frames)
     source = pydicom.Dataset()
@@ -66,7 +66,7 @@ def tags_in(stored: bytes) -> Any:
     return pydicom.filereader.read_dataset(io.BytesIO(stored[1:]), stored[0] == 0, stored[0] != 2)
 
 
-def _dataset(frames: list[Frame]) -> Any:
+def _dataset(frames: list[ImageFrame]) -> Any:
     """The source's data set, with these frames as its pixels, uncompressed."""
     page = frames[0].page
     if not page.dicom:

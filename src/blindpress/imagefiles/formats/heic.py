@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pillow_heif
 
-from blindpress.imagefiles.frame import Document, Frame, animated, check_size, with_white
+from blindpress.imagefiles.frame import Document, ImageFrame, animated, check_size, with_white
 from blindpress.imagefiles.metadata import boxes, colour_codes, exif
 from blindpress.imagefiles.metadata.pages import Alpha
 
@@ -61,6 +61,6 @@ def fields_of(image: Any) -> dict[str, Any]:
     } | (colour_codes.fields_for(codes["color_primaries"], codes["transfer_characteristics"]) if codes else {})
 
 
-def _frame(image: Any) -> Frame:
+def _frame(image: Any) -> ImageFrame:
     pixels = np.asarray(image)[:, : image.size[0]].copy()  # a view would point into memory that dies with `image`
     return with_white(pixels, (1 << image.info["bit_depth"]) - 1, **fields_of(image))

@@ -10,7 +10,7 @@ import numpy as np
 from blindpress.codec.jpeg.syntax.markers import FRAMES, LS_FRAME, SCAN, START, Segment, segments
 from blindpress.codec.jpeg.syntax.outline import END_MARKER, Outline, outline_of
 from blindpress.errors import DamagedImageError, ImageError
-from blindpress.imagefiles.frame import Document, Frame, Pixels, check_size, cut_off, with_white
+from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, cut_off, with_white
 from blindpress.imagefiles.metadata import chunks, exif, ifd, iptc
 from blindpress.imagefiles.metadata.pages import Alpha, Colour
 
@@ -57,7 +57,7 @@ def read(data: bytes) -> Document:
     return Document([_frame(_pixels(data, o), header) for o, header in zip(outlines, headers, strict=True)])
 
 
-def write(frames: list[Frame]) -> bytes:
+def write(frames: list[ImageFrame]) -> bytes:
     from blindpress.imagefiles.formats import pillow
 
     (frame,) = frames
@@ -126,7 +126,7 @@ def _listed_images(first: _Header) -> list[int]:
     return []
 
 
-def _frame(pixels: Pixels, header: _Header) -> Frame:
+def _frame(pixels: Pixels, header: _Header) -> ImageFrame:
     bits, _, _, channels = header.layout
     white = (1 << bits) - 1
     tags = exif.without_thumbnail(header.content(_APP1, exif.PREFIX))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageFile
 
-from blindpress.imagefiles.frame import Frame, Pixels, animated, check_size
+from blindpress.imagefiles.frame import ImageFrame, Pixels, animated, check_size
 from blindpress.imagefiles.metadata import chunks, exif
 from blindpress.imagefiles.metadata.pages import Colour
 
@@ -27,12 +27,12 @@ def fields_of(image: Image.Image) -> dict[str, Any]:
     return fields | {"exif": tags, "orientation": exif.orientation(tags)}
 
 
-def frame_of(image: Image.Image) -> Frame:
+def frame_of(image: Image.Image) -> ImageFrame:
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
-    return Frame.of(np.asarray(image if image.mode == mode else image.convert(mode)), **fields_of(image))
+    return ImageFrame.of(np.asarray(image if image.mode == mode else image.convert(mode)), **fields_of(image))
 
 
-def image_of(frame: Frame) -> Image.Image:
+def image_of(frame: ImageFrame) -> Image.Image:
     page = frame.page
     if page.colour == Colour.LAB:
         return Image.merge("LAB", [Image.fromarray(frame.pixels[..., channel]) for channel in range(3)])
@@ -40,7 +40,7 @@ def image_of(frame: Frame) -> Image.Image:
     return Image.frombuffer(mode, (page.width, page.height), np.ascontiguousarray(frame.pixels), "raw", mode, 0, 1)
 
 
-def saved(frame: Frame, name: str, **options: Any) -> bytes:
+def saved(frame: ImageFrame, name: str, **options: Any) -> bytes:
     page, out = frame.page, io.BytesIO()
     tags = {"icc_profile": page.icc, "exif": page.exif and exif.PREFIX + page.exif, "xmp": page.xmp}
     given = {key: value for key, value in {**tags, "dpi": chunks.dots_per_inch(page)}.items() if value}
@@ -48,7 +48,7 @@ def saved(frame: Frame, name: str, **options: Any) -> bytes:
     return out.getvalue()
 
 
-def in_srgb(frame: Frame) -> Pixels:
+def in_srgb(frame: ImageFrame) -> Pixels:
     """The colours of an 8-bit frame with no alpha, through its profile if it has one."""
     from PIL import ImageCms
 

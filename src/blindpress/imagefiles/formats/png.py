@@ -10,7 +10,7 @@ import numpy as np
 
 from blindpress.errors import DamagedImageError, ImageError
 from blindpress.format.wire import Buffer
-from blindpress.imagefiles.frame import Document, Frame, animated, check_size, cut_off
+from blindpress.imagefiles.frame import Document, ImageFrame, animated, check_size, cut_off
 from blindpress.imagefiles.metadata import chunks, exif
 from blindpress.imagefiles.metadata.chunks import Chunk
 from blindpress.imagefiles.metadata.pages import BULK_BYTES
@@ -48,10 +48,10 @@ def read(data: bytes) -> Document:
     rebuildable = not expanded and not interlaced and kept == others and in_one_run and spans[-1][1] + 12 == len(data)
     tags = bytes(dict(reversed(kept)).get(b"eXIf", b"")).removeprefix(exif.PREFIX)
     packed = chunks.pack(kept[:-1] if kept[-1] == chunks.PIXELS else kept)
-    return Document([Frame.of(pixels, chunks=packed, orientation=exif.orientation(tags))], rebuildable)
+    return Document([ImageFrame.of(pixels, chunks=packed, orientation=exif.orientation(tags))], rebuildable)
 
 
-def write(frames: list[Frame]) -> bytes:
+def write(frames: list[ImageFrame]) -> bytes:
     (frame,) = frames
     pixels = frame.pixels.ravel().reshape(frame.pixels.shape)  # the encoder checks even the strides that don't matter
     room: Any = np.empty((pixels.nbytes + len(pixels)) * 5 // 4 + 1024, np.uint8)  # its own guess can be too small

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from blindpress.errors import DamagedImageError, ImageError
-from blindpress.imagefiles.frame import Document, Frame, Pixels, check_size, cut_off, with_white
+from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, cut_off, with_white
 
 _NUMBER = rb"(?:\s|#[^\r\n]*+)++(\d{1,10})"
 _HEADER = re.compile(rb"P([14])" + _NUMBER * 2 + rb"\s|P([2356])" + _NUMBER * 3 + rb"\s")
@@ -33,7 +33,7 @@ def read(data: bytes) -> Document:
     return Document([with_white(1 - pixels if kind in (1, 4) else pixels, white)])
 
 
-def write(frames: list[Frame]) -> bytes:
+def write(frames: list[ImageFrame]) -> bytes:
     pixels, page = frames[0].pixels, frames[0].page
     header = f"P{5 if page.channels == 1 else 6}\n{page.width} {page.height}\n{np.iinfo(pixels.dtype).max}\n"
     return header.encode() + pixels.astype(pixels.dtype.newbyteorder(">"), copy=False).tobytes()

@@ -15,7 +15,7 @@ from blindpress.codec.jpeg.syntax.outline import outline_of
 from blindpress.errors import DamagedImageError, ImageError
 from blindpress.imagefiles.formats import jpeg
 from blindpress.imagefiles.formats.tiff_writer import COMPRESSORS, rebuild, with_signs_flipped, write
-from blindpress.imagefiles.frame import Document, Frame, Pixels, check_size, cut_off, with_white
+from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, cut_off, with_white
 from blindpress.imagefiles.metadata import exif, ifd
 from blindpress.imagefiles.metadata import tiff_tags as tags
 from blindpress.imagefiles.metadata.ifd import Directory, number
@@ -173,7 +173,7 @@ def _is_plain(directory: Directory) -> bool:
     )
 
 
-def _frame(page: Any, directory: Directory) -> Frame:
+def _frame(page: Any, directory: Directory) -> ImageFrame:
     photometric, bits = number(directory, tags.PHOTOMETRIC, 1), number(directory, tags.BITS, 1)
     if photometric == _YCBCR and page.compression == _JPEG and page.planarconfig == 1:
         photometric = _RGB  # the decoder converts it
@@ -192,13 +192,13 @@ def _frame(page: Any, directory: Directory) -> Frame:
     pixels = np.moveaxis(decoded[:, 0], 0, 2).reshape(height, width, -1)
     pixels = pixels.view(np.uint8) if pixels.dtype == bool else pixels
     if photometric == _PALETTE:
-        return Frame.of(_looked_up(pixels, directory))
+        return ImageFrame.of(_looked_up(pixels, directory))
     extra = number(directory, tags.EXTRA_SAMPLES) if pixels.shape[2] > colour.channels else 0
     alpha = Alpha(extra if extra in list(Alpha) else 0)
     return with_white(with_signs_flipped(pixels, colour), (1 << bits) - 1, colour=colour, alpha=alpha)
 
 
-def _old_jpeg_frames(structure: ifd.Structure, pages: dict[int, Directory]) -> dict[int, Frame]:
+def _old_jpeg_frames(structure: ifd.Structure, pages: dict[int, Directory]) -> dict[int, ImageFrame]:
     """The pages in TIFF 6.0's own kind of JPEG, which tifffile doesn't read and libtiff does."""
     old = {index: page for index, page in pages.items() if number(page, tags.COMPRESSION) == _OLD_JPEG}
     unturned = bytearray(structure.data if old else b"")  # libtiff would flip the pixels as the orientation says.
@@ -209,7 +209,7 @@ def _old_jpeg_frames(structure: ifd.Structure, pages: dict[int, Directory]) -> d
             fields = "HQH6x" if structure.big else "HIH2x"
             struct.pack_into(structure.order + fields, unturned, tag.position + 2, ifd.SHORT, 1, 1)
     return {
-        index: Frame.of(np.atleast_3d(imagecodecs.tiff_decode(unturned, index))[..., : _size(directory)[2]])
+        index: ImageFrame.of(np.atleast_3d(imagecodecs.tiff_decode(unturned, index))[..., : _size(directory)[2]])
         for index, directory in old.items()
     }
 
@@ -226,7 +226,7 @@ def _looked_up(indices: Pixels, directory: Directory) -> Pixels:
     return palette[indices[..., 0]]
 
 
-def _described(frame: Frame, carried: Directory, order: str, rebuildable: bool) -> Frame:
+def _described(frame: ImageFrame, carried: Directory, order: str, rebuildable: bool) -> ImageFrame:
     kept = {code: tag for code, tag in carried.items() if code not in (tags.STRIP_OFFSETS, tags.STRIP_LENGTHS)}
     if not rebuildable:
         kept = tags.portable(kept, same_axes=number(kept, tags.PLANAR, 1) == 1 and tags.PALETTE not in kept)

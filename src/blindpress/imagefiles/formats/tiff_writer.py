@@ -7,7 +7,7 @@ from itertools import accumulate, islice
 import imagecodecs
 import numpy as np
 
-from blindpress.imagefiles.frame import Frame, Pixels
+from blindpress.imagefiles.frame import ImageFrame, Pixels
 from blindpress.imagefiles.metadata import chunks, exif, ifd
 from blindpress.imagefiles.metadata import tiff_tags as tags
 from blindpress.imagefiles.metadata.ifd import Directory, Tag, number
@@ -27,11 +27,11 @@ COMPRESSORS: dict[int, Callable[[Pixels], bytes | bytearray]] = {
 }
 
 
-def write(frames: list[Frame]) -> bytes:
+def write(frames: list[ImageFrame]) -> bytes:
     return _laid_out([(frame, _own_tags(frame) | _encoding(frame)) for frame in frames])
 
 
-def rebuild(frames: list[Frame]) -> bytes:
+def rebuild(frames: list[ImageFrame]) -> bytes:
     """The source again: its tags say how to store the pixels."""
     return _laid_out([(frame, exif.parsed(frame.page.exif)[0]) for frame in frames])
 
@@ -45,7 +45,7 @@ def with_signs_flipped(pixels: Pixels, colour: Colour) -> Pixels:
     return pixels
 
 
-def _own_tags(frame: Frame) -> Directory:
+def _own_tags(frame: ImageFrame) -> Directory:
     directory = {}
     if dots := chunks.dots_per_inch(frame.page):
         directory[tags.RESOLUTION_ACROSS] = Tag.of(ifd.RATIONAL, [dots[0], 1])
@@ -54,7 +54,7 @@ def _own_tags(frame: Frame) -> Directory:
     return {code: tag for code, tag in directory.items() if code not in tags.OF_THE_ENCODING | tags.WITH_OFFSETS}
 
 
-def _encoding(frame: Frame) -> Directory:
+def _encoding(frame: ImageFrame) -> Directory:
     pixels, page = frame.pixels, frame.page
     sizes = {
         tags.WIDTH: page.width,
@@ -75,7 +75,7 @@ def _encoding(frame: Frame) -> Directory:
     return directory | {code: Tag.of(ifd.SHORT, values) for code, values in codes.items() if values}
 
 
-def _laid_out(pages: list[tuple[Frame, Directory]]) -> bytes:
+def _laid_out(pages: list[tuple[ImageFrame, Directory]]) -> bytes:
     """The directories, then all the strips with no gap: ImageJ reads a stack from its first offset alone."""
     order = exif.parsed(pages[0][0].page.exif)[1]
     strips: list[bytes | bytearray] = []

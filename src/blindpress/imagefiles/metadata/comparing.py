@@ -6,7 +6,7 @@ import numpy as np
 
 from blindpress.imagefiles.metadata import colour_codes
 from blindpress.imagefiles.metadata.pages import Page, decode
-from blindpress.imagefiles.picture import Picture, take_apart
+from blindpress.imagefiles.picture import Picture, settled, take_apart
 
 
 def is_described_by(picture: Picture, metadata: bytes) -> bool:
@@ -15,13 +15,13 @@ def is_described_by(picture: Picture, metadata: bytes) -> bool:
     own, other = (decode(data, picture.samples.shape) for data in (picture.metadata, metadata))
     if own.source != other.source or not all(map(_mean_the_same, own.pages, other.pages)):
         return False
-    # A range and pins only put a lossy picture right. They are true if they leave the exact one as it is.
-    exact, settled = (take_apart(picture.samples, other.pages, whole=whole) for whole in (True, False))
-    return all(np.array_equal(one.pixels, two.pixels) for one, two in zip(exact, settled, strict=True))
+    # The range and the masks only correct a lossy picture. They are true if they leave the exact one as it is.
+    frames = take_apart(picture.samples, other.pages)
+    return all(np.array_equal(frame.pixels, settled(frame.pixels, frame.page)) for frame in frames)
 
 
 def _mean_the_same(own: Page, other: Page) -> bool:
-    other = replace(other, low=own.low, high=own.high, pins=own.pins)
+    other = replace(other, low=own.low, high=own.high, masks=own.masks)
     if own.icc != other.icc and colour_codes.is_made_like(own.icc, other.icc):
         other = replace(other, icc=own.icc)
     if own.dicom != other.dicom and own.dicom and other.dicom:

@@ -14,7 +14,7 @@ _ACROSS_AND_DOWN = ((256, 257), (282, 283), (40962, 40963))  # sizes and resolut
 _XMP_ORIENTATION = re.compile(rb"""(tiff:Orientation\s*(?:=\s*["']|>)\s*)[2-8]""")
 
 
-def parsed(exif: bytes) -> tuple[ifd.Directory, str]:
+def parsed(exif: bytes | bytearray) -> tuple[ifd.Directory, str]:
     """The first directory and the byte order; no tags if `exif` can't be read."""
     try:
         structure = ifd.Structure(exif)

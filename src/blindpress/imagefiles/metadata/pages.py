@@ -51,7 +51,7 @@ class Page:
     white: int = 0  # the value of full brightness, if it is not the largest that the type holds
     low: int = -SAMPLE_OFFSET  # a lossy picture's colours are clipped to low..high
     high: int = 65535
-    pins: bytes = b""
+    masks: bytes = b""  # of samples whose exact value is known; see `exact_values`
     dtype: bytes = b""  # NumPy's name for its type, if that is not the samples'
     channel_axis: int = 0  # 1 for an array of shape (H, W, 1)
     icc: bytes = b""
@@ -60,6 +60,7 @@ class Page:
     iptc: bytes = b""
     chunks: bytes = b""  # PNG's ancillary chunks
     dicom: bytes = b""
+    frame_axis: int = 0  # 1 for an array of shape (1, H, W, C)
 
     @classmethod
     def plain(cls, height: int, width: int, channels: int) -> "Page":
@@ -169,7 +170,7 @@ def _checked(page: Page, height: int, width: int, channels: int) -> Page:
         and 1 <= page.orientation <= 8
         and page.low <= page.high <= 65535
         and page.white <= 65535
-        and page.channel_axis <= 1
+        and max(page.channel_axis, page.frame_axis) <= 1
     ):
         raise malformed("a page that doesn't fit the samples")
     return page
