@@ -10,9 +10,11 @@ from PIL import Image
 
 from blindpress import imagefiles
 from blindpress.errors import within_memory
+from blindpress.format.wire import Reader, counted
+from blindpress.imagefiles.wrapper import _dictionary as wrapper_dictionary
 from fuzz import Parts
 from fuzz.mutating import choices_for, mutated
-from tests.image_files import HEIC, SRGB, XMP, camera_tags, chunk, dicom, noise, png, saved, tiff
+from tests.image_files import HEIC, SRGB, XMP, camera_tags, chunk, dicom, noise, png, saved, tiff, with_thumbnail
 from tests.pictures import photograph
 
 RGB, GREY, DEEP = photograph(9, 11), photograph(9, 11, grey=True), noise(9, 11, 3, dtype=np.uint16)
@@ -34,6 +36,8 @@ SOURCES = [
     tiff(RGB, byteorder=">", bigtiff=True, tile=(16, 16), compression="zlib"),
     tiff(RGB, compression="jpeg"),
     tiff(RGB.transpose(2, 0, 1), planarconfig="separate", photometric="rgb"),
+    with_thumbnail(RGB, below=True, compression="lzw"),
+    tiff(GREY, tile=(16, 16)),
     saved(RGBA, "WEBP", **TAGS),
     saved(RGB, "WEBP", lossless=True),
     saved(RGBA, "BMP"),
@@ -52,9 +56,13 @@ SOURCES = [
     dicom(GREY, "MONOCHROME1", syntax="1.2.840.10008.1.2.4.80", streams=[bytes(imagecodecs.jpegls_encode(GREY))]),
 ]
 PICTURES = {source: imagefiles.read(source) for source in SOURCES}
+WRAPPERS = {source: found.data for source in SOURCES if (found := imagefiles.wrapper_of(source, PICTURES[source]))}
 
 
 def case(rng: Random) -> Parts:
+    if rng.random() < 0.15:
+        source = rng.choice(list(WRAPPERS))
+        return {"image": source, "wrapper": _mutated_wrapper(source, rng)}
     source = rng.choice(SOURCES)
     if rng.random() < 0.35:
         metadata = PICTURES[source].metadata
@@ -68,11 +76,25 @@ def case(rng: Random) -> Parts:
 def check(parts: Parts) -> None:
     rng, picture = choices_for(parts), PICTURES.get(parts["image"]) or imagefiles.read(parts["image"])
     samples, metadata, whole = picture.samples, parts.get("metadata", picture.metadata), rng.random() < 0.4
+    if "wrapper" in parts:
+        imagefiles.rewrapped(samples, metadata, parts["wrapper"])
+        return
     imagefiles.to_array(samples, metadata, whole=whole)
     if samples.size < 1 << 20:  # Encoders would spend the time on pictures that are only large.
+        if wrapper := imagefiles.wrapper_of(parts["image"], picture):
+            imagefiles.rewrapped(samples, picture.metadata, wrapper.data)
         imagefiles.for_screen(samples, metadata, whole=whole, side=8)
         format = rng.choice([None, None, None, None, "png", "jpeg", "tiff", "webp", "pnm"])
-        imagefiles.write(samples, metadata, whole=whole, format=format, psnr=30, coded_bytes=99)
+        rendition = imagefiles.rendition_of(metadata, samples.shape, fit=rng.choice([None, None, 5]))
+        imagefiles.write(samples, metadata, whole=whole, format=format, psnr=30, coded_bytes=99, rendition=rendition)
+
+
+def _mutated_wrapper(source: bytes, rng: Random) -> bytes:
+    """Changed inside its deflated part, where a change to the stored bytes would seldom reach."""
+    reader = Reader(WRAPPERS[source])
+    flags, dictionary = reader.take(1), wrapper_dictionary(imagefiles.plain_metadata(PICTURES[source].metadata))
+    plain = mutated(zlib.decompressobj(-15, dictionary).decompress(reader.counted()), rng)
+    return b"".join([flags, counted(zlib.compress(plain, wbits=-15)), reader.rest()])
 
 
 def _with_crcs(data: bytes) -> bytes:

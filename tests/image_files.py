@@ -69,9 +69,31 @@ def tiff(*pages, byteorder="<", bigtiff=False, **options):
     return out.getvalue()
 
 
+def with_thumbnail(*pages, below=False, **options):
+    """Each page is followed by a thumbnail, or has two `below` it as SubIFDs."""
+    thumbnail = noise(4, 5, 3)
+    with tifffile.TiffWriter(out := io.BytesIO()) as writer:
+        for page in pages:
+            writer.write(page, subifds=2 * below or None, metadata=None, **options)
+            writer.write(thumbnail, subfiletype=1, metadata=None, description="small")
+            if below:
+                writer.write(thumbnail, subfiletype=1, metadata=None, tile=(16, 16), compression="jpeg")
+    return out.getvalue()
+
+
 def tiff_pages(data):
     with tifffile.TiffFile(io.BytesIO(data)) as file:
         return [page.asarray() for page in file.pages]
+
+
+def tiff_tags(data):
+    """All but the offsets and lengths of its parts."""
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        return file.byteorder, [
+            {tag.code: (tag.dtype, repr(tag.value)) for tag in each.tags if tag.code not in (273, 279, 324, 325, 330)}
+            for page in file.pages
+            for each in (page, *(page.pages or ()))
+        ]
 
 
 def chunk(name, content=b""):

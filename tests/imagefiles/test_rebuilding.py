@@ -23,20 +23,13 @@ from image_files import (
     saved,
     tiff,
     tiff_pages,
+    tiff_tags,
 )
 from PIL import Image
 
 from blindpress import imagefiles
 
 RGB = noise(20, 30, 3)
-
-
-def tiff_tags(data):
-    with tifffile.TiffFile(io.BytesIO(data)) as file:
-        return file.byteorder, [
-            {tag.code: (tag.dtype, repr(tag.value)) for tag in page.tags if tag.code not in (273, 279)}
-            for page in file.pages
-        ]
 
 
 def test_a_plain_png_costs_one_byte_of_metadata():
@@ -92,8 +85,11 @@ def test_a_file_with_more_than_we_carry_keeps_its_bytes_and_still_shrinks(source
         tiff(noise(9, 9), photometric="miniswhite"),
         saved(RGB, "TIFF", exif=camera_tags(6).tobytes(), icc_profile=SRGB),
         saved(RGB, "TIFF", compression="tiff_lzw", tiffinfo={700: XMP}),
+        tiff(noise(5, 9, 9, dtype=np.uint16), photometric="minisblack", compression="zlib"),
+        tiff(noise(5, 9, 9, 3), photometric="rgb", compression="lzw", resolution=(300, 150), byteorder=">"),
+        saved(RGB, "TIFF", compression="tiff_lzw", save_all=True, append_images=[Image.fromarray(~RGB)] * 3),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_a_plain_tiff_is_rebuilt_with_the_same_tags_and_samples(source):
     rebuilt = converted(source, whole=True)

@@ -19,10 +19,12 @@ from blindpress.imagefiles.metadata.comparing import is_described_by
 from blindpress.imagefiles.metadata.pages import plain_metadata, source_of
 from blindpress.imagefiles.picture import Picture, assemble, take_apart
 from blindpress.imagefiles.rendition import Rendition, checked_fit, rendition_of
+from blindpress.imagefiles.wrapper import Wrapper, rewrapped, wrapper_of
 
 __all__ = [
     "Picture",
     "Rendition",
+    "Wrapper",
     "checked_fit",
     "extension",
     "for_screen",
@@ -34,8 +36,10 @@ __all__ = [
     "plain_metadata",
     "read",
     "rendition_of",
+    "rewrapped",
     "source_format",
     "to_array",
+    "wrapper_of",
     "write",
 ]
 

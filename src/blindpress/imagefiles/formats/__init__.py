@@ -3,6 +3,7 @@
 - `read(data) -> Document`
 - `write(frames) -> bytes`, if the table says what it holds; the frames are upright, and within that
 - `rebuild(frames) -> bytes`, if `read` may call a document rebuildable; the frames are as `read` gave them
+- `sample_map(data, dimensions) -> SampleMap | None`, if some of its files hold their samples uncompressed
 """
 
 import importlib

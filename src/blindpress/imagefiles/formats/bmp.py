@@ -1,5 +1,6 @@
 """BMP."""
 
+import re
 import struct
 
 from PIL import BmpImagePlugin
@@ -7,6 +8,7 @@ from PIL import BmpImagePlugin
 from blindpress.imagefiles.formats import pillow
 from blindpress.imagefiles.frame import Document, ImageFrame
 from blindpress.imagefiles.metadata import chunks
+from blindpress.imagefiles.runs import Run, SampleMap
 
 _FILE_HEADER = 14
 _VERSION_5 = 124
@@ -20,6 +22,19 @@ def read(data: bytes) -> Document:
 
 def write(frames: list[ImageFrame]) -> bytes:
     return pillow.saved(frames[0], "BMP")
+
+
+def sample_map(data: bytes, dimensions: tuple[int, ...]) -> SampleMap | None:
+    """Pillow names a pixel's bytes in order, as "BGR" or "XBGR" do."""
+    _, height, width, channels = dimensions
+    ((decoder, _, offset, layout),) = pillow.opened(BmpImagePlugin.BmpImageFile, data).tile
+    if decoder != "raw" or not isinstance(layout, tuple) or not re.fullmatch("L|[RGBAX]{3,4}", layout[0]):
+        return None
+    order, stride, direction = layout
+    start = offset + (height - 1) * stride * (direction < 0)
+    counts, strides = (1, height, width, 1), (0, stride * direction, len(order), 0)
+    places = [order.find(band) for band in ("L" if channels == 1 else "RGBA"[:channels])]
+    return SampleMap([Run(start + place, 1, (0, 0, 0, n), counts, strides) for n, place in enumerate(places)])
 
 
 def _profile(data: bytes) -> bytes:

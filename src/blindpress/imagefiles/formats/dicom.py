@@ -13,8 +13,9 @@ from blindpress.imagefiles.formats import jpeg, jpeg2000
 from blindpress.imagefiles.formats.dicom_writer import SYNTAXES, values_of, write, write_shrunk
 from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, cut_off
 from blindpress.imagefiles.metadata.pages import Colour
+from blindpress.imagefiles.runs import Run, SampleMap
 
-__all__ = ["read", "write", "write_shrunk"]
+__all__ = ["read", "sample_map", "write", "write_shrunk"]
 
 pydicom = require("pydicom", "dicom")
 uid = pydicom.uid
@@ -58,6 +59,22 @@ def read(data: bytes) -> Document:
     page = ImageFrame.of(stack[0], colour=colour, icc=icc, dicom=bytes([number]) + out.getvalue()).page
     write_shrunk([ImageFrame(stack[0, :1, :1], page)], None, 1)  # Tags that can't be written must fail before a shrink.
     return Document([ImageFrame(pixels, page) for pixels in stack], padding=padding, block=stack)
+
+
+def sample_map(data: bytes, dimensions: tuple[int, ...]) -> SampleMap | None:
+    """YBR and palettes have none, since their samples were made RGB."""
+    dataset = pydicom.dcmread(io.BytesIO(data), defer_size=1024)
+    syntax, (frames, height, width, channels) = dataset.file_meta.TransferSyntaxUID, dimensions
+    if syntax not in SYNTAXES or dataset.PhotometricInterpretation not in ("MONOCHROME1", "MONOCHROME2", "RGB"):
+        return None
+    size, start = dataset.BitsAllocated // 8, dataset.get_item("PixelData", keep_deferred=True).value_tell
+    runs = [
+        Run.packed(start + n * height * width * channels * size, size, (1, height, width, channels), (n, 0, 0, 0))
+        for n in range(frames)
+    ]
+    if dataset.get("PlanarConfiguration") == 1:
+        runs = [run._replace(strides=(0, width * size, size, height * width * size)) for run in runs]
+    return SampleMap(runs, syntax == uid.ExplicitVRBigEndian, dataset.BitsStored)
 
 
 def _check_inflated_size(data: bytes) -> None:

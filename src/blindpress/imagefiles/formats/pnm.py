@@ -6,6 +6,7 @@ import numpy as np
 
 from blindpress.errors import DamagedImageError, ImageError
 from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, cut_off, with_white
+from blindpress.imagefiles.runs import Run, SampleMap
 
 _NUMBER = rb"(?:\s|#[^\r\n]*+)++(\d{1,10})"
 _HEADER = re.compile(rb"P([14])" + _NUMBER * 2 + rb"\s|P([2356])" + _NUMBER * 3 + rb"\s")
@@ -37,6 +38,13 @@ def write(frames: list[ImageFrame]) -> bytes:
     pixels, page = frames[0].pixels, frames[0].page
     header = f"P{5 if page.channels == 1 else 6}\n{page.width} {page.height}\n{np.iinfo(pixels.dtype).max}\n"
     return header.encode() + pixels.astype(pixels.dtype.newbyteorder(">"), copy=False).tobytes()
+
+
+def sample_map(data: bytes, dimensions: tuple[int, ...]) -> SampleMap | None:
+    header, (_, height, width, channels) = _HEADER.match(data), dimensions
+    if not header or header[4] not in (b"5", b"6") or (white := int(header[7])) < 255:  # Fewer levels were scaled.
+        return None
+    return SampleMap([Run.packed(header.end(), 1 + (white > 255), (1, height, width, channels))], big_endian=True)
 
 
 def _raw(body: memoryview, count: int, dtype: np.dtype[np.generic]) -> Pixels:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from blindpress.imagefiles.metadata import colour_codes
+from blindpress.imagefiles.metadata import colour_codes, tiff_tags
 from blindpress.imagefiles.metadata.pages import Page, decode
 from blindpress.imagefiles.picture import Picture, settled, take_apart
 
@@ -13,7 +13,10 @@ def is_described_by(picture: Picture, metadata: bytes) -> bool:
     if metadata == picture.metadata:
         return True
     own, other = (decode(data, picture.samples.shape) for data in (picture.metadata, metadata))
-    if own.source != other.source or not all(map(_mean_the_same, own.pages, other.pages)):
+    compared = own.pages, other.pages
+    if own.source == other.source and own.rebuildable != other.rebuildable:  # A later release rebuilds more TIFFs.
+        compared = list(map(tiff_tags.lifted, own.pages)), list(map(tiff_tags.lifted, other.pages))
+    if own.source != other.source or not all(map(_mean_the_same, *compared)):
         return False
     # The range and the masks only correct a lossy picture. They are true if they leave the exact one as it is.
     frames = take_apart(picture.samples, other.pages)

@@ -69,8 +69,8 @@ class Structure:
         while offset:
             count = limits.check("frames", count + 1, limits.FRAMES)
             directory, link = self.directory(offset)
-            yield directory
             offset = self._unpack(self._offset, link)[0]
+            yield directory
 
     def directory(self, offset: int, parent: int = 0) -> tuple[Directory, int]:
         """The tags at `offset`, and the position of the link to the next directory."""

@@ -2,11 +2,13 @@
 
 import zlib
 from collections.abc import Callable
-from itertools import accumulate, islice
+from dataclasses import dataclass, field
+from itertools import accumulate, chain, zip_longest
 
 import imagecodecs
 import numpy as np
 
+from blindpress.format.wire import Buffer
 from blindpress.imagefiles.frame import ImageFrame, Pixels
 from blindpress.imagefiles.metadata import chunks, exif, ifd
 from blindpress.imagefiles.metadata import tiff_tags as tags
@@ -27,13 +29,22 @@ COMPRESSORS: dict[int, Callable[[Pixels], bytes | bytearray]] = {
 }
 
 
+@dataclass(eq=False)
+class Subfile:
+    """A page or a thumbnail."""
+
+    directory: Directory
+    strips: list[Buffer]  # or tiles
+    below: list["Subfile"] = field(default_factory=list)  # its SubIFDs
+
+
 def write(frames: list[ImageFrame]) -> bytes:
-    return _laid_out([(frame, _own_tags(frame) | _encoding(frame)) for frame in frames])
+    return _from_frames([(frame, _own_tags(frame) | _encoding(frame)) for frame in frames])
 
 
 def rebuild(frames: list[ImageFrame]) -> bytes:
     """The source again: its tags say how to store the pixels."""
-    return _laid_out([(frame, exif.parsed(frame.page.exif)[0]) for frame in frames])
+    return _from_frames([(frame, exif.parsed(frame.page.exif)[0]) for frame in frames])
 
 
 def with_signs_flipped(pixels: Pixels, colour: Colour) -> Pixels:
@@ -75,33 +86,54 @@ def _encoding(frame: ImageFrame) -> Directory:
     return directory | {code: Tag.of(ifd.SHORT, values) for code, values in codes.items() if values}
 
 
-def _laid_out(pages: list[tuple[ImageFrame, Directory]]) -> bytes:
+def laid_out(subfiles: list[Subfile], order: str) -> bytes:
     """The directories, then all the strips with no gap: ImageJ reads a stack from its first offset alone."""
+    chains = [subfiles, *(subfile.below for subfile in subfiles)]
+    everything = list(chain(*chains))
+    places: dict[Subfile, int] = {}
+    place = len(ifd.header(order))
+    for subfile in everything:  # A directory's length doesn't depend on its offsets.
+        places[subfile] = place
+        place += len(ifd.serialise(_with_offsets(subfile, 0, {}), order))
+    strips = [strip for subfile in everything for strip in subfile.strips]
+    if place + sum(map(len, strips)) >= 2**32:
+        raise ValueError("it would be over 4 GB")
+    parts = [ifd.header(order)]
+    for subfile, following in chain(*(zip_longest(linked, linked[1:]) for linked in chains)):
+        directory = _with_offsets(subfile, place, places)
+        parts.append(ifd.serialise(directory, order, places[subfile], places.get(following, 0)))
+        place += sum(map(len, subfile.strips))
+    return b"".join([*parts, *strips])
+
+
+def _with_offsets(subfile: Subfile, start: int, places: dict[Subfile, int]) -> Directory:
+    """Its tags, with its strips lying from `start` on."""
+    directory, lengths = dict(subfile.directory), list(map(len, subfile.strips))
+    tiled = tags.TILE_OFFSETS in directory
+    directory[tags.TILE_LENGTHS if tiled else tags.STRIP_LENGTHS] = Tag.of(ifd.LONG, lengths)
+    directory[tags.TILE_OFFSETS if tiled else tags.STRIP_OFFSETS] = Tag.of(
+        ifd.LONG, list(accumulate(lengths, initial=start))[:-1]
+    )
+    if subfile.below:
+        kind = ifd.IFD if directory[tags.SUB_IFDS].kind == ifd.IFD else ifd.LONG
+        directory[tags.SUB_IFDS] = Tag.of(kind, [places.get(each, 0) for each in subfile.below])
+    return directory
+
+
+def _from_frames(pages: list[tuple[ImageFrame, Directory]]) -> bytes:
     order = exif.parsed(pages[0][0].page.exif)[1]
-    strips: list[bytes | bytearray] = []
-    places = [len(ifd.header(order))]
     for frame, directory in pages:
         for name, (code, kind) in tags.FIELDS.items():
             if data := getattr(frame.page, name):
                 directory[code] = Tag.of(kind, data)
-        own = _strips(with_signs_flipped(frame.pixels, frame.page.colour), directory, order)
-        directory[tags.STRIP_OFFSETS] = directory[tags.STRIP_LENGTHS] = Tag.of(ifd.LONG, list(map(len, own)))
-        places.append(places[-1] + len(ifd.serialise(directory, order)))
-        strips += own
-    if places[-1] + sum(map(len, strips)) >= 2**32:
-        raise ValueError("it would be over 4 GB")
-    starts, parts = accumulate(map(len, strips), initial=places[-1]), [ifd.header(order)]
-    for (_, directory), place, following in zip(pages, places[:-1], [*places[1:-1], 0], strict=True):
-        count = directory[tags.STRIP_LENGTHS].values.size
-        directory[tags.STRIP_OFFSETS] = Tag.of(ifd.LONG, list(islice(starts, count)))
-        parts.append(ifd.serialise(directory, order, place, following))
-    return b"".join([*parts, *strips])
+    return laid_out([Subfile(directory, strips_for(frame, directory, order)) for frame, directory in pages], order)
 
 
-def _strips(pixels: Pixels, directory: Directory, order: str) -> list[bytes | bytearray]:
+def strips_for(frame: ImageFrame, directory: Directory, order: str) -> list[Buffer]:
+    pixels = with_signs_flipped(frame.pixels, frame.page.colour)
     compress = COMPRESSORS[number(directory, tags.COMPRESSION, 1)]
     rows = number(directory, tags.ROWS_PER_STRIP) or len(pixels)
-    strips = []
+    strips: list[Buffer] = []
     for top in range(0, len(pixels), rows):
         strip = pixels[top : top + rows]
         if number(directory, tags.PREDICTOR) == 2:

@@ -1,0 +1,7 @@
+"""TIFF and BigTIFF."""
+
+from blindpress.imagefiles.formats.tiff.reader import read
+from blindpress.imagefiles.formats.tiff.wrapping import emptied, refilled, sample_map
+from blindpress.imagefiles.formats.tiff.writer import rebuild, write
+
+__all__ = ["emptied", "read", "rebuild", "refilled", "sample_map", "write"]

@@ -1,0 +1,186 @@
+"""What a TIFF's directories say of it, with no pixel decoded."""
+
+import math
+import re
+from dataclasses import replace
+from itertools import chain, islice
+
+from blindpress.errors import DamagedImageError, ImageError
+from blindpress.imagefiles.formats.tiff.writer import COMPRESSORS
+from blindpress.imagefiles.frame import check_size, cut_off
+from blindpress.imagefiles.metadata import ifd
+from blindpress.imagefiles.metadata import tiff_tags as tags
+from blindpress.imagefiles.metadata.ifd import Directory, number
+from blindpress.imagefiles.metadata.pages import BULK_BYTES
+
+Span = tuple[int, int]
+
+_SENSOR_DATA = (32803, 34892)
+_CANON_RAW = b"CR\2\0"
+_MOST_REBUILT_SAMPLES = 1 << 30  # so that the file stays under 4 GB, however badly they compress
+_REDUCED = 1  # the bit of SUBFILE_TYPE that marks a thumbnail or an overview
+_SPARE_BYTES = 64  # the most that writers leave unused beside a page
+_POINTERS = {tags.STRIP_OFFSETS, tags.STRIP_LENGTHS, tags.SUB_IFDS}
+_HEADER = rb"(?:II\*\0|MM\0\*)...."
+
+
+class Survey:
+    """Raises ImageError unless the file's pages are its picture, and are most of what it holds."""
+
+    def __init__(self, data: bytes) -> None:
+        self.structure = structure = ifd.Structure(data)
+        self.directories = list(structure.directories(structure.first))
+        if not self.directories:
+            raise cut_off()
+        self.sub_images = [self.below(structure, directory) for directory in self.directories]
+        if data[8:12] == _CANON_RAW or _is_camera_raw(self.directories, list(chain(*self.sub_images))):
+            raise ImageError("it is a camera RAW file, or another TIFF whose full image is not one of its pages")
+        self.pages = {index: own for index, own in enumerate(self.directories) if not is_reduced(own)}
+        height, width, channels = map(max, zip(*map(size_of, self.pages.values()), strict=True))
+        check_size(height, width, channels, len(self.pages))
+        self._samples = len(self.pages) * height * width * channels
+        self.subfiles = [*self.directories, *chain(*self.sub_images)]
+        self.strips = [strips_of(directory, len(data)) for directory in self.subfiles]
+        self._stray = _stray_bytes(data, [*structure.spans, *chain(*self.strips)], self.directories[0])
+        first_page = sum(end - start for start, end in self.strips[0])
+        if self._stray > max(first_page // 2, 4096) + _SPARE_BYTES * len(self.directories):
+            raise ImageError("it is a TIFF with much data outside its pages")
+
+    @staticmethod
+    def below(structure: ifd.Structure, directory: Directory) -> list[Directory]:
+        """Thumbnails, the levels of a pyramid, or a RAW file's sensor data. Writers list them, chain them, or do both.
+
+        One that can't be read has no tags.
+        """
+        offsets = directory[tags.SUB_IFDS].values.tolist() if tags.SUB_IFDS in directory else []
+        try:
+            return [
+                own for at in offsets for own in islice(structure.directories(at), None if len(offsets) == 1 else 1)
+            ]
+        except DamagedImageError:  # In some RAW files the tag points at the samples themselves.
+            return [{}]
+
+    def can_be_laid_out(self) -> bool:
+        """Whether the writer can give every tag and sample back, if it is handed the thumbnails' strips."""
+        listed = sum(own[tags.SUB_IFDS].values.size for own in self.subfiles if tags.SUB_IFDS in own)
+        reduced = (spans for own, spans in zip(self.subfiles, self.strips, strict=True) if is_reduced(own))
+        copied = sum(end - start for start, end in chain(*reduced))
+        return (
+            self.structure.complete
+            and not self.structure.big
+            and not self._stray
+            and self._samples < _MOST_REBUILT_SAMPLES
+            and listed == len(self.subfiles) - len(self.directories)
+            and copied <= len(self.structure.data)
+            and all(map(_can_be_moved, self.subfiles))
+            and all(map(is_plain, self.pages.values()))
+        )
+
+
+def is_reduced(directory: Directory) -> bool:
+    return bool(number(directory, tags.SUBFILE_TYPE) & _REDUCED)
+
+
+def size_of(directory: Directory) -> tuple[int, int, int]:
+    if number(directory, tags.SAMPLE_FORMAT, 1) not in (1, 2):
+        raise ImageError("its samples are not integers")
+    if (bits := number(directory, tags.BITS, 1)) > 16:
+        raise ImageError(f"its samples have {bits} bits")
+    if number(directory, tags.DEPTH, 1) != 1:
+        raise ImageError("it is a TIFF with a volume in one page")
+    channels = number(directory, tags.CHANNELS, 1)
+    check_size(number(directory, tags.TILE_HEIGHT, 1), number(directory, tags.TILE_WIDTH, 1), channels)
+    return number(directory, tags.HEIGHT), number(directory, tags.WIDTH), channels
+
+
+def strips_of(directory: Directory, length: int) -> list[Span]:
+    """Where a page's pixels lie. tifffile would leave the missing ones black."""
+    tiled = tags.TILE_OFFSETS in directory
+    codes = (tags.TILE_OFFSETS, tags.TILE_LENGTHS) if tiled else (tags.STRIP_OFFSETS, tags.STRIP_LENGTHS)
+    at = number(directory, tags.JPEG_OFFSET)  # Old-style JPEG keeps its tables there, or all of its data.
+    stream = [(at, min(at + number(directory, tags.JPEG_LENGTH), length))] if 0 < at < length else []
+    if not all(code in directory for code in codes):
+        if stream and is_reduced(directory):
+            return stream
+        raise cut_off()
+    starts, lengths = (directory[code].values.tolist() for code in codes)
+    height, width = number(directory, tags.HEIGHT), number(directory, tags.WIDTH)
+    rows = number(directory, tags.TILE_HEIGHT if tiled else tags.ROWS_PER_STRIP) or height
+    needed = math.ceil(height / rows) * math.ceil(width / (number(directory, tags.TILE_WIDTH) or width))
+    spans = [(start, start + size) for start, size in zip(starts, lengths, strict=True)]
+    if len(spans) < needed or any(end > length for _, end in spans):
+        raise cut_off()
+    if not all(starts) or not all(lengths):
+        raise ImageError("it is a TIFF with parts left out")
+    return spans + stream
+
+
+def carried(directory: Directory) -> Directory:
+    """The tags that are small, and still mean the same in another file."""
+    return {
+        code: replace(tag, children=carried(tag.children)) if tag.children else tag
+        for code, tag in directory.items()
+        if tag.children is not None
+        or code in tags.OF_ANY_SIZE
+        or (tag.kind < ifd.IFD and tag.values.nbytes <= BULK_BYTES and code not in tags.WITH_OFFSETS)
+    }
+
+
+def is_plain(directory: Directory, *, emptied: bool = False) -> bool:
+    """Whether the writer can store the pixels as these tags say. A page that was `emptied` has no strips yet."""
+    height, width, channels = size_of(directory)
+    lengths = directory.get(tags.STRIP_LENGTHS, ifd.Tag.of(ifd.LONG, [])).values
+    encoding = (directory[code] for code in tags.OF_THE_ENCODING & directory.keys() - _POINTERS)
+    is_compressed = number(directory, tags.COMPRESSION, 1) != 1
+    strips = math.ceil(height / (number(directory, tags.ROWS_PER_STRIP) or height or 1))
+    size = height * width * channels * number(directory, tags.BITS) // 8
+    return (
+        all(tag.kind in (ifd.SHORT, ifd.LONG) and tag.values.size for tag in encoding)
+        and all(directory[code].values.size == 1 for code in tags.SINGLE & directory.keys())  # else readers disagree
+        and (emptied or (len(lengths) == strips and (is_compressed or lengths.sum() == size)))
+        and number(directory, tags.BITS) in (8, 16)
+        and number(directory, tags.PHOTOMETRIC, -1) in tags.COLOURS
+        and number(directory, tags.COMPRESSION, 1) in COMPRESSORS
+        and number(directory, tags.PREDICTOR, 1) in ((1, 2) if is_compressed else (1,))
+        and number(directory, tags.FILL_ORDER, 1) == 1
+        and (number(directory, tags.PLANAR, 1) == 1 or number(directory, tags.CHANNELS, 1) == 1)
+        and not {tags.TILE_WIDTH, tags.TILE_OFFSETS} & directory.keys()
+    )
+
+
+def _can_be_moved(directory: Directory) -> bool:
+    """Whether no tag may hold an offset that the writer doesn't know of."""
+    own = {code: tag for code, tag in directory.items() if code != tags.SUB_IFDS}
+    private_numbers = {code for code, tag in own.items() if code >= 32768 and tag.kind == ifd.LONG and not tag.children}
+    return _count(carried(own)) == _count(own) and private_numbers <= tags.OF_ANY_SIZE
+
+
+def _count(directory: Directory) -> int:
+    return sum(1 + _count(tag.children or {}) for tag in directory.values())
+
+
+def _is_camera_raw(directories: list[Directory], sub_images: list[Directory]) -> bool:
+    widest = max(number(directory, tags.WIDTH) for directory in directories)
+    return (
+        is_reduced(directories[0])
+        or any(not is_reduced(d) or number(d, tags.WIDTH) > widest for d in sub_images)
+        or any(tags.DNG_VERSION in d or number(d, tags.PHOTOMETRIC) in _SENSOR_DATA for d in directories + sub_images)
+    )
+
+
+def _stray_bytes(data: bytes, spans: list[Span], first: Directory) -> int:
+    """How many bytes, other than zeros, belong to no span and may mean something.
+
+    These don't: the byte with which libtiff pads to an even offset, the header that Pillow repeats before each page,
+    and the unused copies of the first page's short values that tifffile leaves beside later ones.
+    """
+    values = sorted({tag.values.tobytes() for tag in first.values() if 4 < tag.values.nbytes <= _SPARE_BYTES}, key=len)
+    leftovers = re.compile(b"|".join([_HEADER, *map(re.escape, values[::-1][:_SPARE_BYTES])]), re.DOTALL)
+    stray = reached = 0
+    for start, end in [*sorted(spans), (len(data), len(data))]:
+        if start > (reached := reached + reached % 2):
+            gap = data[reached:start]
+            gap = leftovers.sub(b"", gap) if len(gap) <= _SPARE_BYTES else gap
+            stray += len(gap) - gap.count(0)
+        reached = max(reached, end)
+    return stray
