@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from contextlib import suppress
 from random import Random
 
 import imagecodecs
@@ -9,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from blindpress import imagefiles
-from blindpress.errors import within_memory
+from blindpress.errors import Error, within_memory
 from blindpress.format.wire import Reader, counted
 from blindpress.imagefiles.wrapper import _dictionary as wrapper_dictionary
 from fuzz import Parts
@@ -74,6 +75,8 @@ def case(rng: Random) -> Parts:
 
 @within_memory()  # as its callers are
 def check(parts: Parts) -> None:
+    with suppress(Error):
+        imagefiles.without_location(parts["image"])
     rng, picture = choices_for(parts), PICTURES.get(parts["image"]) or imagefiles.read(parts["image"])
     samples, metadata, whole = picture.samples, parts.get("metadata", picture.metadata), rng.random() < 0.4
     if "wrapper" in parts:

@@ -14,6 +14,7 @@ from blindpress.errors import DamagedImageError, Error, ImageError, LimitError, 
 from blindpress.imagefiles import arrays, convert, formats, memory
 from blindpress.imagefiles.formats import Format, Holds
 from blindpress.imagefiles.frame import ImageFrame
+from blindpress.imagefiles.marker import END_BYTES, marker_in, with_marker, without_marker
 from blindpress.imagefiles.metadata import chunks, colour_codes, tiff_tags, xmp
 from blindpress.imagefiles.metadata.comparing import is_described_by
 from blindpress.imagefiles.metadata.pages import plain_metadata, source_of
@@ -22,6 +23,7 @@ from blindpress.imagefiles.rendition import Rendition, checked_fit, rendition_of
 from blindpress.imagefiles.wrapper import Wrapper, rewrapped, wrapper_of
 
 __all__ = [
+    "END_BYTES",
     "Picture",
     "Rendition",
     "Wrapper",
@@ -33,12 +35,16 @@ __all__ = [
     "from_array",
     "is_described_by",
     "known_format",
+    "marker_in",
     "plain_metadata",
     "read",
     "rendition_of",
     "rewrapped",
     "source_format",
     "to_array",
+    "with_marker",
+    "without_location",
+    "without_marker",
     "wrapper_of",
     "write",
 ]
@@ -150,6 +156,17 @@ def for_screen(
     (drawn,) = _upright_frames(rendition.for_samples(samples, enlarge=False), samples, whole)
     with _writing(_PNG):
         return screen.png(drawn)
+
+
+def without_location(data: bytes) -> bytes:
+    """An image file, with no GPS position or place's name in its tags, and the same picture.
+
+    Raises Error, with the reason, for a file that can't be cleaned. A video or anything else that is no image is
+    refused by its first 4 kB, so those are all that need be given.
+    """
+    from blindpress.imagefiles import location
+
+    return location.without_location(data)
 
 
 def source_format(metadata: bytes) -> str | None:

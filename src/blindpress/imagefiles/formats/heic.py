@@ -35,11 +35,8 @@ def _with_tiles_hidden(data: bytes) -> bytearray:
     meta = dict(boxes.walk(boxes.inside(changed, b"meta")[4:]))
     if b"iref" not in meta:
         return changed
-    listed, references = meta[b"iinf"], meta[b"iref"]
-    items = {}  # each one's entry and type, by its number (ISO/IEC 14496-12, 8.11.6)
-    for _, entry in boxes.walk(listed[8 if listed[0] else 6 :]):
-        end = 8 if entry[0] > 2 else 6
-        items[int.from_bytes(entry[4:end])] = entry, bytes(entry[end + 2 : end + 6])
+    references = meta[b"iref"]
+    items = {number: (entry, kind) for number, entry, kind in boxes.items(meta[b"iinf"])}
     size, primary = 4 if references[0] else 2, int.from_bytes(meta[b"pitm"][4:])
     for name, links in boxes.walk(references[4:]):
         if name == b"dimg" and (whole := items.get(int.from_bytes(links[:size]))) and whole[1] in _MOSAICS:

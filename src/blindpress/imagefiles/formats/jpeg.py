@@ -18,7 +18,7 @@ _APP0, _APP1, _APP2, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0x
 _HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2, 0xC3}
 _LOSSLESS_FRAMES = {0xC3, LS_FRAME}
 _KNOWN_FRAMES = _HUFFMAN_FRAMES | {0xC9, 0xCA, LS_FRAME}
-_XMP, _ICC, _INDEX, _PHOTOSHOP = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0"
+XMP, ICC, INDEX, PHOTOSHOP = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0"
 _AUXILIARY = (b"hdr-gain-map", b"HDRGainMap", b"urn:iso:std:iso:ts:21496", b"AuxiliaryImageType")
 _IMAGE_LIST, _PREVIEW = 0xB002, 1  # the tag, and the class of its entries for "large thumbnails"
 _SEGMENT_BYTES = 65533
@@ -63,7 +63,7 @@ def write(frames: list[ImageFrame]) -> bytes:
     (frame,) = frames
     extra = b""
     if frame.page.iptc:
-        content = _PHOTOSHOP + iptc.resource(frame.page.iptc)
+        content = PHOTOSHOP + iptc.resource(frame.page.iptc)
         if len(content) > _SEGMENT_BYTES:
             raise ValueError("its IPTC data is too long")
         extra = bytes([0xFF, _APP13]) + (len(content) + 2).to_bytes(2) + content
@@ -106,7 +106,7 @@ def _header(data: bytes, start: int) -> _Header:
 def _further_views(data: bytes, first: _Header) -> list[_Header]:
     """The other views of a stereo or multi-angle MPO. Previews, gain maps and depth maps are not among them."""
     views = []
-    for start in _listed_images(first):
+    for start in listed_images(data, previews=False):
         if data.startswith(START, start):  # editors drop the further images, and leave the list
             header = _header(data, start)
             text = b"".join(header.contents(_APP1) + header.contents(_APP2))
@@ -115,14 +115,15 @@ def _further_views(data: bytes, first: _Header) -> list[_Header]:
     return views
 
 
-def _listed_images(first: _Header) -> list[int]:
-    for marker, position, content, _ in first.segments:
-        if marker == _APP2 and content.startswith(_INDEX):
-            directory, order = exif.parsed(content[len(_INDEX) :])
+def listed_images(data: bytes, *, previews: bool = True) -> list[int]:
+    """Where the further images start, by the first one's index (CIPA DC-007)."""
+    for marker, position, content, _ in _header(data, 0).segments:
+        if marker == _APP2 and content.startswith(INDEX):
+            directory, order = exif.parsed(content[len(INDEX) :])
             entries = directory[_IMAGE_LIST].values.tobytes() if ifd.number(directory, _IMAGE_LIST, -1) >= 0 else b""
             further = np.frombuffer(entries, order + "u4", len(entries) // 16 * 4).reshape(-1, 4)[1:].tolist()
-            offsets = {offset for kind, _, offset, _ in further if kind >> 16 & 0xFF != _PREVIEW}
-            return sorted(position + len(_INDEX) + offset for offset in offsets)
+            offsets = {offset for kind, _, offset, _ in further if previews or kind >> 16 & 0xFF != _PREVIEW}
+            return sorted(position + len(INDEX) + offset for offset in offsets)
     return []
 
 
@@ -134,10 +135,10 @@ def _frame(pixels: Pixels, header: _Header) -> ImageFrame:
         np.subtract(white, pixels, out=pixels) if channels == 4 else pixels,  # JPEG stores inks inverted
         white,
         orientation=exif.orientation(tags),
-        icc=b"".join(part[2:] for part in sorted(header.contents(_APP2, _ICC))),
+        icc=b"".join(part[2:] for part in sorted(header.contents(_APP2, ICC))),
         exif=tags,
-        xmp=header.content(_APP1, _XMP),
-        iptc=iptc.records(b"".join(header.contents(_APP13, _PHOTOSHOP))),
+        xmp=header.content(_APP1, XMP),
+        iptc=iptc.records(b"".join(header.contents(_APP13, PHOTOSHOP))),
         chunks=_resolution(header.content(_APP0, b"JFIF\0")) + _comment(header.content(_COMMENT)),
     )
     return frame.changed(colour=Colour.CMYK, alpha=Alpha.NONE) if channels == 4 else frame

@@ -10,15 +10,15 @@ from blindpress.imagefiles.frame import Document, Pixels, check_size, cut_off, w
 from blindpress.imagefiles.metadata import boxes, exif
 from blindpress.imagefiles.metadata.pages import Alpha, Colour
 
-_CODESTREAM = b"\xff\x4f\xff\x51"
-_XMP = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
-_EXIF = b"JpgTiffExif->JP2"
+CODESTREAM = b"\xff\x4f\xff\x51"
+XMP = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
+EXIF = b"JpgTiffExif->JP2"
 _CMYK, _SRGB, _GREY, _SYCC = 12, 16, 17, 18
 _UNNAMED_SPACE = b"\1\0\0" + (0xFFFF).to_bytes(4)  # a colr box's method, precedence, approximation and space
 
 
 def read(data: bytes) -> Document:
-    found = [(b"jp2c", memoryview(data))] if data.startswith(_CODESTREAM) else list(boxes.walk(data))
+    found = [(b"jp2c", memoryview(data))] if data.startswith(CODESTREAM) else list(boxes.walk(data))
     streams = [content for name, content in found if name == b"jp2c"]
     if not streams:
         raise cut_off()
@@ -34,7 +34,7 @@ def read(data: bytes) -> Document:
         bits = header[b"pclr"][3] % 128 + 1
     icc = b"" if colours[:1] == b"\1" else colours[3:]
     extras = {bytes(content[:16]): content[16:] for name, content in found if name == b"uuid"}
-    tags, xmp = exif.without_thumbnail(bytes(extras.get(_EXIF, b""))), bytes(extras.get(_XMP, b""))
+    tags, xmp = exif.without_thumbnail(bytes(extras.get(EXIF, b""))), bytes(extras.get(XMP, b""))
     pixels = _decoded(data)
     frame = with_white(pixels, (1 << bits) - 1, icc=icc, exif=tags, xmp=xmp, orientation=exif.orientation(tags))
     if (space == _CMYK or icc[16:20] == b"CMYK") and frame.page.channels >= 4:
@@ -44,14 +44,14 @@ def read(data: bytes) -> Document:
 
 def decoded_as_stored(stream: bytes) -> Pixels:
     """A frame of a DICOM file."""
-    _bits(stream[max(stream.find(_CODESTREAM), 0) :])
+    _bits(stream[max(stream.find(CODESTREAM), 0) :])
     return _decoded(stream)
 
 
 def _decoded(data: bytes) -> Pixels:
     """The samples as they are stored. imagecodecs would take them through the file's profile, so that is hidden."""
     hidden = bytearray(data)
-    for name, header in () if data.startswith(_CODESTREAM) else boxes.walk(hidden):
+    for name, header in () if data.startswith(CODESTREAM) else boxes.walk(hidden):
         for kind, colours in boxes.walk(header) if name == b"jp2h" else ():
             if kind == b"colr" and len(colours) >= 7 and colours[0] != 1:
                 colours[:7] = _UNNAMED_SPACE

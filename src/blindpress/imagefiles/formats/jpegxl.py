@@ -11,7 +11,7 @@ from blindpress.imagefiles.frame import Document, animated, check_size, cut_off,
 from blindpress.imagefiles.metadata import boxes, chunks, colour_codes, exif
 from blindpress.imagefiles.metadata.pages import Alpha
 
-_CODESTREAM = b"\xff\x0a"
+CODESTREAM = b"\xff\x0a"
 _RATIOS = (None, (1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
 _RGB, _GREY, _D65, _SRGB_PRIMARIES, _P3_PRIMARIES = 0, 1, 1, 1, 11
 
@@ -39,14 +39,14 @@ class _Bits:
 
 
 def read(data: bytes) -> Document:
-    found = [(b"jxlc", memoryview(data))] if data.startswith(_CODESTREAM) else list(boxes.walk(data))
+    found = [(b"jxlc", memoryview(data))] if data.startswith(CODESTREAM) else list(boxes.walk(data))
     parts = [content[4:] if name == b"jxlp" else content for name, content in found if name in (b"jxlc", b"jxlp")]
     header = _Bits(b"".join(part[:256] for part in parts[:256])[2:256])
     check_size(*_size(header))
     if any(name == b"jbrd" for name, _ in found):  # a JPEG, packed with no loss
         return jpeg.read(bytes(imagecodecs.jpegxl_decode_jpeg(data, numthreads=1)))
     bits, fields = (8, {}) if header.take() else _description(header)
-    extras = dict(_unpacked(name, content) for name, content in found if name in (b"Exif", b"xml ", b"brob"))
+    extras = dict(unpacked(name, content) for name, content in found if name in (b"Exif", b"xml ", b"brob"))
     tags = extras.get(b"Exif", b"")
     tags = exif.without_thumbnail(tags[4 + int.from_bytes(tags[:4]) :])
     # The decoder turns the picture upright, and EXIF's word must be ignored.
@@ -55,7 +55,7 @@ def read(data: bytes) -> Document:
     return Document([frame])
 
 
-def _unpacked(name: bytes, content: memoryview) -> tuple[bytes, bytes]:
+def unpacked(name: bytes, content: memoryview) -> tuple[bytes, bytes]:
     if name != b"brob":
         return name, bytes(content)
     name = bytes(content[:4])

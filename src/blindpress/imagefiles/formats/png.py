@@ -17,26 +17,26 @@ from blindpress.imagefiles.metadata.pages import BULK_BYTES
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PALETTE = 3
-_PIXEL_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND"}
+PIXEL_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND"}
 _OF_THE_ENCODING = {b"PLTE", b"tRNS", b"bKGD", b"hIST", b"sBIT"}  # void once a palette or a depth is expanded
 _OF_ANY_SIZE = {b"iCCP", b"eXIf", b"iTXt", b"tEXt", b"zTXt"}
 # A chunk whose last letter is a capital may depend on the bytes of IDAT. These are known not to.
-_PORTABLE = _OF_THE_ENCODING | {b"iCCP", b"cHRM", b"gAMA", b"sRGB", b"cICP", b"mDCV", b"cLLI", b"sPLT", b"tIME"}
-_PORTABLE |= {b"pCAL", b"sCAL", b"sTER"}
+PORTABLE = _OF_THE_ENCODING | {b"iCCP", b"cHRM", b"gAMA", b"sRGB", b"cICP", b"mDCV", b"cLLI", b"sPLT", b"tIME"}
+PORTABLE |= {b"pCAL", b"sCAL", b"sTER"}
 
 
 def read(data: bytes) -> Document:
-    spans = list(_spans(data))
+    places = list(spans(data))
     view = memoryview(data)
-    found: list[Chunk] = [(name, view[start + 8 : end - 4]) for name, start, end in spans]
+    found: list[Chunk] = [(name, view[start + 8 : end - 4]) for name, start, end in places]
     names = [name for name, _ in found]
     if b"acTL" in names:
         raise animated()
-    if unknown := [name for name in names if name[:1].isupper() and name not in _PIXEL_CHUNKS]:
+    if unknown := [name for name in names if name[:1].isupper() and name not in PIXEL_CHUNKS]:
         raise ImageError(f"it is a PNG with the private chunk {unknown[0].decode()}")
     width, height, depth, kind, _, _, interlaced = struct.unpack(">IIBBBBB", found[0][1])
     check_size(height, width)
-    bare = b"".join([_SIGNATURE, *(view[start:end] for name, start, end in spans if name in _PIXEL_CHUNKS)])
+    bare = b"".join([_SIGNATURE, *(view[start:end] for name, start, end in places if name in PIXEL_CHUNKS)])
     pixels = imagecodecs.png_decode(bare)
 
     expanded = depth < 8 or kind == _PALETTE or b"tRNS" in names
@@ -45,7 +45,7 @@ def read(data: bytes) -> Document:
     kept = [chunk for chunk in others if _carried(*chunk) and not (expanded and chunk[0] in _OF_THE_ENCODING)]
     kept = kept[: chunks.MOST_CHUNKS]
     in_one_run = names[first : first + count] == [b"IDAT"] * count
-    rebuildable = not expanded and not interlaced and kept == others and in_one_run and spans[-1][1] + 12 == len(data)
+    rebuildable = not expanded and not interlaced and kept == others and in_one_run and places[-1][1] + 12 == len(data)
     tags = bytes(dict(reversed(kept)).get(b"eXIf", b"")).removeprefix(exif.PREFIX)
     packed = chunks.pack(kept[:-1] if kept[-1] == chunks.PIXELS else kept)
     return Document([ImageFrame.of(pixels, chunks=packed, orientation=exif.orientation(tags))], rebuildable)
@@ -60,14 +60,14 @@ def write(frames: list[ImageFrame]) -> bytes:
     bare = imagecodecs.png_encode(pixels, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.PAETH, out=room)
     view, others = memoryview(bare), chunks.lowered(frame.page)
     place = others.index(chunks.PIXELS) if chunks.PIXELS in others else len(others)
-    before, after = ([_framed(*c) for c in part if c != chunks.PIXELS] for part in (others[:place], others[place:]))
+    before, after = ([framed(*c) for c in part if c != chunks.PIXELS] for part in (others[:place], others[place:]))
     return b"".join([view[:33], *before, view[33:-12], *after, view[-12:]])  # IHDR ends at 33, and IEND has 12 bytes
 
 
 rebuild = write
 
 
-def _spans(data: bytes) -> Iterator[tuple[bytes, int, int]]:
+def spans(data: bytes) -> Iterator[tuple[bytes, int, int]]:
     """Each chunk's name, start and end, as far as IEND."""
     view, start, name = memoryview(data), len(_SIGNATURE), b""
     while name != b"IEND":
@@ -81,9 +81,9 @@ def _spans(data: bytes) -> Iterator[tuple[bytes, int, int]]:
 
 
 def _carried(name: bytes, data: Buffer) -> bool:
-    portable = name[3:].islower() or name in _PORTABLE or name == b"IDAT"
+    portable = name[3:].islower() or name in PORTABLE or name == b"IDAT"
     return portable and (len(data) <= BULK_BYTES or name in _OF_ANY_SIZE)
 
 
-def _framed(name: bytes, data: Buffer) -> bytes:
+def framed(name: bytes, data: Buffer) -> bytes:
     return len(data).to_bytes(4) + name + data + zlib.crc32(data, zlib.crc32(name)).to_bytes(4)

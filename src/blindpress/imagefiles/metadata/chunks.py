@@ -74,8 +74,7 @@ def lifted(page: Page) -> Page:
         elif name == b"eXIf" and "exif" not in fields:
             fields["exif"] = data.removeprefix(exif.PREFIX)
         elif name == b"iTXt" and data.startswith(_XMP) and "xmp" not in fields:
-            text = data[len(_XMP) + 2 :].split(b"\0", 2)[-1]
-            fields["xmp"] = _inflated(text) if data.startswith(_XMP + b"\1") else text
+            fields["xmp"] = xmp_in(data)
         elif name in (b"tEXt", b"zTXt") and (field := _RAW_FIELDS.get(keyword)) and field not in raw:
             raw[field] = _raw_profile(field, _inflated(text[1:]) if name == b"zTXt" else text)
             rest += [] if raw[field] else [(name, data)]
@@ -92,11 +91,21 @@ def lowered(page: Page) -> list[Chunk]:
     if page.exif:
         chunks.append((b"eXIf", page.exif))
     if page.xmp:
-        chunks.append((b"iTXt", _XMP + bytes(4) + page.xmp))
+        chunks.append(xmp_chunk(page.xmp))
     if page.iptc:  # PNG has no chunk for it; this is the form that ImageMagick and ExifTool share
         text = f"\niptc\n{len(page.iptc):8}\n{page.iptc.hex()}\n"
         chunks.append((b"zTXt", _RAW + b"iptc\0\0" + zlib.compress(text.encode())))
     return chunks + unpack(page.chunks)
+
+
+def xmp_in(text: bytes) -> bytes:
+    """The packet in an iTXt chunk; empty if it holds something else."""
+    packet = text[len(_XMP) + 2 :].split(b"\0", 2)[-1] if text.startswith(_XMP) else b""
+    return _inflated(packet) if text.startswith(_XMP + b"\1") else packet
+
+
+def xmp_chunk(packet: bytes) -> Chunk:
+    return b"iTXt", _XMP + bytes(4) + packet
 
 
 def _raw_profile(field: str, text: bytes) -> bytes:

@@ -53,6 +53,7 @@ class Structure:
     def __init__(self, data: Buffer) -> None:
         self.data = memoryview(data)
         self.spans: list[tuple[int, int]] = []
+        self.found: dict[int, tuple[Directory, int]] = {}  # what `directory` has given, by offset
         self.complete = True
         start = bytes(self._take(0, 4))
         if start not in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
@@ -85,7 +86,8 @@ class Structure:
             code, tag = self._tag(position, parent)
             if tag is None or directory.setdefault(code, tag) is not tag:
                 self.complete = False
-        return directory, first + count * size
+        self.found[offset] = directory, first + count * size
+        return self.found[offset]
 
     def _tag(self, position: int, parent: int) -> tuple[int, Tag | None]:
         entry = struct.Struct(f"{self.order}HH{self._offset * 2}")

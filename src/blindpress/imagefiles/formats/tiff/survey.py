@@ -27,7 +27,7 @@ _HEADER = rb"(?:II\*\0|MM\0\*)...."
 class Survey:
     """Raises ImageError unless the file's pages are its picture, and are most of what it holds."""
 
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes | bytearray, *, check_stray: bool = True) -> None:
         self.structure = structure = ifd.Structure(data)
         self.directories = list(structure.directories(structure.first))
         if not self.directories:
@@ -43,7 +43,7 @@ class Survey:
         self.strips = [strips_of(directory, len(data)) for directory in self.subfiles]
         self._stray = _stray_bytes(data, [*structure.spans, *chain(*self.strips)], self.directories[0])
         first_page = sum(end - start for start, end in self.strips[0])
-        if self._stray > max(first_page // 2, 4096) + _SPARE_BYTES * len(self.directories):
+        if check_stray and self._stray > max(first_page // 2, 4096) + _SPARE_BYTES * len(self.directories):
             raise ImageError("it is a TIFF with much data outside its pages")
 
     @staticmethod
@@ -168,7 +168,7 @@ def _is_camera_raw(directories: list[Directory], sub_images: list[Directory]) ->
     )
 
 
-def _stray_bytes(data: bytes, spans: list[Span], first: Directory) -> int:
+def _stray_bytes(data: bytes | bytearray, spans: list[Span], first: Directory) -> int:
     """How many bytes, other than zeros, belong to no span and may mean something.
 
     These don't: the byte with which libtiff pads to an even offset, the header that Pillow repeats before each page,
@@ -179,7 +179,7 @@ def _stray_bytes(data: bytes, spans: list[Span], first: Directory) -> int:
     stray = reached = 0
     for start, end in [*sorted(spans), (len(data), len(data))]:
         if start > (reached := reached + reached % 2):
-            gap = data[reached:start]
+            gap = bytes(data[reached:start])
             gap = leftovers.sub(b"", gap) if len(gap) <= _SPARE_BYTES else gap
             stray += len(gap) - gap.count(0)
         reached = max(reached, end)

@@ -1,0 +1,70 @@
+"""The location in PNG, WebP and GIF files, which are rows of chunks. Unknown chunks go."""
+
+import re
+from collections.abc import Iterator
+
+from blindpress.format.wire import Buffer, Reader
+from blindpress.imagefiles.formats import png
+from blindpress.imagefiles.frame import cut_off
+from blindpress.imagefiles.location import tags
+from blindpress.imagefiles.metadata import chunks
+
+_PNG_CHUNKS = png.PORTABLE | png.PIXEL_CHUNKS | {b"pHYs", b"oFFs", b"acTL", b"fcTL", b"fdAT", b"CgBI"}
+_PNG_TEXTS = (b"tEXt", b"zTXt", b"iTXt")
+# ImageMagick copies each tag to a text such as "exif:GPSLatitude", and whole blocks of them to a "raw profile".
+_KEYWORDS = re.compile(rf"(.*[: ])?{tags.NAMES}|Raw profile type (?!ic[cm]).*|XML:com\.adobe\.xmp".encode(), re.DOTALL)
+_WEBP_CHUNKS = (b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANIM", b"ANMF", b"ICCP")
+_GIF_IMAGE, _GIF_EXTENSION, _GIF_APPLICATION = 0x2C, 0x21, 0xFF
+_GIF_APPLICATIONS = (b"\x0bNETSCAPE2.0", b"\x0bANIMEXTS1.0", b"\x0bICCRGBG1012")
+
+
+def clean_png(file: bytearray) -> list[Buffer]:
+    view = memoryview(file)
+    kept: list[Buffer] = [view[:8]]
+    for name, start, end in png.spans(bytes(file)):
+        content = view[start + 8 : end - 4]
+        keyword = bytes(content[:80]).partition(b"\0")[0]
+        if name == b"eXIf":
+            tags.clean_exif(content)
+            kept.append(png.framed(name, content))
+        elif name == b"iTXt" and (packet := chunks.xmp_in(bytes(content))):
+            tags.clean_xmp(cleaned := memoryview(bytearray(packet)))
+            kept.append(png.framed(*chunks.xmp_chunk(bytes(cleaned))))
+        elif name in _PNG_CHUNKS or (name in _PNG_TEXTS and not _KEYWORDS.fullmatch(keyword)):
+            kept.append(view[start:end])
+    return kept
+
+
+def clean_webp(file: bytearray) -> list[Buffer]:
+    view, at = memoryview(file)[: 8 + int.from_bytes(file[4:8], "little")], 12
+    while at < len(view):
+        name, end = view[at : at + 4], at + 8 + int.from_bytes(view[at + 4 : at + 8], "little")
+        if end > len(view):
+            raise cut_off()
+        if name not in _WEBP_CHUNKS:
+            {b"EXIF": tags.clean_exif, b"XMP ": tags.clean_xmp}.get(bytes(name), tags.wipe)(view[at + 8 : end])
+        at = end + end % 2
+    return [view]
+
+
+def clean_gif(file: bytearray) -> list[Buffer]:
+    """Its XMP goes as a whole."""
+    blocks = _gif_blocks(Reader(file))
+    return [b for b in blocks if b[:2] != bytes([_GIF_EXTENSION, _GIF_APPLICATION]) or b[2:14] in _GIF_APPLICATIONS]
+
+
+def _gif_blocks(reader: Reader) -> Iterator[Buffer]:
+    def pass_palette(flags: int) -> None:
+        reader.take(6 << (flags & 7) if flags & 0x80 else 0)
+
+    pass_palette(reader.take(13)[10])
+    yield reader.data[: reader.position]
+    while reader.remaining and (kind := reader.byte()) in (_GIF_IMAGE, _GIF_EXTENSION):
+        start = reader.position - 1
+        if kind == _GIF_IMAGE:
+            pass_palette(reader.take(9)[8])
+        reader.byte()  # the size of its codes, or an extension's label
+        while reader.take(reader.byte()):
+            pass
+        yield reader.data[start : reader.position]
+    yield b";"
