@@ -62,7 +62,9 @@ def with_thumbnail(exif):
 
 def jpeg(pixels=RGB, **options):
     extra = segment(0xED, b"Photoshop 3.0\0" + RESOURCES[:45]) + segment(0xED, b"Photoshop 3.0\0" + RESOURCES[45:])
-    extra += segment(0xEB, b"JP\0\0c2pa" + PLACE) + segment(0xE1, b"http://ns.adobe.com/xmp/extension/\0" + EXTENSION)
+    extra += segment(0xEB, b"JP\0\1\0\0\0\1" + box(b"jumb", box(b"free", PLACE))) + segment(
+        0xE1, b"http://ns.adobe.com/xmp/extension/\0" + EXTENSION
+    )
     return saved(pixels, "JPEG", **{"exif": with_thumbnail(tags()), "xmp": XMP, "extra": extra} | options)
 
 
