@@ -20,11 +20,13 @@ from tests.pictures import photograph
 
 RGB, GREY, DEEP = photograph(9, 11), photograph(9, 11, grey=True), noise(9, 11, 3, dtype=np.uint16)
 RGBA = np.dstack([RGB, np.where(GREY.mean() < GREY, 255, 0).astype(np.uint8)])
+CORNERS = 34570, 35850, 64000, 33000, 21000, 71000, 15000, 6000
 PALETTE = Image.fromarray(RGB).quantize(5)
 TAGS = {"exif": camera_tags(6).tobytes(), "icc_profile": SRGB[:200], "xmp": XMP}
 SOURCES = [
     png(RGBA, chunk(b"eXIf", camera_tags(5).tobytes()[6:]) + chunk(b"iCCP", b"p\0\0" + zlib.compress(SRGB))),
     png(DEEP, chunk(b"cICP", b"\x09\x10\0\1") + chunk(b"tRNS", bytes(6)), chunk(b"tEXt", b"Title\0Harbour")),
+    png(RGB, chunk(b"gAMA", (10**5).to_bytes(4)) + chunk(b"cHRM", struct.pack(">8I", *CORNERS))),
     saved(PALETTE, "PNG", transparency=1),
     saved(GREY > 99, "PNG"),
     saved(RGB, "JPEG", dpi=(300, 300), **TAGS),
@@ -86,7 +88,8 @@ def check(parts: Parts) -> None:
     if samples.size < 1 << 20:  # Encoders would spend the time on pictures that are only large.
         if wrapper := imagefiles.wrapper_of(parts["image"], picture):
             imagefiles.rewrapped(samples, picture.metadata, wrapper.data)
-        imagefiles.for_screen(samples, metadata, whole=whole, side=8)
+        imagefiles.for_screen(samples, metadata, whole=whole, side=8, quick=rng.random() < 0.5)
+        imagefiles.facts_of(metadata, samples.shape)
         format = rng.choice([None, None, None, None, "png", "jpeg", "tiff", "webp", "pnm"])
         rendition = imagefiles.rendition_of(metadata, samples.shape, fit=rng.choice([None, None, 5]))
         imagefiles.write(samples, metadata, whole=whole, format=format, psnr=30, coded_bytes=99, rendition=rendition)

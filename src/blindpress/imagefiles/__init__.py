@@ -17,6 +17,7 @@ from blindpress.imagefiles.frame import ImageFrame
 from blindpress.imagefiles.marker import END_BYTES, marker_in, with_marker, without_marker
 from blindpress.imagefiles.metadata import chunks, colour_codes, tiff_tags, xmp
 from blindpress.imagefiles.metadata.comparing import is_described_by
+from blindpress.imagefiles.metadata.facts import PictureFacts, facts_of
 from blindpress.imagefiles.metadata.pages import plain_metadata, source_of
 from blindpress.imagefiles.picture import Picture, assemble, take_apart
 from blindpress.imagefiles.rendition import Rendition, checked_fit, rendition_of
@@ -25,10 +26,12 @@ from blindpress.imagefiles.wrapper import Wrapper, rewrapped, wrapper_of
 __all__ = [
     "END_BYTES",
     "Picture",
+    "PictureFacts",
     "Rendition",
     "Wrapper",
     "checked_fit",
     "extension",
+    "facts_of",
     "for_screen",
     "format_named",
     "format_of",
@@ -145,17 +148,19 @@ def for_screen(
     side: int | None = None,
     dimensions: tuple[int, ...] | None = None,
     frame: int = 0,
+    quick: bool = False,
 ) -> bytes:
     """One frame as an 8-bit PNG, upright and at most `side` pixels each way. For looking, not for keeping.
 
     The samples may be reduced from a block of these `dimensions`, and may be those of that frame alone.
+    With no `side`, they keep their size. If it is to be `quick`, an opaque picture is a JPEG: `format_of` tells which.
     """
     from blindpress.imagefiles import screen
 
     rendition = rendition_of(metadata, dimensions or samples.shape, frames=frame).of_one_page(side)
     (drawn,) = _upright_frames(rendition.for_samples(samples, enlarge=False), samples, whole)
     with _writing(_PNG):
-        return screen.png(drawn)
+        return screen.saved(screen.shown(drawn), quick=quick)
 
 
 def without_location(data: bytes) -> bytes:

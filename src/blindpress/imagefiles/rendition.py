@@ -93,7 +93,7 @@ class Rendition:
 
     def of_one_page(self, fit: int | None) -> "Rendition":
         """Of its first frame, which is fitted by its own size and not by that of the largest page."""
-        height, width = upright_size(self.described.pages[self.order[0]])
+        height, width = self.described.pages[self.order[0]].upright_size
         is_smaller = fit is not None and checked_fit(fit) < max(height, width)
         return replace(self, box=(range(height), range(width)), fit=fit if is_smaller else None)
 
@@ -131,7 +131,7 @@ def rendition_of(
     """
     described = decode(metadata, dimensions)
     order, is_stack = _chosen(frames, described)
-    upright = map(max, zip(*map(upright_size, set(described.pages)), strict=True))
+    upright = map(max, zip(*{page.upright_size for page in described.pages}, strict=True))
     rows, columns = (_indices(*side) for side in zip(_pair(region), upright, ("rows", "columns"), strict=True))
     box, steps = (_span(rows), _span(columns)), (rows.step, columns.step)
     longer = max(map(len, box))
@@ -154,11 +154,6 @@ def checked_fit(fit: Any) -> int:
     if not _is_integer(fit) or fit < 1:
         raise UsageError(f"{fit!r} is not a size to fit", "give the longer side in pixels, such as 1600")
     return operator.index(fit)
-
-
-def upright_size(page: Page) -> tuple[int, int]:
-    """Height and width."""
-    return (page.width, page.height) if page.orientation > 4 else (page.height, page.width)
 
 
 def _is_integer(value: Any) -> bool:
@@ -206,7 +201,7 @@ def _span(indices: range) -> range:
 def _stored_box(box: Box, page: Page) -> Box:
     """The part of a box in the upright picture that lies on `page`, as the page is stored."""
     sides = []
-    for side, length, step in zip(box, upright_size(page), convert.directions(page.orientation), strict=True):
+    for side, length, step in zip(box, page.upright_size, convert.directions(page.orientation), strict=True):
         start, stop = min(side.start, length), min(side.stop, length)
         sides.append(range(start, stop) if step > 0 else range(length - stop, length - start))
     return (sides[1], sides[0]) if page.orientation > 4 else (sides[0], sides[1])

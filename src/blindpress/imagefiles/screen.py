@@ -5,20 +5,32 @@ import io
 import numpy as np
 from PIL import Image
 
-from blindpress.imagefiles import convert, formats
+from blindpress.imagefiles import convert, formats, tones
 from blindpress.imagefiles.frame import ImageFrame, scaled
+from blindpress.imagefiles.metadata.pages import Colour
 
 _BROWSER = formats.BY_NAME["webp"]  # holds just what a browser is sure to show: 8-bit RGB, alpha and a profile
+_PROFILE_SPACES = {Colour.RGB: b"RGB ", Colour.CMYK: b"CMYK", Colour.GREY: b"GRAY", Colour.INVERTED_GREY: b"GRAY"}
+_LONGEST_JPEG_SIDE = 65_500
 
 
-def png(frame: ImageFrame) -> bytes:
+def shown(frame: ImageFrame) -> ImageFrame:
+    """In 8-bit RGB, with or without alpha; in sRGB, unless it has a profile."""
     page = frame.page
-    pixels = frame.pixels[..., : page.colour.channels + bool(page.alpha)]
-    if pixels.itemsize > 1 and pixels.shape[2] == 1:  # A scan or an X-ray seldom fills its 16 bits.
-        frame = frame.changed(scaled(pixels, page.low, page.high, np.uint8), white=0, low=0, high=255)
+    icc = page.icc if page.icc[16:20] == _PROFILE_SPACES.get(page.colour) else b""  # Browsers ignore any other.
+    frame = frame.changed(frame.pixels[..., : page.colour.channels + bool(page.alpha)], icc=icc)
+    if toned := tones.in_srgb(frame):
+        frame = toned
+    elif frame.pixels.itemsize > 1 and frame.page.channels == 1:  # A scan or an X-ray seldom fills its 16 bits.
+        frame = frame.changed(scaled(frame.pixels, page.low, page.high, np.uint8), white=0, low=0, high=255)
+    return convert.fitted([frame.changed(chunks=b"")], _BROWSER)[0]
+
+
+def saved(frame: ImageFrame, *, quick: bool) -> bytes:
+    """A PNG or, if it is to be `quick` and is opaque, a JPEG."""
+    pixels, file = frame.pixels, io.BytesIO()
+    if quick and max(pixels.shape) <= _LONGEST_JPEG_SIDE and (pixels[..., 3:] == 255).all():
+        Image.fromarray(pixels[..., :3]).save(file, "jpeg", quality=92, subsampling=0, icc_profile=frame.page.icc)
     else:
-        frame = frame.changed(pixels)
-    (frame,) = convert.fitted([frame.changed(chunks=b"")], _BROWSER)
-    image = Image.fromarray(frame.pixels)
-    image.save(file := io.BytesIO(), "png", compress_level=1, icc_profile=frame.page.icc)
+        Image.fromarray(pixels).save(file, "png", compress_level=1, icc_profile=frame.page.icc)
     return file.getvalue()

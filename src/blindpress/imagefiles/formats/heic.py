@@ -8,7 +8,7 @@ import pillow_heif
 
 from blindpress.imagefiles.frame import Document, ImageFrame, animated, check_size, with_white
 from blindpress.imagefiles.metadata import boxes, colour_codes, exif
-from blindpress.imagefiles.metadata.pages import Alpha
+from blindpress.imagefiles.metadata.pages import Alpha, Coding
 
 _MOSAICS = (b"grid", b"iovl")  # the types of item that are laid out from others
 _HIDDEN = 1
@@ -50,8 +50,10 @@ def fields_of(image: Any) -> dict[str, Any]:
     """The fields of a page. In these formats the container says which way is up, and EXIF's word must be ignored."""
     info = image.info
     codes = None if info.get("icc_profile") else info.get("nclx_profile")
+    in_rgb = (info.get("nclx_profile") or {}).get("matrix_coefficients") == 0  # as only lossless files are
     return {
         "alpha": Alpha.PREMULTIPLIED if image.premultiplied_alpha else None,
+        "coding": Coding.LOSSLESS if in_rgb else None,
         "icc": info.get("icc_profile"),
         "exif": exif.upright_exif(exif.without_thumbnail(info.get("exif")), transposed=False),
         "xmp": exif.upright_xmp(info.get("xmp") or b""),

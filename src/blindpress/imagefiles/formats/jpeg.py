@@ -12,7 +12,7 @@ from blindpress.codec.jpeg.syntax.outline import END_MARKER, Outline, outline_of
 from blindpress.errors import DamagedImageError, ImageError
 from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, cut_off, with_white
 from blindpress.imagefiles.metadata import chunks, exif, ifd, iptc
-from blindpress.imagefiles.metadata.pages import Alpha, Colour
+from blindpress.imagefiles.metadata.pages import Alpha, Coding, Colour
 
 _APP0, _APP1, _APP2, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
 _HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2, 0xC3}
@@ -137,6 +137,7 @@ def _frame(pixels: Pixels, header: _Header) -> ImageFrame:
         orientation=exif.orientation(tags),
         icc=b"".join(part[2:] for part in sorted(header.contents(_APP2, ICC))),
         exif=tags,
+        coding=Coding.LOSSLESS if header.frame.marker in _LOSSLESS_FRAMES else None,
         xmp=header.content(_APP1, XMP),
         iptc=iptc.records(b"".join(header.contents(_APP13, PHOTOSHOP))),
         chunks=_resolution(header.content(_APP0, b"JFIF\0")) + _comment(header.content(_COMMENT)),

@@ -8,9 +8,10 @@ from blindpress.errors import ImageError
 from blindpress.format.wire import Buffer
 from blindpress.imagefiles.frame import Document, Pixels, check_size, cut_off, with_white
 from blindpress.imagefiles.metadata import boxes, exif
-from blindpress.imagefiles.metadata.pages import Alpha, Colour
+from blindpress.imagefiles.metadata.pages import Alpha, Coding, Colour
 
 CODESTREAM = b"\xff\x4f\xff\x51"
+_CODING_STYLE = b"\xff\x52"
 XMP = bytes.fromhex("be7acfcb97a942e89c71999491e3afac")
 EXIF = b"JpgTiffExif->JP2"
 _CMYK, _SRGB, _GREY, _SYCC = 12, 16, 17, 18
@@ -37,6 +38,7 @@ def read(data: bytes) -> Document:
     tags, xmp = exif.without_thumbnail(bytes(extras.get(EXIF, b""))), bytes(extras.get(XMP, b""))
     pixels = _decoded(data)
     frame = with_white(pixels, (1 << bits) - 1, icc=icc, exif=tags, xmp=xmp, orientation=exif.orientation(tags))
+    frame = frame.changed(coding=Coding.LOSSY) if _is_irreversible(streams[0]) else frame
     if (space == _CMYK or icc[16:20] == b"CMYK") and frame.page.channels >= 4:
         frame = frame.changed(colour=Colour.CMYK, alpha=Alpha.NONE)
     return Document([frame])
@@ -56,6 +58,14 @@ def _decoded(data: bytes) -> Pixels:
             if kind == b"colr" and len(colours) >= 7 and colours[0] != 1:
                 colours[:7] = _UNNAMED_SPACE
     return imagecodecs.jpeg2k_decode(hidden, planar=False, numthreads=1)
+
+
+def _is_irreversible(codestream: Buffer) -> bool:
+    """Whether the main header's coding style names the 9/7 wavelet (ITU-T T.800, A.6.1)."""
+    at = 2
+    while (marker := codestream[at : at + 2]) != _CODING_STYLE and marker[:1] == b"\xff":
+        at += 2 + int.from_bytes(codestream[at + 2 : at + 4])
+    return marker == _CODING_STYLE and codestream[at + 13 : at + 14] == b"\0"
 
 
 def _bits(codestream: Buffer) -> int:

@@ -9,7 +9,7 @@ from blindpress.format import limits
 from blindpress.imagefiles.formats import jpeg
 from blindpress.imagefiles.frame import Document, animated, check_size, cut_off, with_white
 from blindpress.imagefiles.metadata import boxes, chunks, colour_codes, exif
-from blindpress.imagefiles.metadata.pages import Alpha
+from blindpress.imagefiles.metadata.pages import Alpha, Coding
 
 CODESTREAM = b"\xff\x0a"
 _RATIOS = (None, (1, 1), (12, 10), (4, 3), (3, 2), (16, 9), (5, 4), (2, 1))
@@ -44,8 +44,9 @@ def read(data: bytes) -> Document:
     header = _Bits(b"".join(part[:256] for part in parts[:256])[2:256])
     check_size(*_size(header))
     if any(name == b"jbrd" for name, _ in found):  # a JPEG, packed with no loss
-        return jpeg.read(bytes(imagecodecs.jpegxl_decode_jpeg(data, numthreads=1)))
-    bits, fields = (8, {}) if header.take() else _description(header)
+        frames = jpeg.read(bytes(imagecodecs.jpegxl_decode_jpeg(data, numthreads=1))).frames
+        return Document([frame.changed(coding=Coding.LOSSY) for frame in frames])
+    bits, fields = (8, {"coding": Coding.LOSSY}) if header.take() else _description(header)
     extras = dict(unpacked(name, content) for name, content in found if name in (b"Exif", b"xml ", b"brob"))
     tags = extras.get(b"Exif", b"")
     tags = exif.without_thumbnail(tags[4 + int.from_bytes(tags[:4]) :])
@@ -89,8 +90,8 @@ def _description(header: _Bits) -> tuple[int, dict[str, Any]]:
     if extra_channels > 1:
         raise ImageError("it is a JPEG XL file with channels other than colour and alpha")
     alpha = _alpha(header, bits) if extra_channels else None
-    header.take()  # whether it is coded in XYB
-    return bits, {"alpha": alpha} | ({} if header.take() else _colours(header))
+    coding = Coding.LOSSY if header.take() else None  # whether it is in XYB, as only lossy files are
+    return bits, {"alpha": alpha, "coding": coding} | ({} if header.take() else _colours(header))
 
 
 def _depth(header: _Bits) -> int:

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from blindpress.format.wire import Buffer, Reader
-from blindpress.imagefiles.formats import png
-from blindpress.imagefiles.frame import cut_off
+from blindpress.imagefiles.formats import png, webp
 from blindpress.imagefiles.location import tags
 from blindpress.imagefiles.metadata import chunks
 
@@ -36,15 +35,10 @@ def clean_png(file: bytearray) -> list[Buffer]:
 
 
 def clean_webp(file: bytearray) -> list[Buffer]:
-    view, at = memoryview(file)[: 8 + int.from_bytes(file[4:8], "little")], 12
-    while at < len(view):
-        name, end = view[at : at + 4], at + 8 + int.from_bytes(view[at + 4 : at + 8], "little")
-        if end > len(view):
-            raise cut_off()
+    for name, content in webp.chunks(file):
         if name not in _WEBP_CHUNKS:
-            {b"EXIF": tags.clean_exif, b"XMP ": tags.clean_xmp}.get(bytes(name), tags.wipe)(view[at + 8 : end])
-        at = end + end % 2
-    return [view]
+            {b"EXIF": tags.clean_exif, b"XMP ": tags.clean_xmp}.get(name, tags.wipe)(content)
+    return [memoryview(file)[: 8 + int.from_bytes(file[4:8], "little")]]
 
 
 def clean_gif(file: bytearray) -> list[Buffer]:

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Iterable, Sequence
 
 from blindpress.errors import DamagedImageError
-from blindpress.imagefiles.metadata import exif, ifd, tiff_tags, xmp
+from blindpress.imagefiles.metadata import exif, ifd, iptc, tiff_tags, xmp
 
 Span = tuple[int, int]
 
@@ -79,11 +79,8 @@ def clean_xmp(data: memoryview) -> None:
 
 
 def clean_iptc(data: memoryview) -> None:
-    kept, at = [], 0
-    while at + 5 <= len(data) and data[at] == 0x1C and data[at + 3] < 0x80:  # Only previews have longer lengths.
-        end = at + 5 + int.from_bytes(data[at + 3 : at + 5])
-        kept += [] if data[at + 1] == 2 and data[at + 2] in _IPTC_PLACES else [data[at:end]]
-        at = end
+    found = ((name, value) for name, value in iptc.datasets(data) if name[0] != 2 or name[1] not in _IPTC_PLACES)
+    kept = [bytes([0x1C, *name]) + len(value).to_bytes(2) + value for name, value in found]
     data[:] = b"".join(kept).ljust(len(data), b"\0")
 
 

@@ -43,6 +43,15 @@ def find(page: Page, name: bytes) -> bytes:
     return bytes(dict(unpack(page.chunks)).get(name, b""))
 
 
+def text(page: Page, keyword: bytes) -> bytes:
+    """That of the first text chunk with this keyword."""
+    for name, data in unpack(page.chunks):
+        own, _, rest = bytes(data).partition(b"\0")
+        if own == keyword and name in (b"tEXt", b"zTXt", b"iTXt"):
+            return rest if name == b"tEXt" else _inflated(rest[1:]) if name == b"zTXt" else _international(rest)
+    return b""
+
+
 def resolution(across: float, down: float) -> bytes:
     """The chunk for so many dots per inch."""
     dots = [round(value * _INCHES_PER_METRE) for value in (across, down)]
@@ -98,14 +107,19 @@ def lowered(page: Page) -> list[Chunk]:
     return chunks + unpack(page.chunks)
 
 
-def xmp_in(text: bytes) -> bytes:
+def xmp_in(data: bytes) -> bytes:
     """The packet in an iTXt chunk; empty if it holds something else."""
-    packet = text[len(_XMP) + 2 :].split(b"\0", 2)[-1] if text.startswith(_XMP) else b""
-    return _inflated(packet) if text.startswith(_XMP + b"\1") else packet
+    return _international(data[len(_XMP) :]) if data.startswith(_XMP) else b""
 
 
 def xmp_chunk(packet: bytes) -> Chunk:
     return b"iTXt", _XMP + bytes(4) + packet
+
+
+def _international(rest: bytes) -> bytes:
+    """The text in an iTXt chunk, from what follows its keyword."""
+    stored = rest[2:].split(b"\0", 2)[-1]
+    return _inflated(stored) if rest.startswith(b"\1") else stored
 
 
 def _raw_profile(field: str, text: bytes) -> bytes:

@@ -38,6 +38,14 @@ class Alpha(IntEnum):
     STRAIGHT = 2
 
 
+class Coding(IntEnum):
+    """Whether the source had lost detail already."""
+
+    USUAL = 0  # as the table of formats says
+    LOSSY = 1
+    LOSSLESS = 2
+
+
 @dataclass(frozen=True, slots=True)
 class Page:
     """Describes one frame. A field's number is its place here, from 1: add new fields at the end."""
@@ -61,6 +69,12 @@ class Page:
     chunks: bytes = b""  # PNG's ancillary chunks
     dicom: bytes = b""
     frame_axis: int = 0  # 1 for an array of shape (1, H, W, C)
+    coding: Coding = Coding.USUAL
+
+    @property
+    def upright_size(self) -> tuple[int, int]:
+        """Height and width."""
+        return (self.width, self.height) if self.orientation > 4 else (self.height, self.width)
 
     @classmethod
     def plain(cls, height: int, width: int, channels: int) -> "Page":
