@@ -128,7 +128,7 @@ def decode_run(coder, model, run, squares, digit, done, learning):
     activity, *gates = squares
     of_spread, of_mean = run.features(activity, step)
 
-    counts = (12, 16, 8, 8, 8) if not own.role else (14, 36, 12) if digit < 2 else (10, 12)
+    counts = (12, 16, 8, 8, 8) if not own.role else [(14, 36, 12), (10, 28), (10, 12)][min(digit, 2)]
     starts = [0, *(16 + sum(counts[1:k]) for k in range(1, len(counts)))]
     used = [(slice(starts[k], starts[k] + n), (of_mean if k else of_spread)[:n]) for k, n in enumerate(counts)]
     learned, usual = own.learned[run.phase], own.usual[run.phase]

@@ -18,10 +18,11 @@ Feature = tuple[Term, Term, Term, Term]
 VOTERS = 4
 SPREAD_WEIGHTS, WEIGHTS = 16, 64  # The spread's come first.
 MOST_FEATURES, MOST_SETS = 64, 5
-COARSE = 2  # Passes of this digit and above cost few bytes. They get fewer features, and share their tables.
+COARSE = 2  # Passes of this digit and above cost few bytes. They share their features and weights.
 
-# How many features each set takes: for a channel that stands alone, and for one in a group.
-_LONE_COUNTS, _FINE_COUNTS, _COARSE_COUNTS = [12, 16, 8, 8, 8], [14, 36, 12], [10, 12]
+# How many features each set takes: for a channel that stands alone, and for one in a group by the digit.
+# Colour has more samples for its bytes, and so less time for each.
+_LONE_COUNTS, _GROUP_COUNTS = [12, 16, 8, 8, 8], ([14, 36, 12], [10, 28], [10, 12])
 
 _NOTHING: Term = lattice.ZERO, 0, 0
 _AXES, _DIAGONALS, _FAR = [(0, 1), (1, 0)], [(1, 1), (1, -1)], [(0, 2), (2, 0)]
@@ -127,7 +128,7 @@ def plan_of(digit: int, channel: int, channels: int, rows: int, pitch: int) -> P
 @lru_cache(maxsize=256)
 def _terms_of(digit: int, channel: int, channels: int) -> tuple[Longs, Longs, Longs, int, Longs, list[Longs]]:
     """What a plan has in common for tiles of all sizes."""
-    counts = (_COARSE_COUNTS if digit == COARSE else _FINE_COUNTS) if role_of(channel, channels) else _LONE_COUNTS
+    counts = _GROUP_COUNTS[digit] if role_of(channel, channels) else _LONE_COUNTS
     terms, places = [], []
     for phase in range(len(PHASES)):
         around = _Around(channels, phase)
