@@ -51,7 +51,7 @@ def code_pass(
             if not rc.decoding(coder):
                 for k in range(0, RUN, PART):
                     error = widened(planes, truths + at + k) - widened(planes, estimates + at + k)
-                    digit = lanes.clip(error - half, 0, 1) + lanes.clip(error + half, -1, 0)
+                    digit = prediction.clip(error - half, 0, 1) + prediction.clip(error + half, -1, 0)
                     lanes.store(run.work, DIGIT + k, digit * ((lanes.load(run.work, LEAN + k, PART) >> 31) * 2 + 1) + 1)
             _code_digits(coder, chances, run.work, count)
             learning = done < _KEEN_RUNS or (y + n) & 1 == 0

@@ -63,6 +63,12 @@ def widened(array: Shorts, at: int) -> Any:
     return lanes.convert(lanes.load(array, at, PART), np.int32)
 
 
+@kernel_with(inline="always")
+def clip(values: Any, lowest: Any, highest: Any) -> Any:
+    """Unlike `lanes.clip`, this is not compiled again for each pair of constants."""
+    return lanes.minimum(lanes.maximum(values, lowest), highest)
+
+
 @step_of_kernel
 def _level(values: Any) -> Any:
     """Eight times the logarithm, straight between powers of 2. Below 2 ** 24, a float's top bits are exactly that."""
@@ -96,11 +102,11 @@ def _votes(features: Shorts, at: int, count: int, flip: Any) -> Any:
     """0 to 12: which digit would make the sample like the most neighbours, and how many. `flip` swaps -1 and 1."""
     ups = downs = agreeing = lanes.full(np.int16(0), PART)
     for voter in range(min(count, VOTERS)):
-        change = lanes.clip(lanes.load(features, at + RUN * voter, PART), -2, 2)
+        change = clip(lanes.load(features, at + RUN * voter, PART), -2, 2)
         if count > VOTERS:  # A neighbour of another colour has no vote.
-            change = change + lanes.clip(lanes.load(features, at + RUN * (VOTERS + voter), PART), -1, 1) * 4
-        vote = lanes.clip(change, -1, 1)
-        valid = lanes.clip(abs(change) * -1 + 2, 0, 1)
+            change = change + clip(lanes.load(features, at + RUN * (VOTERS + voter), PART), -1, 1) * 4
+        vote = clip(change, -1, 1)
+        valid = clip(abs(change) * -1 + 2, 0, 1)
         ups, downs = ups + lanes.maximum(vote, 0) * valid, downs - lanes.minimum(vote, 0) * valid
         agreeing = agreeing + valid
     swap, stays = (ups - downs) * flip, agreeing - ups - downs
@@ -118,18 +124,18 @@ def find_contexts(planes: Shorts, at: int, plan: Plan, phase: int, lowest: int, 
             gate = widened(planes, at + x + places[2 + n])
             mean = mean + (lanes.load(work, _SUMS + RUN * n + x, PART) >> GATE_BITS) * gate
         lean = (mean >> FRACTION - 4) - widened(planes, at + x + places[1]) * 16
-        spread = lanes.clip(lanes.load(work, _SUMS + x, PART) >> FRACTION - 6, -100 * step, 400 * step) * inverse >> 20
+        spread = clip(lanes.load(work, _SUMS + x, PART) >> FRACTION - 6, -100 * step, 400 * step) * inverse >> 20
         distance = _level((lanes.minimum(abs(lean), 73 * step) * inverse >> 18) + 256) - 64
         width = lanes.minimum((_level(lanes.maximum(spread, 0) + 8) - 24) * 5 >> 4, SPREADS - 1)
 
         flip, estimate = lean >> 31, widened(planes, at + x + places[0])
         votes = lanes.convert(_votes(features, votes_at + x, plan.votes, lanes.convert(flip, np.int16)), np.int32)
         top, bottom = (
-            lanes.clip(estimate + (half + 1 - highest), 0, 1),
-            lanes.clip(estimate - (half + 1 + lowest), -1, 0),
+            clip(estimate + (half + 1 - highest), 0, 1),
+            clip(estimate - (half + 1 + lowest), -1, 0),
         )
         barred = top - bottom * 2 - (top + bottom) * flip  # 1 on the mean's side, and 2 on the other
-        barred = lanes.minimum(barred * 16, barred + 12) * lanes.clip(votes * -1 + 10, 0, 1)
+        barred = lanes.minimum(barred * 16, barred + 12) * clip(votes * -1 + 10, 0, 1)
         lanes.store(work, CONTEXT + x, ((lanes.maximum(votes, barred) * SPREADS + width) * DISTANCES + distance) * 4)
         lanes.store(work, LEAN + x, lean)
         lanes.store(work, _SPREAD + x, spread)
@@ -146,16 +152,16 @@ def refine(
         inside, lean = (1 << min(max(count - x, 0), PART)) - 1, lanes.load(work, LEAN + x, PART)
         estimate, residual = widened(planes, at + x + places[0]), widened(planes, at + x + places[1])
         change = (lanes.load(work, DIGIT + x, PART) - 1) * ((lean >> 31) * 2 + 1) * step
-        change = lanes.where(inside, lanes.clip(estimate + change, lowest, highest) - estimate, 0)
+        change = lanes.where(inside, clip(estimate + change, lowest, highest) - estimate, 0)
         error = lanes.where(inside, change * 16 - lean, 0)
-        miss = lanes.clip(abs(error) - 6 * (step - 1) >> 2, 0, 16383)
+        miss = clip(abs(error) - 6 * (step - 1) >> 2, 0, 16383)
         lanes.store(planes, at + x + places[0], lanes.convert(estimate + change, np.int16))
         lanes.store(planes, at + x + places[1], lanes.convert(residual + change, np.int16))
         lanes.store(planes, at + x + places[2], lanes.convert(miss, np.int16))
         if learning:
             spread = lanes.load(work, _SPREAD + x, PART)
             surprise = lanes.where(inside, (lanes.minimum(miss, 12 * step) * inverse >> 16) - spread, 0)
-            error = _weighted(lanes.clip(error, -120 * step, 120 * step) * inverse >> 18, spread)
+            error = _weighted(clip(error, -120 * step, 120 * step) * inverse >> 18, spread)
             lanes.store(errors, _ERRORS + x, lanes.convert(_weighted(surprise, spread), np.int16))
             lanes.store(errors, _ERRORS + RUN + x, lanes.convert(error, np.int16))
             for n in range(2, len(plan.sets)):
@@ -167,7 +173,7 @@ def refine(
 def _weighted(error: Any, spread: Any) -> Any:
     """Without outliers, and over about the square of the spread."""
     doubt = lanes.maximum(spread, 0) + 96
-    return lanes.clip(error, doubt * -3, doubt * 3) * 8 >> (_level(doubt) >> 2) - 10
+    return clip(error, doubt * -3, doubt * 3) * 8 >> (_level(doubt) >> 2) - 10
 
 
 @step_of_kernel
@@ -187,9 +193,9 @@ def learn(sets: Longs, step: int, weights: Weights, phase: int, rate: int, run: 
         usual = lanes.load(weights.learned, usual_at + at, PART)
         usual = usual + (lanes.minimum(abs(slope), 1 << 23) - usual >> 6)
         bits = _level(usual + (32 << scale)) >> 3
-        change = lanes.clip(slope >> bits - 5, -160, 160) * (rate * (2 if k < SPREAD_WEIGHTS else 16))
+        change = clip(slope >> bits - 5, -160, 160) * (rate * (2 if k < SPREAD_WEIGHTS else 16))
         change = change >> lanes.maximum((bits - (scale + 9)) * 3 >> 2, 0)
-        added = lanes.clip(lanes.load(weights.learned, at, PART) + change, -1 << 26, 1 << 26)
+        added = clip(lanes.load(weights.learned, at, PART) + change, -1 << 26, 1 << 26)
         lanes.store(weights.learned, at, added)
         lanes.store(weights.learned, usual_at + at, usual)
         lanes.store(weights.current, at, lanes.load(weights.start, at, PART) + lanes.convert(added >> 12, np.int16))
