@@ -92,7 +92,8 @@ def check(parts: Parts) -> None:
         imagefiles.facts_of(metadata, samples.shape)
         format = rng.choice([None, None, None, None, "png", "jpeg", "tiff", "webp", "pnm"])
         rendition = imagefiles.rendition_of(metadata, samples.shape, fit=rng.choice([None, None, 5]))
-        imagefiles.write(samples, metadata, whole=whole, format=format, psnr=30, coded_bytes=99, rendition=rendition)
+        sizes = {"coded_bytes": 99, "source_bytes": rng.choice([500, 5000])}
+        imagefiles.write(samples, metadata, whole=whole, format=format, psnr=30, rendition=rendition, **sizes)
 
 
 def _mutated_wrapper(source: bytes, rng: Random) -> bytes:

@@ -34,7 +34,15 @@ def upright(frame: ImageFrame) -> ImageFrame:
         exif=exif.upright_exif(exif.without_thumbnail(page.exif), transposed=transposed),
         xmp=exif.upright_xmp(page.xmp),
         chunks=chunks.transposed(page.chunks) if transposed else page.chunks,
+        quantisers=_transposed_steps(page.quantisers) if transposed else page.quantisers,
     )
+
+
+def _transposed_steps(quantisers: bytes) -> bytes:
+    if len(quantisers) != 129:
+        return b""
+    subsampling = 2 if quantisers[0] else 0  # Few programs read 4:2:2 turned on its side.
+    return bytes([subsampling]) + np.frombuffer(quantisers[1:], np.uint8).reshape(2, 8, 8).swapaxes(1, 2).tobytes()
 
 
 def needs(frames: list[ImageFrame]) -> Holds:

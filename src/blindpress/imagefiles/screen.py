@@ -6,12 +6,12 @@ import numpy as np
 from PIL import Image
 
 from blindpress.imagefiles import convert, formats, tones
+from blindpress.imagefiles.formats import jpeg
 from blindpress.imagefiles.frame import ImageFrame, scaled
 from blindpress.imagefiles.metadata.pages import Colour
 
 _BROWSER = formats.BY_NAME["webp"]  # holds just what a browser is sure to show: 8-bit RGB, alpha and a profile
 _PROFILE_SPACES = {Colour.RGB: b"RGB ", Colour.CMYK: b"CMYK", Colour.GREY: b"GRAY", Colour.INVERTED_GREY: b"GRAY"}
-_LONGEST_JPEG_SIDE = 65_500
 
 
 def shown(frame: ImageFrame) -> ImageFrame:
@@ -29,7 +29,7 @@ def shown(frame: ImageFrame) -> ImageFrame:
 def saved(frame: ImageFrame, *, quick: bool) -> bytes:
     """A PNG or, if it is to be `quick` and is opaque, a JPEG."""
     pixels, file = frame.pixels, io.BytesIO()
-    if quick and max(pixels.shape) <= _LONGEST_JPEG_SIDE and (pixels[..., 3:] == 255).all():
+    if quick and max(pixels.shape) <= jpeg.LONGEST_SIDE and (pixels[..., 3:] == 255).all():
         Image.fromarray(pixels[..., :3]).save(file, "jpeg", quality=92, subsampling=0, icc_profile=frame.page.icc)
     else:
         Image.fromarray(pixels).save(file, "png", compress_level=1, icc_profile=frame.page.icc)

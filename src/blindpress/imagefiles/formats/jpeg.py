@@ -12,7 +12,7 @@ from blindpress.codec.jpeg.syntax.outline import END_MARKER, Outline, outline_of
 from blindpress.errors import DamagedImageError, ImageError
 from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, cut_off, with_white
 from blindpress.imagefiles.metadata import chunks, exif, ifd, iptc
-from blindpress.imagefiles.metadata.pages import Alpha, Coding, Colour
+from blindpress.imagefiles.metadata.pages import Alpha, Coding, Colour, Page
 
 _APP0, _APP1, _APP2, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
 _HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2, 0xC3}
@@ -22,7 +22,10 @@ XMP, ICC, INDEX, PHOTOSHOP = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0"
 _AUXILIARY = (b"hdr-gain-map", b"HDRGainMap", b"urn:iso:std:iso:ts:21496", b"AuxiliaryImageType")
 _IMAGE_LIST, _PREVIEW = 0xB002, 1  # the tag, and the class of its entries for "large thumbnails"
 _SEGMENT_BYTES = 65533
+LONGEST_SIDE = 65_500  # libjpeg's limit
+_QUANTISERS, _QUANTISERS_FROM = 0xDB, 32_000  # Their marker; and the bytes of a file from which a page has them.
 _MOST_FINAL_ZEROS = 64  # More, with no end marker, stand for the part of a file that was never written.
+_PLACES_IN_ZIGZAG = np.argsort(sorted(range(64), key=lambda n: (d := n // 8 + n % 8, n if d % 2 else -n)))
 # Coded data that goes on from anywhere in a scan, even from the end of a restart interval.
 _MORE_DATA = b"".join(bytes([*range(1, 255), 0xFF, restart]) for restart in range(0xD0, 0xD8))
 
@@ -54,20 +57,36 @@ def read(data: bytes) -> Document:
         raise ImageError("it is a kind of JPEG that libjpeg doesn't read")
     outlines = [outline_of(data, header.start) for header in headers]
     check_size(max(outline.height for outline in outlines), *first.layout[2:], frames=len(headers))
-    return Document([_frame(_pixels(data, o), header) for o, header in zip(outlines, headers, strict=True)])
+    frames = [_frame(_pixels(data, outline), header) for outline, header in zip(outlines, headers, strict=True)]
+    if len(frames) == 1 and outlines[0].end >= _QUANTISERS_FROM:
+        return Document([frames[0].changed(quantisers=_quantisers(first))])
+    return Document(frames)
 
 
 def write(frames: list[ImageFrame]) -> bytes:
+    (frame,) = frames
+    return saved(frame, quality=95, subsampling=0)
+
+
+def has_room_for(page: Page) -> bool:
+    """For its sides, for each kind of tags in one segment, and for its colours."""
+    tags = exif.PREFIX + page.exif, XMP + page.xmp, PHOTOSHOP + iptc.resource(page.iptc)
+    fits = max(page.height, page.width) <= LONGEST_SIDE and max(map(len, tags)) <= _SEGMENT_BYTES
+    return fits and not chunks.find(page, b"gAMA")
+
+
+def saved(frame: ImageFrame, image: Any = None, **options: Any) -> bytes:
+    """With the frame's tags. A Pillow `image` stands in for its pixels."""
     from blindpress.imagefiles.formats import pillow
 
-    (frame,) = frames
     extra = b""
     if frame.page.iptc:
         content = PHOTOSHOP + iptc.resource(frame.page.iptc)
         if len(content) > _SEGMENT_BYTES:
             raise ValueError("its IPTC data is too long")
         extra = bytes([0xFF, _APP13]) + (len(content) + 2).to_bytes(2) + content
-    return pillow.saved(frame, "JPEG", quality=95, subsampling=0, extra=extra)
+    comment = chunks.text(frame.page, b"Comment")[:_SEGMENT_BYTES]
+    return pillow.saved(frame, "JPEG", image, extra=extra, comment=comment, **options)
 
 
 def decoded_as_stored(stream: bytes) -> Pixels:
@@ -173,6 +192,18 @@ def _pixels(data: bytes, outline: Outline, **colours: Any) -> Pixels:
 
 def _ends_early() -> DamagedImageError:
     return DamagedImageError("the image is cut off: its data ends before its last row")
+
+
+def _quantisers(header: _Header) -> bytes:
+    """As a page has them; empty unless they have 8 bits and come before the first scan."""
+    rest, tables = b"".join(header.contents(_QUANTISERS)), {}
+    for at in range(0, len(rest) - 64, 65):
+        tables[rest[at]] = np.frombuffer(rest, np.uint8, 64, at + 1)[_PLACES_IN_ZIGZAG].tobytes()
+    sampling, numbers = header.frame.body[7::3], (header.frame.body[8::3] * 2)[:2]
+    if max(tables, default=16) > 3 or not numbers or not set(numbers) <= tables.keys():
+        return b""
+    subsampling = 0 if len(set(sampling)) == 1 else 1 if sampling == b"\x21\x11\x11" else 2
+    return bytes([subsampling]) + b"".join(tables[number] for number in numbers)
 
 
 def _resolution(jfif: bytes) -> bytes:

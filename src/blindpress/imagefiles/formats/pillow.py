@@ -40,11 +40,11 @@ def image_of(frame: ImageFrame) -> Image.Image:
     return Image.frombuffer(mode, (page.width, page.height), np.ascontiguousarray(frame.pixels), "raw", mode, 0, 1)
 
 
-def saved(frame: ImageFrame, name: str, **options: Any) -> bytes:
+def saved(frame: ImageFrame, name: str, image: Image.Image | None = None, **options: Any) -> bytes:
     page, out = frame.page, io.BytesIO()
     tags = {"icc_profile": page.icc, "exif": page.exif and exif.PREFIX + page.exif, "xmp": page.xmp}
     given = {key: value for key, value in {**tags, "dpi": chunks.dots_per_inch(page)}.items() if value}
-    image_of(frame).save(out, name, **given, **options)
+    (image or image_of(frame)).save(out, name, **given, **options)
     return out.getvalue()
 
 

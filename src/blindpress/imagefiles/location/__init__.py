@@ -36,10 +36,10 @@ class LocationError(Error):
 
 def _format_of(start: bytes) -> str:
     found = formats.recognise(start[:4096])
-    if found is None:
-        raise LocationError("it is not an image of a kind that blindpress reads")
-    if found.name not in _CLEANERS:
+    if found and found.name == "dicom":
         raise LocationError("a DICOM file names its clinic in many tags", "choose --format png, which has none of them")
+    if found is None or found.name not in _CLEANERS:
+        raise LocationError("it is not an image of a kind whose tags blindpress knows")
     return found.name
 
 

@@ -70,6 +70,7 @@ class Page:
     dicom: bytes = b""
     frame_axis: int = 0  # 1 for an array of shape (1, H, W, C)
     coding: Coding = Coding.USUAL
+    quantisers: bytes = b""  # a JPEG's: a byte for its subsampling, then 8 by 8 steps for luma and for chroma
 
     @property
     def upright_size(self) -> tuple[int, int]:

@@ -32,7 +32,7 @@ def rescaled(page: Page, height: int, width: int) -> Page:
         if name not in _CHUNKS_IN_PIXELS
     ]
     packet = xmp.without(page.xmp, _COPIES_IN_XMP)
-    return replace(page, exif=_exif(page, across, down), xmp=packet, chunks=chunks.pack(kept))
+    return replace(page, exif=_exif(page, across, down), xmp=packet, chunks=chunks.pack(kept), quantisers=b"")
 
 
 def _dots(data: bytes, across: Fraction, down: Fraction) -> bytes:
