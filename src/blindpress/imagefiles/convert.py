@@ -100,7 +100,7 @@ def _rescaled(frame: ImageFrame, holds: Holds) -> ImageFrame:
     kind = np.iinfo(pixels.dtype)
     narrowed = pixels.itemsize > 1 and Holds.DEPTH not in holds
     if (kind.min < 0 and Holds.MEASUREMENTS not in holds) or (page.dicom and narrowed):
-        low, high = max(page.low, kind.min), min(page.high, kind.max)  # measurements have no black and white
+        low, high = max(page.low, kind.min), min(page.high, kind.max)  # A sensor's values seldom fill the type.
     elif narrowed or page.white:
         low, high = 0, page.white or kind.max
     else:

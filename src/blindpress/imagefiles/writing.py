@@ -111,7 +111,7 @@ def _upright_frames(rendition: Rendition, samples: Samples, whole: bool) -> list
 
 
 def _lifted(frame: ImageFrame, source: Format | None) -> ImageFrame:
-    """`frame`, with tags that are true in any new file. PNG's and TIFF's are kept in their own form until now."""
+    """`frame`, with tags that suit any format. The metadata holds a PNG's and a TIFF's as their files did."""
     page = tiff_tags.lifted(frame.page) if source is _TIFF else chunks.lifted(frame.page)
     if source in (_JPEG, _TIFF):  # In other formats, the container names the colours and EXIF's word is ignored.
         page = colour_codes.with_profile_from_exif(page)

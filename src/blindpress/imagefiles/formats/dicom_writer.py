@@ -47,9 +47,9 @@ def write_shrunk(frames: list[ImageFrame], psnr: float | None, coded_bytes: int 
     ratios, methods = (values_of(dataset, f"LossyImageCompression{name}") for name in ("Ratio", "Method"))
     if coded_bytes:
         dataset.LossyImageCompressionRatio = [*ratios, f"{len(dataset.PixelData) / coded_bytes:.2f}"]
-    if len(methods) == len(ratios):  # the two lists go step for step
+    if len(methods) == len(ratios):  # Each lossy step has one entry in both.
         dataset.LossyImageCompressionMethod = [*methods, "BLINDPRESS"]
-    # The samples may differ by a level between machines, so the name comes from what they were decoded from.
+    # The new UID hashes the tags and the shrunk size, not the samples, which may differ by a level between machines.
     digest = hashlib.sha256(frames[0].page.dicom + f"{psnr} {coded_bytes}".encode()).digest()
     uuid = int.from_bytes(digest[:16]) & ~(0xF << 76 | 3 << 62) | 8 << 76 | 2 << 62  # version 8
     dataset.SOPInstanceUID = f"2.25.{uuid}"

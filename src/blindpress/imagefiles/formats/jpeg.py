@@ -23,10 +23,11 @@ _AUXILIARY = (b"hdr-gain-map", b"HDRGainMap", b"urn:iso:std:iso:ts:21496", b"Aux
 _IMAGE_LIST, _PREVIEW = 0xB002, 1  # the tag, and the class of its entries for "large thumbnails"
 _SEGMENT_BYTES = 65533
 LONGEST_SIDE = 65_500  # libjpeg's limit
-_QUANTISERS, _QUANTISERS_FROM = 0xDB, 32_000  # Their marker; and the bytes of a file from which a page has them.
-_MOST_FINAL_ZEROS = 64  # More, with no end marker, stand for the part of a file that was never written.
+_QUANTISERS = 0xDB
+_QUANTISERS_FROM = 32_000  # bytes. In a smaller file, a copy of its quantisers would cost too large a share.
+_MOST_FINAL_ZEROS = 64  # A longer run, with no end marker, is space that was allocated and never written.
 _PLACES_IN_ZIGZAG = np.argsort(sorted(range(64), key=lambda n: (d := n // 8 + n % 8, n if d % 2 else -n)))
-# Coded data that goes on from anywhere in a scan, even from the end of a restart interval.
+# Filler that libjpeg decodes as more blocks wherever a scan stopped. It has every restart marker, in case one is due.
 _MORE_DATA = b"".join(bytes([*range(1, 255), 0xFF, restart]) for restart in range(0xD0, 0xD8))
 
 
@@ -102,7 +103,7 @@ def decoded_as_stored(stream: bytes) -> Pixels:
 
 
 def is_ycbcr(stream: bytes) -> bool | None:
-    """What a DICOM frame says of its own three components, if anything. Its word counts for more than the tags'."""
+    """Whether a DICOM frame's own markers say YCbCr or RGB; None if neither. They override the DICOM tags."""
     header = _header(stream, 0)
     if header.frame.body[6::3].upper() == b"RGB":
         return False
@@ -175,7 +176,10 @@ def check_declared_size(outline: Outline) -> None:
 
 
 def _pixels(data: bytes, outline: Outline, **colours: Any) -> Pixels:
-    """Where a scan runs out, libjpeg silently goes on. If that is what happened, more data changes the picture."""
+    """libjpeg fills a cut-off scan with grey, and says nothing. So a suspect file is decoded again with filler added.
+
+    That changes the picture only if blocks were missing.
+    """
     check_declared_size(outline)
     bits = outline.frame.body[0]
     image = outline.repaired(data)[outline.start :]

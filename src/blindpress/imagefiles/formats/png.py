@@ -54,7 +54,7 @@ def read(data: bytes) -> Document:
 def write(frames: list[ImageFrame]) -> bytes:
     (frame,) = frames
     pixels = frame.pixels.ravel().reshape(frame.pixels.shape)  # the encoder checks even the strides that don't matter
-    room: Any = np.empty((pixels.nbytes + len(pixels)) * 5 // 4 + 1024, np.uint8)  # its own guess can be too small
+    room: Any = np.empty((pixels.nbytes + len(pixels)) * 5 // 4 + 1024, np.uint8)  # imagecodecs allots too little
     # On photographs, Paeth's filter with run lengths is three times as fast as the usual search, and as small.
     png = imagecodecs.PNG
     bare = imagecodecs.png_encode(pixels, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.PAETH, out=room)

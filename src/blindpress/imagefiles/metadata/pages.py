@@ -95,7 +95,7 @@ class Metadata:
     pages: list[Page]  # one for each frame
 
     def __post_init__(self) -> None:
-        # Pages share their tags here, but an image file repeats them.
+        # Equal tags are stored once, but a written file repeats them on every page, and could be huge.
         repeated = sum(
             len(part) for page in self.pages for part in (page.icc, page.exif, page.xmp, page.iptc, page.chunks)
         )
@@ -109,7 +109,7 @@ def encode(metadata: Metadata, dimensions: tuple[int, ...]) -> bytes:
     while changes and not changes[-1]:
         changes.pop()
     body = varint(_NEXT_PAGE).join(changes)
-    limits.check("bytes of metadata", len(body), limits.METADATA_BYTES // 2)  # the rest is the sealer's
+    limits.check("bytes of metadata", len(body), limits.METADATA_BYTES // 2)  # The preamble needs room too.
     if not body and not metadata.source:
         return b""
     head = metadata.source | _REBUILDABLE * metadata.rebuildable
