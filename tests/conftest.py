@@ -25,6 +25,21 @@ def key():
     return blindpress.Key.generate()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_state(tmp_path_factory):
+    """What a machine remembers of its stores stays out of the user's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture
+def machine(tmp_path_factory, monkeypatch):
+    """Goes over to the machine of this name, which at first remembers nothing."""
+    homes = tmp_path_factory.mktemp("machines")
+    return lambda name: monkeypatch.setenv("XDG_STATE_HOME", str(homes / name))
+
+
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys, key):
     """Runs a command line in an empty folder that holds the file `key`. Gives its status, output and messages."""

@@ -63,7 +63,7 @@ def test_the_whole_job_runs(url, tmp_path, monkeypatch, capsys):
     Image.fromarray(image := photograph()).save("in/sub/a.png")
     for line in [
         "keygen -o key",
-        f"encrypt in -k key -o {url}/whole",
+        f"encrypt in -k key -o {url}/whole --plain-names",
         f"decrypt {url}/whole -k key -o back",
         f"compress {url}/whole -o {url}/small --total 4kB",
         f"decrypt {url}/small -k key -o shrunk",

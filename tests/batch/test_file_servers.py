@@ -54,7 +54,7 @@ def test_an_unknown_ssh_server_is_refused(sftp, tmp_path, monkeypatch):
 
 def test_over_sftp_a_link_stays_a_link_and_permissions_are_kept(command, sftp, tmp_path):
     fill(Path("photos"), {"a.txt": b"words"})
-    assert command(f"encrypt photos -k key -o {sftp}{tmp_path}/store").status == 0
+    assert command(f"encrypt photos -k key -o {sftp}{tmp_path}/store --plain-names").status == 0
     before = Path("store/a.txt.bp").read_bytes()
     Path("store/a.txt.bp").chmod(0o640)
     Path("link.bp").symlink_to("store/a.txt.bp")

@@ -95,9 +95,10 @@ def test_a_failure_leaves_an_existing_output_untouched(command, encrypted):
     Path("cut.bp").write_bytes(Path("a.png.bp").read_bytes()[:-1])
     Path("out.png").write_bytes(b"mine")
     assert command("decrypt cut.bp -k key -o out.png --force").status == 1
+    assert "replaces nothing" in command("decrypt cut.bp -k key -o out.png --force --salvage").err
     assert Path("out.png").read_bytes() == b"mine"
-    assert "salvaged at" in command("decrypt cut.bp -k key -o out.png --force --salvage").err
-    assert psnr(PICTURE, pixels("out.png")) > 35
+    assert "salvaged at" in command("decrypt cut.bp -k key -o new.png --salvage").err
+    assert psnr(PICTURE, pixels("new.png")) > 35
 
 
 def test_an_extension_picks_the_format(command, encrypted):

@@ -26,7 +26,7 @@ def store(command):
     def run(data):
         Path("photos").mkdir()
         Path("photos/a").write_bytes(data)
-        assert command("encrypt photos -k key -o whole").status == 0
+        assert command("encrypt photos -k key -o whole --plain-names").status == 0
         assert command("compress whole -o small --psnr 28").status == 0
         assert Path("small/a.bp").stat().st_size < Path("whole/a.bp").stat().st_size
 

@@ -79,9 +79,9 @@ def failing(times, error, decode):
 def test_an_image_that_memory_cannot_hold_fails_and_is_coded_by_the_next_run(command, monkeypatch):
     Path("a.png").write_bytes(png(RGB))
     monkeypatch.setattr(imagecodecs, "png_decode", failing(1, MemoryError(), imagecodecs.png_decode))
-    result = command("encrypt a.png -k key -o out/")
+    result = command("encrypt a.png -k key -o out/ --plain-names")
     assert result.status != 0 and "not enough memory" in result.err and not Path("out/a.png.bp").exists()
-    assert command("encrypt a.png -k key -o out/").status == 0
+    assert command("encrypt a.png -k key -o out/ --plain-names").status == 0
     assert blindpress.info(Path("out/a.png.bp").read_bytes())["width"] == 56
 
 

@@ -53,7 +53,7 @@ def results(data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("formats")
     key, sealed, small = (str(folder / name) for name in ("key", "sealed", "small"))
     assert main(["keygen", "-o", key]) == 0
-    assert main(["encrypt", str(data / "formats"), "-k", key, "-o", sealed, "--floor", "none"]) == 0
+    assert main(["encrypt", str(data / "formats"), "-k", key, "-o", sealed, "--floor", "none", "--plain-names"]) == 0
     assert main(["compress", sealed, "-o", small, "--psnr", "30"]) == 0
     assert main(["decrypt", sealed, "-k", key, "-o", str(folder / "whole")]) == 0
     assert main(["decrypt", small, "-k", key, "-o", str(folder / "shrunk")]) == 0

@@ -70,6 +70,14 @@ def test_two_files_with_one_sealed_name_never_give_one_output(client, key, capsy
     line = f"decrypt store -k key -o back --force --json --send-key --scheduler {client.scheduler.address}"
     for before in ({}, {"x": b"an older one"}):
         fill(Path("back"), before)
-        assert main(line.split()) == 1
+        assert main(line.replace("store", " ".join(map(str, Path("store").iterdir()))).split()) == 1
         (done,) = [row["path"] for row in json.loads(capsys.readouterr().out) if row["status"] != "failed"]
         assert contents(Path("back")) == {"x": Path(done).stem.encode()}
+
+
+def test_a_cluster_backs_up_checks_and_restores_an_archive(client, key):
+    key.save("key")
+    sources = contents(fill(Path("photos"), {f"{n}.txt": b"%d" % (n % 4) for n in range(6)}))
+    for line in ("encrypt photos -o store", "rekey store --in-place", "verify store", "decrypt store -o back"):
+        assert main(f"{line} -k key --send-key --scheduler {client.scheduler.address}".split()) == 0
+    assert contents(Path("back")) == sources and len(list(Path("store").glob("*.bp"))) == 4

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from archives import contents, fill
+from libraries import files_in
 from pictures import photograph
 from PIL import Image
 
@@ -36,7 +37,7 @@ SOURCES = {
 def store(command):
     fill(Path("photos"), SOURCES)
     os.utime("photos/2019/a.jpg", ns=(0, 1_234_567_890_123_456_789))
-    return command("encrypt photos -k key -o store")
+    return command("encrypt photos -k key -o store --plain-names")
 
 
 def statuses(result):
@@ -45,7 +46,7 @@ def statuses(result):
 
 def test_every_file_comes_back_with_its_name_bytes_and_time(command, store):
     assert store.status == 0
-    assert set(contents(Path("store"))) == {f"{name}.bp" for name in SOURCES}
+    assert set(files_in()) == {f"{name}.bp" for name in SOURCES}
     assert "cut.jpg: stored whole: " in store.err
     assert command("decrypt store -k key -o back").status == 0
     assert contents(Path("back")) == SOURCES
@@ -69,7 +70,7 @@ def test_a_format_applies_to_images_alone(command, store):
 
 def test_two_files_never_decrypt_to_one_name(command):
     fill(Path("photos"), {"a.jpg": saved("jpeg"), "a.jpg.png": saved("png", left=0)})
-    command("encrypt photos -k key -o store")
+    command("encrypt photos -k key -o store --plain-names")
     command("compress store -o small --psnr 25")
     result = command("decrypt small -k key -o back --force --json")
     assert statuses(result) == {"a.jpg.bp": "failed", "a.jpg.png.bp": "done"}
@@ -100,22 +101,16 @@ def test_a_second_run_adds_what_is_missing_and_never_undoes_a_shrink(command, st
 
 
 def test_a_changed_source_is_a_conflict_until_an_update_is_asked_for(command, store):
-    before = contents(Path("store"))
+    before = files_in()
     Path("photos/2019/notes.txt").write_bytes(SOURCES["2019/notes.txt"].upper())
     os.utime("photos/2019/notes.txt", (5, 5))
     os.utime("photos/2019/b.bmp", (5, 5))  # as a copy of the folder would
     second = command("encrypt photos -k key -o store --json")
     assert (second.status, statuses(second)["notes.txt"], statuses(second)["b.bmp"]) == (1, "failed", "skipped")
     assert "conflict" in second.err
-    assert contents(Path("store")) == before
+    assert files_in() == before
     command("encrypt photos -k key -o store --update")
-    assert [name for name, data in contents(Path("store")).items() if data != before[name]] == ["2019/notes.txt.bp"]
-
-
-def test_with_only_a_public_key_a_newer_source_is_a_conflict(command, store, key):
-    os.utime("photos/empty", (2**32, 2**32))
-    found = statuses(command(f"encrypt photos -r {key.recipient} -o store --json"))
-    assert (found["empty"], found["a.jpg"]) == ("failed", "skipped")
+    assert [name for name, data in before.items() if data != files_in()[name]] == ["2019/notes.txt.bp"]
 
 
 def test_excluded_files_are_left_out_and_any_other_is_a_failure(command):
@@ -123,15 +118,15 @@ def test_excluded_files_are_left_out_and_any_other_is_a_failure(command):
     os.mkfifo("photos/pipe")
     assert command("encrypt photos -k key -o store --exclude '*.tmp'").status == 1
     assert command("encrypt photos -k key -o store --exclude '*.tmp' --exclude pipe").status == 0
-    assert set(contents(Path("store"))) == {"a.txt.bp"}
+    assert len(files_in()) == 1
 
 
 def test_hidden_names_are_restored_and_a_second_run_adds_no_copies(command):
     fill(Path("photos"), SOURCES)
     for _ in range(2):
         assert command("encrypt photos -k key -o store --hide-names").status == 0
-    hidden = contents(Path("store"))
-    assert [len(name) for name in hidden] == [35] * len(SOURCES)
+    hidden = files_in()
+    assert [len(name) for name in hidden] == [27] * len(SOURCES)
     assert b"notes" not in b"".join(hidden.values())
     command("decrypt store -k key -o back")
     assert contents(Path("back")) == SOURCES
@@ -180,25 +175,18 @@ def test_rekey_moves_a_folder_to_a_new_key_and_can_be_run_again(command, store):
     Key.generate().save("new")
     command("rekey store/2019 -k key --new-key new --in-place")
     assert command("rekey store -k key --new-key new --in-place").status == 0
-    assert set(statuses(command("verify store -k key --json")).values()) == {"failed"}
+    assert "doesn't open" in command("verify store -k key").err
+    assert set(statuses(command("verify store/2019 -k key --json")).values()) == {"failed"}
     assert command("verify store -k new --source photos").status == 0
-
-
-@pytest.mark.parametrize("shrunk", [False, True])
-def test_with_only_a_public_key_another_card_s_older_file_is_a_conflict(command, store, key, shrunk):
-    if shrunk:
-        command("compress store --in-place --psnr 30")
-    fill(Path("photos"), {"2019/a.jpg": saved("jpeg", left=0), "2019/notes.txt": b"other notes"})
-    for name in ("a.jpg", "notes.txt"):
-        os.utime(f"photos/2019/{name}", (10**9, 10**9))
-    found = statuses(command(f"encrypt photos -r {key.recipient} -o store --json"))
-    assert {name for name, status in found.items() if status != "skipped"} == {"a.jpg", "notes.txt"}
 
 
 def test_names_as_long_as_a_disk_allows_come_back(command):
     sources = {"é" * 125 + f"{n}.jpg": saved("jpeg", left=n) for n in range(2)}
     fill(Path("photos"), sources)
-    for line in ["encrypt photos -o store"] * 2 + ["verify store --source photos", "decrypt store -o back"]:
+    for line in ["encrypt photos -o store --plain-names"] * 2 + [
+        "verify store --source photos",
+        "decrypt store -o back",
+    ]:
         assert command(f"{line} -k key").status == 0
     assert contents(Path("back")) == sources
     command("compress store --in-place --psnr 25")
@@ -216,13 +204,13 @@ def test_a_source_that_is_written_to_meanwhile_gets_no_copy(command, monkeypatch
     os.utime(fill(Path("photos"), {name: SOURCES[name]}) / name, (5, 5))
     monkeypatch.setattr("blindpress.jobs.owner.encrypting.encrypt_file", encrypt_and_edit)
     result = command("encrypt photos -k key -o store")
-    assert (result.status, contents(Path("store"))) == (1, {})
+    assert (result.status, files_in()) == (1, {})
     assert "changed while it was being read" in result.err
 
 
 def test_a_misnamed_image_decrypted_to_its_own_name_keeps_its_bytes(command):
     fill(Path("photos"), {"download.jpg": saved("webp")})
-    command("encrypt photos -k key -o store")
+    command("encrypt photos -k key -o store --plain-names")
     command("decrypt store/download.jpg.bp -k key -o copy.JPG")
     assert Path("copy.JPG").read_bytes() == saved("webp")
 
@@ -259,5 +247,5 @@ def test_an_empty_store_does_not_pass_for_verified(command):
 def test_the_key_among_the_sources_is_never_said_to_be_safe_to_delete(command):
     fill(Path("photos"), {"a.txt": b"a", "my.key": Path("key").read_bytes()})
     result = command("encrypt photos -k photos/my.key -o store")
-    assert (result.status, set(contents(Path("store")))) == (1, {"a.txt.bp"}) and "it is the key" in result.err
+    assert (result.status, len(files_in())) == (1, 1) and "it is the key" in result.err
     assert command("verify store -k photos/my.key --source photos").status == 1

@@ -27,7 +27,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BLINDPRESS = [sys.executable, "-m", "blindpress"]
 KILLS = 50
 AS_NOBODY = [shutil.which("unshare"), "--map-user=65534", "--map-group=65534"]  # without root's right to write anywhere
-RUNS = {"encrypt": "encrypt in -k key -o out", "decrypt": "decrypt store -k key -o out"}
+RUNS = {"encrypt": "encrypt in -k key -o out --plain-names", "decrypt": "decrypt store -k key -o out"}
 
 
 def run(line):
@@ -50,7 +50,9 @@ def sources(command):
 
 def finished(folder, key):
     """What the files under final names hold. A damaged one raises."""
-    found = {name: data for name, data in contents(Path(folder)).items() if not name.endswith(".bp-partial")}
+    found = {
+        name: data for name, data in contents(Path(folder)).items() if not name.endswith((".bp-partial", ".bprecord"))
+    }
     return {
         name.removesuffix(".bp"): blindpress.decrypt_file(data, key) if name.endswith(".bp") else data
         for name, data in found.items()
@@ -58,11 +60,12 @@ def finished(folder, key):
 
 
 @pytest.mark.parametrize("line", RUNS.values(), ids=RUNS)
-def test_a_kill_leaves_no_damaged_file_and_a_rerun_finishes(command, sources, key, line):
+def test_a_kill_leaves_no_damaged_file_and_a_rerun_finishes(command, machine, sources, key, line):
     """Only kills that come while files are being written are counted."""
 
     def start():
         shutil.rmtree("out", ignore_errors=True)
+        machine(str(time.monotonic_ns()))
         process = subprocess.Popen([*BLINDPRESS, *line.split()], stderr=subprocess.DEVNULL)
         while not Path("out").exists() and process.poll() is None:
             time.sleep(0.002)

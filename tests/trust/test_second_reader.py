@@ -96,8 +96,8 @@ def test_a_hidden_name_is_in_the_preamble(key, command):
     Path("in/trip").mkdir(parents=True)
     Path("in/trip/café.txt").write_text("menu")
     assert command("encrypt in -k key -o out --hide-names").status == 0
-    (stored,) = Path("out").iterdir()
-    assert second.read(stored.read_bytes(), secret(key)).name == "trip/café.txt".encode()
+    (stored,) = Path("out").glob("*.bp")
+    assert second.read(stored.read_bytes(), secret(key)).name.startswith("trip/café.txt\0".encode())
 
 
 def test_a_model_file_is_its_content_under_its_hash(key, tmp_path):

@@ -134,6 +134,10 @@ class Place(ABC):
         What `skip` accepts need not be looked at: it may be listed or not.
         """
 
+    def names(self) -> Iterator[str]:
+        """Those that `walk` gives, in any order. A store with real folders is spared a look at each file."""
+        return (name for name, _ in self.walk())
+
     @abstractmethod
     def read(self, start: int = 0, length: int | None = None, version: str | None = None) -> bytes:
         """Just these bytes; fewer if the file ends first."""

@@ -1,6 +1,7 @@
 """Stores that have real folders, which are listed one at a time."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 
 from blindpress.atomic import partial_name
 from blindpress.batch.place import Listing, Place, Skip, Stat, is_internal
@@ -32,6 +33,13 @@ class TreePlace(Place):
                     yield name, stat or place._stat_of_file()
             except Error as error:
                 yield name.removesuffix("/"), error
+
+    def names(self) -> Iterator[str]:
+        for name, _ in self._last_first(""):
+            try:
+                yield from (name + each for each in self.child(name[:-1]).names()) if name.endswith("/") else [name]
+            except Error:
+                yield name[:-1]
 
     def _last_first(self, prefix: str) -> list[tuple[str, Stat | None]]:
         entries = self._entries()

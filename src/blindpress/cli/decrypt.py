@@ -6,12 +6,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from blindpress import jobs
-from blindpress.archive import names
 from blindpress.cli import keyring
-from blindpress.cli.options import Exclude, Force, Inputs, Json, KeyFile, Output, Scheduler, Threads
+from blindpress.cli.options import Force, Inputs, Json, KeyFile, Output, Scheduler, Threads
 from blindpress.cli.report import report
+from blindpress.cli.selecting import ALL, AsOf, Choice, time_of
+from blindpress.errors import UsageError
 from blindpress.imagefiles import known_format
+from blindpress.jobs.owner.choosing import open_inputs, plan_restore
 from blindpress.jobs.owner.decrypting import Decrypting, decrypt_all
+from blindpress.jobs.planning import name_outputs
 from blindpress.owner.decrypt import preview_target
 
 
@@ -25,7 +28,9 @@ def run(
     bpp: float | None = None,
     preview: bool = False,
     salvage: bool = False,
-    exclude: Exclude = (),
+    no_location: bool = False,
+    as_of: AsOf = None,
+    choice: Choice = ALL,
     force: Force = False,
     json: Json = False,
     threads: Threads = None,
@@ -45,15 +50,24 @@ def run(
     preview
         Accept a file that is below its floor, because it is a preview that you asked for.
     salvage
-        Decode the intact layers of a damaged file.
+        Decode the intact layers of a damaged file, and restore from what is left of a damaged catalogue.
+    no_location
+        For sending: take out where each picture was made. A file that can't be cleaned, as a video, is not written.
     """
     keyring.check_cluster(scheduler, send_key)
     chosen, target = format and known_format(format), preview_target(bpp, max_bytes)
     models = keyring.load_shelf(key, model)
     protect = [str(path) for path in (key, model) if path]
-    plan = jobs.plan(
-        inputs, output, rename=names.source_name, exclude=exclude, ignore=[names.MODEL_GLOB], protect=protect
-    )
-    work = Decrypting(models, plan.folder, chosen, target or preview, salvage, force)
+    selection, time = choice.selection(), time_of(as_of)
+    plan, archives = open_inputs(inputs, output, models.key, selection, any_key=salvage)
+    if as_of and plan.tasks:
+        raise UsageError(
+            f"{plan.tasks[0].source} is one file, which has no history", "give --as-of an archive's folder"
+        )
+    for archive in archives:
+        plan_restore(plan, archive, selection, time, salvage)
+    selection.report_unmatched()
+    name_outputs(plan, str, protect, may_collide=True)  # A file's name is known only once it is open.
+    work = Decrypting(models, plan.folder, chosen, target or preview, salvage, force, no_location)
     outcomes = decrypt_all(work, plan, partial(jobs.run, threads=threads, scheduler=scheduler))
     return report(outcomes, plan, verb="decrypted", json=json)

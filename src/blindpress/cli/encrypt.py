@@ -1,5 +1,6 @@
 """blindpress encrypt"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +15,11 @@ from blindpress.crypto.sealing import Readers
 from blindpress.errors import UsageError
 from blindpress.format.header import SCHEMES
 from blindpress.jobs.owner import encrypting
+from blindpress.jobs.owner.backup.keyed import Backup, open_archive
+from blindpress.jobs.owner.backup.keyless import Sending
+from blindpress.jobs.owner.backup.matching import Options
 from blindpress.jobs.owner.model_cache import store_model
+from blindpress.jobs.planning import name_outputs
 from blindpress.owner.encrypt import Settings, parse_floor
 
 
@@ -27,16 +32,18 @@ def run(
     floor: str | None = None,
     keep_bytes: bool = False,
     no_embed_model: bool = False,
-    hide_names: bool = False,
+    hide_names: Annotated[bool | None, Parameter(negative="--plain-names")] = None,
     exclude: Exclude = (),
     update: bool = False,
+    mirror: bool = False,
+    unshrink: bool = False,
     force: bool = False,
     json: Json = False,
     threads: Threads = None,
     scheduler: Scheduler = None,
     send_key: keyring.SendKey = False,
 ) -> int:
-    """Encrypt images, and any other files, losing nothing. A second run on a folder adds what is missing.
+    """Encrypt images, and any other files, losing nothing. An output folder is an archive, to which a second run adds.
 
     Parameters
     ----------
@@ -49,11 +56,15 @@ def run(
     no_embed_model
         Leave the provider's model out of scrambled files. The provider must then be given it.
     hide_names
-        Store random names, and seal the real paths.
+        Whether a new archive hides its names, as it does by default, or mirrors the input. It then keeps that way.
     update
-        Replace the copies of sources that have changed.
+        Store the sources that have changed. Their earlier versions stay until they are pruned.
+    mirror
+        As --update, and what has gone from the inputs leaves the archive's listing.
+    unshrink
+        Store a source whole again where its copy was shrunk.
     force
-        Replace any output. In a folder, the shrunk copy of an unchanged source is still kept.
+        Replace any output; in an archive, any copy that is not shrunk. With --mirror, let over half of it go instead.
     """
     keyring.check_cluster(scheduler, send_key)
     mark = parse_floor(floor)
@@ -63,14 +74,33 @@ def run(
     readers = Readers.of(models.key if models else None, keyring.load_recipients(recipients))
     settings = Settings(readers, models.given if models else None, mark, keep_bytes, not no_embed_model)
     protect = [str(path) for path in (key, model) if path]
-    plan = jobs.plan(inputs, output, rename=names.stored_name, exclude=exclude, protect=protect)
+    plan = jobs.plan(inputs, output, rename=None, exclude=exclude, protect=protect)
     if key:
         encrypting.leave_out_key(plan, batch.locate(key))
-    if hide_names:
-        encrypting.hide_names(plan, readers.owner, threads)
     if settings.model and settings.model.scheme != SCHEMES[0]:
         messages.scrambled(settings.model.scheme)
-    if settings.model and plan.folder and plan.tasks:
+    run = partial(jobs.run, threads=threads, scheduler=scheduler)
+    if plan.folder is None:
+        if hide_names or mirror or unshrink:
+            raise UsageError(
+                "--hide-names, --mirror and --unshrink need an output folder", "end the output's name with /"
+            )
+        return report(
+            run(encrypting.Encrypting(settings, models, force, update), plan), plan, verb="encrypted", json=json
+        )
+
+    plain = None if hide_names is None else not hide_names
+    options = Options(update=update or mirror or force, force=force, afresh=force and not mirror, unshrink=unshrink)
+    if models:
+        archive, plain = open_archive(plan.folder, models, plain)
+        outcomes = Backup(archive, plain, settings, models, options, run).outcomes(plan, mirror, exclude)
+    elif mirror:
+        raise UsageError("only the owner's key can take paths out of an archive", "give -k, or use --update")
+    else:
+        sending = Sending(plan.folder, settings, options, run)
+        outcomes = sending.outcomes(plan, plain := sending.naming(plain))
+    if plain:
+        name_outputs(plan, names.stored_name, protect)
+    if settings.model and plan.tasks:
         store_model(settings.model, plan.folder, readers)
-    work = encrypting.Encrypting(settings, models, plan.folder is not None, force, update)
-    return report(jobs.run(work, plan, threads=threads, scheduler=scheduler), plan, verb="encrypted", json=json)
+    return report(outcomes, plan, verb="encrypted", json=json)

@@ -12,7 +12,11 @@ from blindpress.errors import Error
 
 def printable(text: str) -> str:
     """A file's name may hold line breaks or a terminal's control codes. They are shown, never obeyed."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    )
 
 
 def say(text: str) -> None:
@@ -34,8 +38,16 @@ def scrambled(scheme: str) -> None:
 
 
 class _Notices(logging.Handler):
+    """Says each once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        notice(record.getMessage())
+        if (text := record.getMessage()) not in self._said:
+            self._said.add(text)
+            notice(text)
 
 
 @contextmanager

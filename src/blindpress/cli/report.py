@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from blindpress.cli import messages
-from blindpress.jobs import Outcome, Plan
+from blindpress.jobs import Outcome, Plan, wording
 from blindpress.provider.target import format_size
 
 
@@ -22,7 +22,7 @@ def report(outcomes: Iterable[Outcome], plan: Plan, *, verb: str, json: bool = F
             if outcome.bytes_out or outcome.status == "done":
                 bytes_in, bytes_out = bytes_in + outcome.bytes_in, bytes_out + outcome.bytes_out
             if json:
-                rows.append(_row(outcome))
+                rows.append(row_of(outcome))
     finally:  # A run that is stopped has still done something.
         if json:
             print_json(rows)
@@ -38,7 +38,7 @@ def narrate(outcomes: Iterable[Outcome], plan: Plan) -> Iterator[Outcome]:
     common: Counter[str] = Counter()
     for outcome in with_progress(outcomes, plan):
         common.update(outcome.common_notices)
-        name = str(outcome.task.source)
+        name = outcome.task.label or str(outcome.task.source)
         for text in outcome.notices:
             messages.notice(text, name)
         if outcome.error:
@@ -59,21 +59,21 @@ def with_progress(outcomes: Iterable[Outcome], plan: Plan) -> Iterator[Outcome]:
         show(f"0 of {files(len(plan))}", 0)
         for count, outcome in enumerate(outcomes, 1):
             done += outcome.bytes_in + 1
-            show(f"{count:,} of {files(len(plan))}", done / total)
+            show(f"{count:,} of {files(max(len(plan), count))}", min(done / total, 1))
             yield outcome
 
 
 def files(count: int) -> str:
-    return f"{count:,} file{'s' * (count != 1)}"
+    return wording.count(count, "file")
 
 
 def print_json(rows: list[dict[str, Any]]) -> None:
     """In order of path, with a line for each file."""
-    lines = (json_text.dumps(row) for row in sorted(rows, key=lambda row: row["path"]))
+    lines = (json_text.dumps(row) for row in sorted(rows, key=lambda row: (row["path"], row.get("name", ""))))
     print("[" + ",\n ".join(lines) + "]")
 
 
-def _row(outcome: Outcome) -> dict[str, Any]:
+def row_of(outcome: Outcome) -> dict[str, Any]:
     wrote = outcome.bytes_out or outcome.written or (outcome.destination != outcome.task.source and not outcome.error)
     return {
         "path": str(outcome.task.source),

@@ -1,18 +1,14 @@
 """From IN... and OUT to a list of tasks, refusing what could lose a file before anything is written."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from blindpress.archive.globs import Globs, folders_of, report_unmatched
 from blindpress.batch.place import Place, Skip, Stat
 from blindpress.batch.stores import Address, locate
 from blindpress.errors import Error, UsageError
 from blindpress.jobs.claims import Claims
-from blindpress.jobs.exclusions import Exclusions, folders_of
-
-_MATCHED_AGAINST = "a glob is matched against the name of each file and folder, and against its path below the input"
-_log = logging.getLogger("blindpress.batch")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +19,7 @@ class Task:
     size: int = 0
     modified_ns: int = 0
     detail: Any = None  # whatever else the work needs to know of this one file
+    label: str = ""  # what messages call it, where the source's address would tell the user nothing
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +56,7 @@ class Plan:
     several: bool = False  # false when the input is one file
     in_place: bool = False  # whether the work will replace its sources
     unmatched: list[str] = field(default_factory=list)  # the globs that left nothing out
+    inputs: list[tuple[Place, str]] = field(default_factory=list)  # the folders, each with what its names start with
 
     def __len__(self) -> int:
         return len(self.tasks) + len(self.left_out)
@@ -68,17 +66,19 @@ def plan(
     inputs: Sequence[Address],
     out: Address | None = None,
     *,
-    rename: Callable[[str], str] = str,
+    rename: Callable[[str], str] | None = str,
     exclude: Iterable[str] = (),
     ignore: Iterable[str] = (),
     protect: Iterable[Address] = (),
     in_place: bool = False,
+    walk: bool = True,
 ) -> Plan:
-    """A task for each file under `inputs`.
+    """A task for each file under `inputs` or, without `walk`, for each that is itself an input.
 
-    `rename` gives the relative name in `out` for a source's. A glob in `exclude` leaves out each file or folder
-    whose name, or whose path below its input, it matches. One that matches nothing is logged or, `in_place`, refused;
-    one in `ignore` need not match. No output may be an input or one of `protect`.
+    `rename` gives the relative name in `out` for a source's; with None, the caller will name the outputs in a folder.
+    A glob in `exclude` leaves out each file or folder whose name, or whose path below its input, it matches. One that
+    matches nothing is logged or, `in_place`, refused; one in `ignore` need not match. No output may be an input or
+    one of `protect`.
     """
     if not inputs:
         raise UsageError("no input was given", "give a file, a folder or a URL")
@@ -87,23 +87,38 @@ def plan(
     target = None if out is None else locate(out)
     several = len(roots) > 1 or bool(folders)
     planned = Plan(folder=target and _as_folder(target, folders, several), several=several, in_place=in_place)
-    exclusions = Exclusions([*(exclude := list(exclude)), *ignore])
-    for source, name, stat in _sources(roots, exclusions.match if exclusions.unmatched else None):
-        try:
-            if isinstance(stat, Error):
-                raise stat
-            destination = planned.folder.child(rename(name)) if planned.folder else target or source
-            planned.tasks.append(Task(source, name, destination, stat.size, stat.modified_ns))
-        except Error as error:
-            planned.left_out.append(Outcome(Task(source, name, source), error=error))
+    planned.inputs = [(folder, f"{folder.name}/" if len(roots) > 1 else "") for folder in folders]
+    exclusions = Globs([*(exclude := list(exclude)), *ignore])
+    for source, name, stat in _sources(roots, exclusions.match if exclusions else None, walk):
+        if isinstance(stat, Error):
+            planned.left_out.append(Outcome(Task(source, name, source), error=stat))
+        else:
+            planned.tasks.append(Task(source, name, target or source, stat.size, stat.modified_ns))
     planned.unmatched = exclusions.unmatched
-    _report_unmatched([glob for glob in planned.unmatched if glob in exclude], in_place)
+    report_unmatched("--exclude", [glob for glob in planned.unmatched if glob in exclude], refuse=in_place)
     if target is None:  # A file may be named twice. In place, a link must not lead to it again either.
         planned.tasks = list({t.source.resolved() if in_place else t.source: t for t in planned.tasks}.values())
+    elif rename or not planned.folder:
+        name_outputs(planned, rename or str, protect)
     else:
-        _refuse_collisions(planned.tasks)
-        _refuse_overwriting_inputs(planned.tasks, map(locate, protect))
+        _refuse_equal_names(planned.tasks)
     return planned
+
+
+def name_outputs(
+    planned: Plan, rename: Callable[[str], str], protect: Iterable[Address] = (), *, may_collide: bool = False
+) -> None:
+    """Give each task its place in the output folder, if there is one, and refuse any that could lose a file."""
+    if planned.folder:
+        tasks, planned.tasks = planned.tasks, []
+        for task in tasks:
+            try:
+                planned.tasks.append(replace(task, destination=planned.folder.child(rename(task.name))))
+            except Error as error:
+                planned.left_out.append(Outcome(replace(task, destination=task.source), error=error))
+    if not may_collide:
+        _refuse_collisions(planned.tasks)
+    _refuse_overwriting_inputs(planned.tasks, map(locate, protect))
 
 
 def _look_at(root: Place) -> Stat | Error:
@@ -126,14 +141,9 @@ def _as_folder(out: Place, folders: list[Place], several: bool) -> Place | None:
     return out
 
 
-def _report_unmatched(globs: list[str], in_place: bool) -> None:
-    for glob in globs:
-        if in_place:  # What it was meant to spare would be changed for good.
-            raise UsageError(f"--exclude {glob!r} matches nothing", _MATCHED_AGAINST)
-        _log.warning("--exclude %r matches nothing: %s", glob, _MATCHED_AGAINST)
-
-
-def _sources(roots: list[tuple[Place, Stat | Error]], skip: Skip | None) -> Iterator[tuple[Place, str, Stat | Error]]:
+def _sources(
+    roots: list[tuple[Place, Stat | Error]], skip: Skip | None, walk: bool
+) -> Iterator[tuple[Place, str, Stat | Error]]:
     for root, stat in roots:
         if isinstance(stat, Error) or not stat.folder:
             if not (skip and skip(root.name)):
@@ -141,7 +151,7 @@ def _sources(roots: list[tuple[Place, Stat | Error]], skip: Skip | None) -> Iter
             continue
         prefix = f"{root.name}/" if len(roots) > 1 else ""
         try:
-            for name, found in root.walk(skip):
+            for name, found in root.walk(skip) if walk else ():
                 if not (skip and skip(name)):
                     try:
                         yield root.child(name), prefix + name, found
@@ -149,6 +159,13 @@ def _sources(roots: list[tuple[Place, Stat | Error]], skip: Skip | None) -> Iter
                         yield root, prefix + name, error
         except Error as error:
             yield root, root.name, error
+
+
+def _refuse_equal_names(tasks: list[Task]) -> None:
+    named: dict[str, Task] = {}
+    for task in tasks:
+        if (first := named.setdefault(task.name, task)) is not task:
+            raise _collision(replace(first, destination=first.destination.child(first.name)), task)
 
 
 def _refuse_collisions(tasks: list[Task]) -> None:

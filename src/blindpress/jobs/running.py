@@ -16,6 +16,7 @@ from blindpress.memory import Gate
 from blindpress.parallel import interruption, thread_count
 
 Work = Callable[[Task, int], Outcome]  # is given a task, and the threads that it may use
+Run = Callable[[Work, Plan], Iterator[Outcome]]  # `run`, with its threads and scheduler given
 
 _IN_FLIGHT = 4  # tasks handed out for each worker's thread
 _ATTEMPTS = 3  # at a file that others keep changing

@@ -15,7 +15,7 @@ from urllib.parse import quote_from_bytes, unquote_to_bytes
 from fastapi import Depends, FastAPI, Query, Request, Response
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from blindpress.archive.names import MODEL_SUFFIX
+from blindpress.archive.names import MODEL_SUFFIX, RECORD_SUFFIX
 from blindpress.batch import Place
 from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.service import refusals
@@ -51,7 +51,9 @@ def create_app(store: Place, models: ModelCache, token: str, threads: int) -> Fa
 
     @app.get("/files")
     def listing(after: str = "") -> list[str]:
-        names = (name for name, _ in store.walk(after=_name_of(after)) if not name.endswith(MODEL_SUFFIX))
+        names = (
+            name for name, _ in store.walk(after=_name_of(after)) if not name.endswith((MODEL_SUFFIX, RECORD_SUFFIX))
+        )
         return [quote_from_bytes(os.fsencode(name)) for name in islice(names, PAGE_OF_NAMES)]
 
     @app.get("/facts")

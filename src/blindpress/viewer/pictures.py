@@ -42,7 +42,7 @@ class Stored:
     def describe(self) -> dict[str, Any]:
         """Its public facts, and the name that it was encrypted from."""
         with self.place.open() as file:
-            name = source_name(self.name, read_preamble(file, self.models.key))
+            name = source_name(self.name, read_preamble(file, self.models.key).name)
             return facts(Index.read(file)) | {"name": name}
 
     def sizes(self) -> list[dict[str, Any]]:

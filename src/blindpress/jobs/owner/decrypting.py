@@ -1,14 +1,22 @@
 """Decrypting a file to the name and format that it should have."""
 
+import hashlib
 import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
+from typing import NamedTuple
 
 from blindpress import imagefiles
+from blindpress.archive.checking import confirm, open_stored
+from blindpress.archive.facts import File
+from blindpress.archive.identity import Identity, pin_of, slot_types
+from blindpress.archive.marker import payload_for
 from blindpress.archive.names import source_name, stored_name, with_suffix
 from blindpress.batch import Place
 from blindpress.batch.indexes import same_bytes
 from blindpress.errors import ExistsError
+from blindpress.format.header import OWNER_SLOT
 from blindpress.format.marks import describe, psnr_of
 from blindpress.format.wire import Buffer
 from blindpress.jobs import Outcome, Plan, Task
@@ -17,8 +25,16 @@ from blindpress.jobs.guard import refuse_key_or_model
 from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.owner.decrypt import as_file
 from blindpress.owner.opening import Opened
-from blindpress.owner.preamble import Preamble
 from blindpress.provider.target import Target
+
+
+class Listed(NamedTuple):
+    """The detail of a task that an archive lists, and whose name is its path. A loose file's has none."""
+
+    file: File
+    archive: bytes
+    modified: int | None
+    taken: frozenset[str]  # the extensions with which its path would be another's
 
 
 @dataclass(frozen=True)
@@ -29,27 +45,39 @@ class Decrypting:
     preview: Target | bool = False
     salvage: bool = False
     force: bool = False
+    no_location: bool = False
 
     def __call__(self, task: Task, threads: int) -> Outcome:
         opener = self.models.opener(task.source, threads)
-        with task.source.open() as file:
+        listed: Listed | None = task.detail
+        with open_stored(task.source, listed and listed.file) as file:
+            if listed:
+                confirm(file, listed.file, self.models.key, content_only=True)
             opened = opener.salvage(file) if self.salvage else opener.open(file, preview=self.preview)
             if opened.index.header.holds_model:
                 return Outcome(task, notices=("is a model, and stays sealed",), skipped=True)
             asked = self.format or self._format_by_name(task, opened)
             pieces, new_format = as_file(opened, asked)
             place = self._place_for(task, opened, new_format)
+            if self.no_location:
+                pieces = _without_location(pieces)
+            elif not opened.index.whole:
+                pieces = self._marked(pieces, opened, listed)
             try:
-                size = self._write(pieces, place, opened.content.preamble)
+                size = self._write(pieces, place, opened, listed)
             except ExistsError as error:
                 return Outcome(task, error=ExistsError(str(error), error.hint), value=place)  # for `decrypt_all`
         notices = tuple(self._notices(opened, asked, new_format))
-        facts = {"scheme": opened.index.header.scheme, "psnr": psnr_of(opened.index.marks[-1])}
+        facts = {
+            "name": _path_of(task, opened),
+            "scheme": opened.index.header.scheme,
+            "psnr": psnr_of(opened.index.marks[-1]),
+        }
         return Outcome(task, size or 0, notices, skipped=size is None, written=place, value=facts)
 
     def _format_by_name(self, task: Task, opened: Opened) -> str | None:
         """What OUT's extension asks for. A whole file's own asks for nothing: many a WebP is called `.jpg`."""
-        own = source_name(task.name, opened.content.preamble)
+        own = _path_of(task, opened)
         if self.folder or (opened.index.whole and _extension(own) == _extension(task.destination.name)):
             return None
         return imagefiles.format_named(_extension(task.destination.name))
@@ -57,22 +85,42 @@ class Decrypting:
     def _place_for(self, task: Task, opened: Opened, new_format: str | None) -> Place:
         if self.folder is None:
             return task.destination
-        name = source_name(task.name, opened.content.preamble)
+        name = _path_of(task, opened)
         if new_format and imagefiles.format_named(_extension(name)) != new_format:
             name = with_suffix(name, imagefiles.extension(new_format))
-            if (sibling := task.source.parent.child(stored_name(posixpath.basename(name)))).exists():
-                raise _taken_by(sibling, self.folder.inside(name))  # That file has the better claim to its own name.
+            sibling = task.source.parent.child(stored_name(posixpath.basename(name)))
+            if _extension(name) in task.detail.taken if task.detail else sibling.exists():
+                raise _taken_by(name, self.folder.inside(name))  # That file has the better claim to its own name.
         return self.folder.inside(name)
 
-    def _write(self, pieces: Iterable[Buffer], place: Place, source: Preamble) -> int | None:
-        """The bytes written; None if an earlier run left just these in the folder."""
-        overwrite = self.force and refuse_key_or_model(place)
-        if self.folder and not self.force and place.exists():
+    def _marked(self, pieces: Iterable[Buffer], opened: Opened, listed: Listed | None) -> list[bytes]:
+        """So that a later backup knows it for what it is, and doesn't store it as a new original."""
+        header, sealed = opened.index.header, opened.content.preamble.identity
+        if listed:
+            archive, id = listed.archive, listed.file.id
+        elif sealed and OWNER_SLOT in slot_types(header):
+            archive, id, *_ = Identity.parse(sealed)
+        else:
+            archive, id = b"", pin_of(header)
+        data = b"".join(pieces)
+        payload = payload_for(archive or self.models.key.secret, id, hashlib.sha256(data).digest())
+        return [imagefiles.with_marker(data, payload)]
+
+    def _write(self, pieces: Iterable[Buffer], place: Place, opened: Opened, listed: Listed | None) -> int | None:
+        """The bytes written; None if an earlier run left just these."""
+        sealed, lossy = opened.content.preamble, not opened.index.whole
+        overwrite = self.force and not lossy and refuse_key_or_model(place)
+        if (self.folder or self.force) and not overwrite and place.exists():
             with place.open() as earlier:
                 if same_bytes(pieces, earlier):
                     return None
+            if lossy:  # What is there may be its original.
+                raise ExistsError(
+                    f"{place} already exists, and a shrunk picture replaces nothing", "choose another output"
+                )
             raise place.failure("write", FileExistsError())
-        with place.create(overwrite=overwrite, private=True, modified_ns=source.time, size=source.size or 0) as out:
+        modified = listed.modified if listed else sealed.time
+        with place.create(overwrite=overwrite, private=True, modified_ns=modified, size=sealed.size or 0) as out:
             return sum(map(out.write, pieces))
 
     def _notices(self, opened: Opened, asked: str | None, new_format: str | None) -> Iterable[str]:
@@ -97,17 +145,17 @@ def decrypt_all(
     if plan.folder is None:
         yield from run(work, plan)
         return
-    claims: Claims[Place] = Claims()
+    claims: Claims[str] = Claims()
     blocked, again = [], []
     for outcome in run(replace(work, force=False), plan):
         if isinstance(outcome.value, Place):
             blocked.append(outcome)
             continue
         if outcome.written:
-            claims.claim(outcome.written, outcome.task.source)
+            claims.claim(outcome.written, outcome.task.label or str(outcome.task.source))
         yield outcome
     for outcome in sorted(blocked, key=lambda outcome: outcome.task.name):
-        if rival := claims.claim(outcome.value, outcome.task.source):
+        if rival := claims.claim(outcome.value, outcome.task.label or str(outcome.task.source)):
             yield replace(outcome, error=_taken_by(rival, outcome.value))
         elif work.force:
             again.append(outcome.task)
@@ -117,8 +165,20 @@ def decrypt_all(
         yield from run(work, replace(plan, tasks=again, left_out=[]))
 
 
-def _taken_by(rival: Place, place: Place) -> ExistsError:
-    return ExistsError(f"{rival} decrypts to {place} too", "decrypt this file alone, to another name")
+def _without_location(pieces: Iterable[Buffer]) -> list[bytes]:
+    """What is no image is refused by its start, so a video is never held in memory."""
+    start, rest = b"", iter(pieces)
+    while len(start) < 4096 and (piece := next(rest, None)) is not None:
+        start += piece
+    return [imagefiles.without_location(b"".join(chain([start], rest)) if imagefiles.format_of(start) else start)]
+
+
+def _path_of(task: Task, opened: Opened) -> str:
+    return task.name if task.detail else source_name(task.name, opened.content.preamble.name)
+
+
+def _taken_by(rival: str, place: Place) -> ExistsError:
+    return ExistsError(f"{rival} decrypts to {place} too", "decrypt this file alone, to another name or folder")
 
 
 def _extension(name: str) -> str:

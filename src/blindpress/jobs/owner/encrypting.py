@@ -1,141 +1,145 @@
-"""Encrypting a file, and adding to a folder only what it lacks."""
+"""Encrypting one file, and telling whether an earlier copy is as good as a run asks for."""
 
+import io
 import os
-import secrets
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 
-from blindpress.archive.names import SUFFIX, source_name, stored_name
-from blindpress.batch import Place, Stat
-from blindpress.batch.place import OpenFile
-from blindpress.crypto.keys import Key
-from blindpress.errors import ChangedError, Error, ExistsError, UnreachableError, UsageError
+from blindpress.archive.facts import Terms
+from blindpress.archive.found import Found, described, inspect, start_of
+from blindpress.archive.names import source_name
+from blindpress.batch import Place
+from blindpress.batch.place import Overwrite
+from blindpress.crypto.archive_keys import fingerprint
+from blindpress.errors import ChangedError, Error, ExistsError, UnreachableError
 from blindpress.format.container import Index
-from blindpress.format.header import POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT, Header
-from blindpress.format.marks import NO_FLOOR
+from blindpress.format.header import OWNER_SLOT, POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT, SCHEMES
+from blindpress.format.marks import NO_FLOOR, WHOLE
 from blindpress.jobs import Outcome, Plan, Task
 from blindpress.jobs.guard import refuse_key_or_model
 from blindpress.jobs.owner.comparing import is_copy_of
 from blindpress.jobs.owner.footprint import bytes_to_encrypt
-from blindpress.jobs.owner.model_cache import ModelCache, has_fewer_readers
+from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.memory import reserve
 from blindpress.owner.encrypt import Settings, encrypt_file
 from blindpress.owner.opening import read_preamble
 from blindpress.owner.preamble import Ending, Preamble
 from blindpress.owner.stored import changed_while_read
-from blindpress.parallel import in_threads
 
-_COARSEST_TICK_NS = 2 * 10**9  # FAT's
+
+def write_encrypted(
+    task: Task, settings: Settings, name: bytes, identity: bytes, overwrite: Overwrite, version: str, threads: int
+) -> Outcome:
+    """The source must have this `version`, if one is given. The value is the new file, as `inspect` would find it."""
+    with task.source.open() as file, task.destination.create(overwrite=overwrite, size=file.stat.size) as out:
+        if version not in ("", file.stat.version):
+            raise changed_while_read()
+        start, label = start_of(file), Preamble(time=file.stat.modified_ns, name=name, identity=identity)
+        threads = reserve(need := bytes_to_encrypt(file, file.stat.size), threads)
+        pieces, whole_because = encrypt_file(file, settings, label, threads)
+        reserve(min(need, file.stat.size))  # The picture is gone, and a slow upload should hold no other task up.
+        first = next(rest := iter(pieces))
+        size = sum(map(out.write, chain([first], rest)))
+        if (after := task.source.stat()) is None or after.version != file.stat.version:
+            raise changed_while_read()
+    found = _described(first, label, file.stat.size, start, settings, task.destination.name)
+    return Outcome(task, size, (f"stored whole: {whole_because}",) if whole_because else (), value=found)
+
+
+def _described(first: bytes, label: Preamble, size: int, start: bytes, settings: Settings, name: str) -> Found:
+    """From the first piece that was written: all of an image, or the index of a file that is streamed."""
+    index, key = Index.parse(first), settings.readers.owner
+    if key and index.header.shape.pixels:
+        sealed = read_preamble(io.BytesIO(first), key)
+    else:  # A writer with no key can't tell whether an image will be rebuilt, unless it has asked that it isn't.
+        kind = (
+            Ending.SAMPLES if start.startswith((b"\x89PNG", b"II", b"MM")) and not settings.keep_bytes else Ending.BYTES
+        )
+        sealed = Preamble(kind, size=size, time=label.time, name=label.name, identity=label.identity)
+    return described(index, sealed, start, name, key, 0)
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What a run asks of the files that it keeps."""
+
+    settings: Settings
+
+    @cached_property
+    def readers(self) -> frozenset[bytes]:
+        owner = self.settings.readers.owner
+        return frozenset(map(fingerprint, self.settings.readers.recipients)) - {owner and fingerprint(owner.recipient)}
+
+    def weakness(self, terms: Terms, whole: bool = True) -> str | None:
+        """What a file is known to lack."""
+        model, recipients = self.settings.model, sum(slot != OWNER_SLOT for slot in terms.slots)
+        if terms.scheme not in (SCHEMES[0], model and model.scheme):
+            return f"is only scrambled, by {terms.scheme}"
+        if terms.floor < (self.settings.floor or NO_FLOOR):
+            return "has a lower floor, which rekey --floor can raise"
+        if POST_QUANTUM_SLOT in self.settings.readers.slot_types and PUBLIC_KEY_SLOT in terms.slots:
+            return "has a recipient that is not post-quantum, which rekey can change"
+        if recipients < len(self.readers):
+            return "has fewer recipients, which rekey can add"
+        if terms.readers and not self.readers <= terms.readers:
+            return "is sealed for other recipients, which rekey can change"
+        if self.settings.keep_bytes and whole and terms.rebuilt:
+            return "would rebuild the file, and lacks its own bytes"
+        return None
+
+    def are_met_by(self, terms: Terms) -> bool:
+        """Beyond doubt."""
+        return not self.weakness(terms) and self.readers <= terms.readers
+
+    def caveats(self, terms: Terms) -> Iterator[str]:
+        """Of a copy that is kept."""
+        if self.settings.floor not in (None, terms.floor) and terms.floor != WHOLE:
+            yield "the copy keeps its higher floor: rekey --floor changes that"
+        if not self.readers <= terms.readers:
+            yield "the copy is too old to name its recipients: if they were others, run rekey"
+
+
+def weaker_copy(weakness: str, whole: bool) -> ExistsError:
+    hint = "give --force to replace it" if whole else "it was shrunk: give --unshrink to store it whole again"
+    return ExistsError(f"conflict: its copy {weakness}", hint)
 
 
 @dataclass(frozen=True)
 class Encrypting:
+    """To an output that is one file, and in no archive."""
+
     settings: Settings
-    models: ModelCache | None  # None when there is no key to look into earlier copies with
-    into_folder: bool
+    models: ModelCache | None  # None when there is no key to look into an earlier copy with
     force: bool = False
     update: bool = False
 
     def __call__(self, task: Task, threads: int) -> Outcome:
-        overwrite = (self.into_folder or self.force or self.update) and refuse_key_or_model(task.destination)
-        if overwrite and (kept := self._keep(task, threads)):
-            return kept
-        with task.source.open() as file, task.destination.create(overwrite=overwrite, size=file.stat.size) as out:
-            pieces, whole_because = self._encrypt(task, file, threads)
-            size = sum(map(out.write, pieces))
-            if (after := task.source.stat()) is None or after.version != file.stat.version:
-                raise changed_while_read()
-        return Outcome(task, size, (f"stored whole: {whole_because}",) if whole_because else ())
+        overwrite = (self.force or self.update) and refuse_key_or_model(task.destination)
+        if overwrite and not self.force and self._is_current(task, threads):
+            return Outcome(task, skipped=True)
+        name = "" if source_name(task.destination.name) == task.source.name else task.source.name
+        made = write_encrypted(task, self.settings, os.fsencode(name), b"", overwrite, "", threads)
+        return Outcome(task, made.bytes_out, made.notices)
 
-    def _encrypt(self, task: Task, file: OpenFile, threads: int) -> tuple[Iterable[bytes], Error | None]:
-        threads = reserve(need := bytes_to_encrypt(file, file.stat.size), threads)
-        made = encrypt_file(file, self.settings, Preamble(time=file.stat.modified_ns, name=_sealed_name(task)), threads)
-        reserve(min(need, file.stat.size))  # The picture is gone, and a slow upload should hold no other task up.
-        return made
-
-    def _keep(self, task: Task, threads: int) -> Outcome | None:
-        """Why the earlier copy stays, or None if it is to be replaced."""
-        if self.force and not self.into_folder:
-            return None
+    def _is_current(self, task: Task, threads: int) -> bool:
         try:
-            with task.destination.open() as copy:
+            with task.destination.open() as copy, task.source.open() as source:
                 index = Index.of(copy)
-                sealed = read_preamble(copy, self.models.key) if self.models else None
-                unchanged = self._unchanged(task, copy, sealed, threads)
+                if not self.models:
+                    return False
+                file, version, *_ = inspect(copy, task.destination.name, self.models.key)
+                comparable = file.size == task.size and (index.whole or version.modified == task.modified_ns)
+                if not (comparable and is_copy_of(self.models.opener(task.destination, threads).open(copy), source)):
+                    return False
         except (ChangedError, UnreachableError):  # These say nothing against the copy.
             raise
         except Error as error:
-            if self.force:
-                return None
             raise ExistsError(f"{task.destination} exists, but {error}", "give --force to replace it") from None
-        if not unchanged:
-            if self.force or self.update:
-                return None
-            raise ExistsError(
-                f"conflict: it differs in time or content from the source of {task.destination}",
-                "give --update to replace that copy, or another output to keep both",
-            )
-        if self.force and index.whole:
-            return None
-        if weakness := self._weakness(index, sealed):
-            hint = "give --force to replace it" if index.whole else "it was shrunk: delete it to store it whole again"
-            raise ExistsError(f"conflict: its copy {task.destination} {weakness}", hint)
-        return Outcome(task, skipped=True, common_notices=tuple(self._caveats(index.header)))
-
-    def _weakness(self, kept: Index, sealed: Preamble | None) -> str | None:
-        """What this run asks for, and an earlier copy is seen to lack."""
-        header, model = kept.header, self.settings.model
-        if header.scrambled and header.scheme != (model and model.scheme):
-            return f"is only scrambled, by {header.scheme}"
-        if header.floor < (self.settings.floor or NO_FLOOR):
-            return "has a lower floor"
-        if has_fewer_readers(header, self.settings.readers):
-            return "has fewer recipients, which rekey can add"
-        if POST_QUANTUM_SLOT in self.settings.readers.slot_types and PUBLIC_KEY_SLOT in (s[0] for s in header.slots):
-            return "has a recipient that is not post-quantum, which rekey can change"
-        if self.settings.keep_bytes and kept.whole and sealed and sealed.ending == Ending.SAMPLES:
-            return "would rebuild the file, and lacks its own bytes"
-        return None
-
-    def _caveats(self, kept: Header) -> Iterator[str]:
-        if self.force:
-            yield "the copy was shrunk, and is kept: delete it to store the source whole again"
-        if self.settings.floor not in (None, kept.floor) and kept.shape.pixels:
-            yield "the copy keeps its higher floor: --force changes that of a whole copy"
-        if self.settings.readers.recipients:
-            yield "the copy keeps its own recipients, whom a file doesn't name: if they were others, run rekey"
-
-    def _unchanged(self, task: Task, copy: OpenFile, sealed: Preamble | None, threads: int) -> bool:
-        if not (self.models and sealed):
-            return self._looks_unchanged(task, copy, threads)
-        same_time = sealed.time == task.modified_ns
-        if sealed.size != task.size or (same_time and _time_tells(task.modified_ns, copy.stat)):
-            return sealed.size == task.size
-        opened = self.models.opener(task.destination, threads).open(copy)  # Copying a file may change only its time.
-        with task.source.open() as source:
-            return (opened.index.whole or same_time) and is_copy_of(opened, source)
-
-    def _looks_unchanged(self, task: Task, copy: OpenFile, threads: int) -> bool:
-        """By what is public. Times alone would pass a second card's older IMG_0001.JPG for the first's."""
-        kept = Index.of(copy)
-        if task.modified_ns > copy.stat.modified_ns or not (task.modified_ns or kept.header.shape.pixels):
-            return False
-        with task.source.open() as file:
-            pieces, _ = self._encrypt(task, file, threads)
-            fresh = Index.parse(next(iter(pieces))).keeping(len(kept.marks))
-        return (kept.header.shape, kept.marks, kept.lengths) == (fresh.header.shape, fresh.marks, fresh.lengths)
-
-
-def _time_tells(modified_ns: int, copy: Stat) -> bool:
-    """Whether a source that changed would have another time. A store may give none, or only whole seconds."""
-    return bool(modified_ns % 10**9) or 0 < modified_ns < copy.modified_ns - _COARSEST_TICK_NS
-
-
-def _sealed_name(task: Task) -> bytes:
-    """The task's detail is its path when that is hidden. A name that the stored one gives need not be sealed."""
-    return os.fsencode(
-        task.detail or ("" if source_name(task.destination.name) == task.source.name else task.source.name)
-    )
+        if weakness := Demands(self.settings).weakness(file.terms, index.whole):
+            raise weaker_copy(weakness, whole=True)
+        return True
 
 
 def leave_out_key(plan: Plan, key: Place) -> None:
@@ -145,30 +149,3 @@ def leave_out_key(plan: Plan, key: Place) -> None:
         plan.tasks.remove(task)
         error = Error("it is the key, and nothing could open its copy", "move it out of what you encrypt, and keep it")
         plan.left_out.append(Outcome(task, error=error))
-
-
-def hide_names(plan: Plan, key: Key | None, threads: int | None) -> None:
-    """Give each task a random name at the top of the folder, or the one that an earlier run gave it."""
-    if plan.folder is None:
-        raise UsageError("--hide-names needs an output folder", "end the output's name with /")
-    folder = plan.folder
-    listing = folder.walk(lambda name: "/" in name) if folder.exists() else iter(())
-    earlier = [folder.child(name) for name, _ in listing if name.endswith(SUFFIX) and "/" not in name]
-    if earlier and key is None:
-        raise UsageError(f"only a key can tell what {folder} holds already", "give -k, or an empty folder")
-
-    def sealed_name(place: Place) -> str:
-        try:
-            with place.open() as file:
-                return os.fsdecode(read_preamble(file, key).name) if key else ""
-        except Error:  # Another owner's, or damaged: its source, if it is among ours, gets a new copy.
-            return ""
-
-    known = dict(zip(in_threads(sealed_name, earlier, threads), earlier, strict=True))
-    plan.tasks = [
-        replace(
-            task, destination=known.get(task.name) or folder.child(stored_name(secrets.token_hex(16))), detail=task.name
-        )
-        for task in plan.tasks
-    ]
-    secrets.SystemRandom().shuffle(plan.tasks)  # The order of writing would show the order of the names.

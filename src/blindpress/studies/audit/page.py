@@ -119,7 +119,7 @@ def _public(facts: dict[str, Any]) -> Table:
     marks = ", ".join("whole" if mark is None else f"{mark:g}" for mark in facts["layer_psnr"])
     first, last = (format_size(facts["layer_bytes"][end]) for end in (0, -1))
     rows = [
-        ["The file's name and times", "Unless you encrypt with --hide-names, the name is the image's"],
+        ["The file's name and times", "With --plain-names, the name is the image's"],
         ["The image's shape", "{width}×{height}; channels: {channels}; frames: {frames}; {samples}".format(**facts)],
         ["The file's size", f"{format_size(facts['bytes'])}, which hints at the kind of image"],
         ["Each layer's quality, in dB", f"{marks}. Whoever has a candidate image can code it, and confirm the guess"],

@@ -1,0 +1,69 @@
+"""What a file seals of its place in an archive, so that it stands alone. Frozen: see docs/format/archive.md."""
+
+import hmac
+from typing import NamedTuple, Self
+
+from blindpress.crypto.archive_keys import FINGERPRINT_BYTES, fingerprint, mac
+from blindpress.crypto.keys import Key
+from blindpress.crypto.sealing import Readers
+from blindpress.format.header import OWNER_SLOT, Header
+from blindpress.format.wire import Buffer, Reader, counted, varint
+
+ID_BYTES = 12  # of an archive's id, a file's id and a pin
+DIGEST_BYTES = 16
+_PROOF_BYTES = 16
+
+
+class Identity(NamedTuple):
+    archive: bytes
+    file: bytes
+    made: int  # ns since 1970; 0 if unknown
+    digest: bytes  # of the source; empty if unknown. A writer with no secret key gives its SHA-256
+    readers: frozenset[bytes] = frozenset()  # the recipients' fingerprints
+    proof: bytes = b""
+
+    def sealed(self, path: bytes, readers: Readers) -> bytes:
+        """As a file with this path and these readers holds it."""
+        fields = self._replace(readers=frozenset(map(fingerprint, readers.recipients)))._fields_to_bytes()
+        return fields + (_proof(readers.owner, path, fields) if readers.owner and readers.recipients else b"")
+
+    @classmethod
+    def parse(cls, data: bytes) -> Self:
+        reader = Reader(data)
+        archive, file, made = bytes(reader.take(ID_BYTES)), bytes(reader.take(ID_BYTES)), reader.varint()
+        digest, readers = bytes(reader.counted()), fingerprints_in(reader.counted())
+        return cls(archive, file, made, digest, readers, bytes(reader.rest()))
+
+    def is_proven(self, key: Key, path: bytes) -> bool:
+        fields = self._fields_to_bytes()
+        return any(hmac.compare_digest(self.proof, _proof(each, path, fields)) for each in (key, *key.others))
+
+    def _fields_to_bytes(self) -> bytes:
+        readers = b"".join(sorted(self.readers))
+        return self.archive + self.file + varint(self.made) + counted(self.digest) + counted(readers)
+
+
+def fingerprints_in(data: Buffer) -> frozenset[bytes]:
+    return frozenset(bytes(data[at : at + FINGERPRINT_BYTES]) for at in range(0, len(data), FINGERPRINT_BYTES))
+
+
+def pin_of(header: Header) -> bytes:
+    """Only a reader of the file can make another that has this."""
+    return mac(b"", b"pin", header.to_bytes(), ID_BYTES)
+
+
+def digest_of(archive: bytes, sha256: bytes) -> bytes:
+    return mac(archive, b"digest", sha256, DIGEST_BYTES)
+
+
+def slot_types(header: Header) -> bytes:
+    return bytes(slot[0] for slot in header.slots)
+
+
+def is_owners_alone(header: Header) -> bool:
+    """Nobody without the secret key can make such a file that opens."""
+    return slot_types(header) == bytes([OWNER_SLOT])
+
+
+def _proof(key: Key, path: bytes, fields: bytes) -> bytes:
+    return mac(key.secret, b"proof", path + b"\0" + fields, _PROOF_BYTES)
