@@ -15,7 +15,7 @@ from PIL import Image
 from blindpress import imagefiles
 from blindpress.errors import DamagedError
 from blindpress.format.wire import counted, varint
-from blindpress.imagefiles.formats.tiff.survey import Survey
+from blindpress.imagefiles.formats.tiff.survey import TiffSurvey
 
 RGB, DEEP = noise(37, 53, 3), noise(5, 37, 53, dtype=np.uint16)
 SIGNED = (DEEP >> 4).astype(np.int16) - 2048
@@ -160,7 +160,7 @@ def test_real_files_are_wrapped(data):
 def test_a_stack_that_the_first_release_did_not_rebuild_is_still_described_by_its_metadata(monkeypatch):
     source = tiff(DEEP, photometric="minisblack", compression="zlib")
     with monkeypatch.context() as patch:
-        patch.setattr(Survey, "can_be_laid_out", lambda _: False)
+        patch.setattr(TiffSurvey, "can_be_laid_out", lambda _: False)
         earlier = imagefiles.read(source).metadata
     assert imagefiles.is_described_by(imagefiles.read(source), earlier)
     assert not imagefiles.is_described_by(imagefiles.read(source.replace(b"tifffile.py", b"tifffile.px")), earlier)

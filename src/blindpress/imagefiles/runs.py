@@ -5,7 +5,7 @@ from typing import NamedTuple
 Axes = tuple[int, int, int, int]  # frames, rows, columns, channels
 
 
-class Run(NamedTuple):
+class SampleRun(NamedTuple):
     """A box of the samples, laid out in the file as a strided array is in memory."""
 
     offset: int  # of its first sample
@@ -15,7 +15,7 @@ class Run(NamedTuple):
     strides: Axes  # in bytes; they may be negative
 
     @classmethod
-    def packed(cls, offset: int, width: int, counts: Axes, first: Axes = (0, 0, 0, 0)) -> "Run":
+    def packed(cls, offset: int, width: int, counts: Axes, first: Axes = (0, 0, 0, 0)) -> "SampleRun":
         """With no gaps, and a pixel's channels side by side."""
         _, rows, columns, channels = counts
         pixel = channels * width
@@ -23,6 +23,6 @@ class Run(NamedTuple):
 
 
 class SampleMap(NamedTuple):
-    runs: list[Run]
+    runs: list[SampleRun]
     big_endian: bool = False
     bits: int = 16  # that a sample has. Above them, a signed sample may or may not repeat its sign

@@ -18,7 +18,7 @@ from blindpress.format.wire import Buffer, Reader, counted, varint
 from blindpress.imagefiles import formats
 from blindpress.imagefiles.metadata import pages
 from blindpress.imagefiles.picture import Picture, take_apart
-from blindpress.imagefiles.runs import Run, SampleMap
+from blindpress.imagefiles.runs import SampleMap, SampleRun
 
 MOST_RUNS = 1 << 17
 MOST_BYTES = 1 << 30  # of the map and the other bytes, inflated
@@ -103,18 +103,18 @@ def _corrections(file: Bytes, samples: Samples, found: SampleMap) -> Iterator[By
             yield (differences >> 8 * byte).astype(np.uint8).ravel()
 
 
-def _expected(samples: Samples, run: Run, found: SampleMap) -> NDArray[Any]:
+def _expected(samples: Samples, run: SampleRun, found: SampleMap) -> NDArray[Any]:
     box = samples[tuple(slice(first, first + count) for first, count in zip(run.first, run.counts, strict=True))]
     words = box.astype(f"u{run.width}", copy=False)
     return words & (1 << found.bits) - 1 if found.bits < 8 * run.width else words
 
 
-def _words(file: NDArray[Any], run: Run, found: SampleMap) -> NDArray[Any]:
+def _words(file: NDArray[Any], run: SampleRun, found: SampleMap) -> NDArray[Any]:
     """A view of the run's samples in `file`."""
     return np.ndarray(run.counts, f"{'<>'[found.big_endian]}u{run.width}", file.data, run.offset, run.strides)
 
 
-def _covered_bytes(runs: list[Run], samples: Samples) -> int:
+def _covered_bytes(runs: list[SampleRun], samples: Samples) -> int:
     for run in runs:
         sides = zip(run.first, run.counts, samples.shape, strict=True)
         if run.width not in (1, 2) or not all(0 <= first < first + count <= side for first, count, side in sides):
@@ -124,7 +124,7 @@ def _covered_bytes(runs: list[Run], samples: Samples) -> int:
     return sum(math.prod(run.counts) * run.width for run in runs)
 
 
-def _outside(runs: list[Run], size: int) -> NDArray[np.bool_]:
+def _outside(runs: list[SampleRun], size: int) -> NDArray[np.bool_]:
     """Which of a file's bytes belong to no run."""
     outside = np.ones(size, bool)
     for run in runs:
@@ -138,7 +138,7 @@ def _outside(runs: list[Run], size: int) -> NDArray[np.bool_]:
     return outside
 
 
-def _packed(runs: list[Run], others: bytes, metadata: bytes) -> bytes:
+def _packed(runs: list[SampleRun], others: bytes, metadata: bytes) -> bytes:
     """Each run is stored as its difference from the one before, which deflates to little."""
     known = pages.plain_metadata(metadata)
     table = np.array([(run.offset, run.width, *run.first, *run.counts, *run.strides) for run in runs], np.int64)
@@ -154,7 +154,7 @@ def _packed(runs: list[Run], others: bytes, metadata: bytes) -> bytes:
     return counted(_deflated(iter(fields), _dictionary(known)))
 
 
-def _unpacked(packed: Buffer, metadata: bytes) -> tuple[list[Run], bytes]:
+def _unpacked(packed: Buffer, metadata: bytes) -> tuple[list[SampleRun], bytes]:
     known = pages.plain_metadata(metadata)
     reader = Reader(b"".join(inflate([packed], MOST_BYTES, "the wrapper", dictionary=_dictionary(known))))
     if (count := reader.varint()) > MOST_RUNS:
@@ -162,7 +162,7 @@ def _unpacked(packed: Buffer, metadata: bytes) -> tuple[list[Run], bytes]:
     runs, numbers = [], [0] * _NUMBERS
     for _ in range(count):
         numbers = [number + ((step := reader.varint()) >> 1 ^ -(step & 1)) for number in numbers]
-        runs.append(Run(*numbers[:2], *(tuple(numbers[at : at + 4]) for at in (2, 6, 10))))  # type: ignore[arg-type]
+        runs.append(SampleRun(*numbers[:2], *(tuple(numbers[at : at + 4]) for at in (2, 6, 10))))  # type: ignore[arg-type]
     others, quoted = bytearray(reader.counted()), 0
     while reader.remaining:
         at, length = reader.varint(), reader.varint()

@@ -8,7 +8,7 @@ from PIL import BmpImagePlugin
 from blindpress.imagefiles.formats import pillow
 from blindpress.imagefiles.frame import Document, ImageFrame
 from blindpress.imagefiles.metadata import chunks
-from blindpress.imagefiles.runs import Run, SampleMap
+from blindpress.imagefiles.runs import SampleMap, SampleRun
 
 _FILE_HEADER = 14
 _VERSION_5 = 124
@@ -34,7 +34,7 @@ def sample_map(data: bytes, dimensions: tuple[int, ...]) -> SampleMap | None:
     start = offset + (height - 1) * stride * (direction < 0)
     counts, strides = (1, height, width, 1), (0, stride * direction, len(order), 0)
     places = [order.find(band) for band in ("L" if channels == 1 else "RGBA"[:channels])]
-    return SampleMap([Run(start + place, 1, (0, 0, 0, n), counts, strides) for n, place in enumerate(places)])
+    return SampleMap([SampleRun(start + place, 1, (0, 0, 0, n), counts, strides) for n, place in enumerate(places)])
 
 
 def _profile(data: bytes) -> bytes:

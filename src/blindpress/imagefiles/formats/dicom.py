@@ -13,7 +13,7 @@ from blindpress.imagefiles.formats import jpeg, jpeg2000
 from blindpress.imagefiles.formats.dicom_writer import SYNTAXES, values_of, write, write_shrunk
 from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, cut_off
 from blindpress.imagefiles.metadata.pages import Colour
-from blindpress.imagefiles.runs import Run, SampleMap
+from blindpress.imagefiles.runs import SampleMap, SampleRun
 
 __all__ = ["read", "sample_map", "write", "write_shrunk"]
 
@@ -69,7 +69,7 @@ def sample_map(data: bytes, dimensions: tuple[int, ...]) -> SampleMap | None:
         return None
     size, start = dataset.BitsAllocated // 8, dataset.get_item("PixelData", keep_deferred=True).value_tell
     runs = [
-        Run.packed(start + n * height * width * channels * size, size, (1, height, width, channels), (n, 0, 0, 0))
+        SampleRun.packed(start + n * height * width * channels * size, size, (1, height, width, channels), (n, 0, 0, 0))
         for n in range(frames)
     ]
     if dataset.get("PlanarConfiguration") == 1:

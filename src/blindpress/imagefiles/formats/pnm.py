@@ -6,7 +6,7 @@ import numpy as np
 
 from blindpress.errors import DamagedImageError, ImageError
 from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, cut_off, with_white
-from blindpress.imagefiles.runs import Run, SampleMap
+from blindpress.imagefiles.runs import SampleMap, SampleRun
 
 _NUMBER = rb"(?:\s|#[^\r\n]*+)++(\d{1,10})"
 _HEADER = re.compile(rb"P([14])" + _NUMBER * 2 + rb"\s|P([2356])" + _NUMBER * 3 + rb"\s")
@@ -44,7 +44,7 @@ def sample_map(data: bytes, dimensions: tuple[int, ...]) -> SampleMap | None:
     header, (_, height, width, channels) = _HEADER.match(data), dimensions
     if not header or header[4] not in (b"5", b"6") or (white := int(header[7])) < 255:  # Fewer levels were scaled.
         return None
-    return SampleMap([Run.packed(header.end(), 1 + (white > 255), (1, height, width, channels))], big_endian=True)
+    return SampleMap([SampleRun.packed(header.end(), 1 + (white > 255), (1, height, width, channels))], big_endian=True)
 
 
 def _raw(body: memoryview, count: int, dtype: np.dtype[np.generic]) -> Pixels:

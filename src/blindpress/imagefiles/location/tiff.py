@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from blindpress.imagefiles.formats.tiff.survey import Survey
+from blindpress.imagefiles.formats.tiff.survey import TiffSurvey
 from blindpress.imagefiles.location import jpeg, tags
 from blindpress.imagefiles.metadata import ifd, tiff_tags
 
@@ -13,8 +13,8 @@ _TABLES = {519: 64, 520: 16 + 17, 521: 16 + 256}  # tags that point to old-style
 
 def clean_file(file: bytearray) -> list[bytearray]:
     view = memoryview(file)
-    tags.clean_directories(Survey(file).structure)
-    survey = Survey(file, check_stray=False)
+    tags.clean_directories(TiffSurvey(file).structure)
+    survey = TiffSurvey(file, check_stray=False)
     for directory, spans in zip(survey.subfiles, survey.strips, strict=True):
         for start, end in set(spans) if ifd.number(directory, tiff_tags.COMPRESSION) in _JPEG else ():
             jpeg.clean_stream(view[start:end])
@@ -22,7 +22,7 @@ def clean_file(file: bytearray) -> list[bytearray]:
     return [file]
 
 
-def _tables(survey: Survey) -> Iterator[tags.Span]:
+def _tables(survey: TiffSurvey) -> Iterator[tags.Span]:
     for directory in survey.subfiles:
         for code in _TABLES.keys() & directory.keys():
             yield from ((start, start + _TABLES[code]) for start in directory[code].values.tolist())

@@ -12,7 +12,7 @@ import tifffile
 from blindpress.codec.jpeg.syntax.outline import outline_of
 from blindpress.errors import ImageError
 from blindpress.imagefiles.formats import jpeg
-from blindpress.imagefiles.formats.tiff.survey import Survey, carried, size_of
+from blindpress.imagefiles.formats.tiff.survey import TiffSurvey, carried, size_of
 from blindpress.imagefiles.formats.tiff.writer import with_signs_flipped
 from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, cut_off, with_white
 from blindpress.imagefiles.metadata import exif, ifd
@@ -25,7 +25,7 @@ _OLD_JPEG, _JPEG = 6, 7
 
 
 def read(data: bytes) -> Document:
-    survey = Survey(data)
+    survey = TiffSurvey(data)
     structure, pages = survey.structure, survey.pages
     for index in (index for index, directory in pages.items() if number(directory, tags.COMPRESSION) == _JPEG):
         for start, end in set(survey.strips[index]):  # Each declares a size of its own, which libjpeg goes by.

@@ -24,7 +24,7 @@ _POINTERS = {tags.STRIP_OFFSETS, tags.STRIP_LENGTHS, tags.SUB_IFDS}
 _HEADER = rb"(?:II\*\0|MM\0\*)...."
 
 
-class Survey:
+class TiffSurvey:
     """Raises ImageError unless the file's pages are its picture, and are most of what it holds."""
 
     def __init__(self, data: bytes | bytearray, *, check_stray: bool = True) -> None:

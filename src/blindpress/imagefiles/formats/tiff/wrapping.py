@@ -5,17 +5,17 @@ import math
 import numpy as np
 
 from blindpress.format import limits
-from blindpress.imagefiles.formats.tiff.survey import Survey, is_plain, is_reduced, size_of, strips_of
+from blindpress.imagefiles.formats.tiff.survey import TiffSurvey, is_plain, is_reduced, size_of, strips_of
 from blindpress.imagefiles.formats.tiff.writer import Subfile, laid_out, strips_for
 from blindpress.imagefiles.frame import ImageFrame
 from blindpress.imagefiles.metadata import ifd
 from blindpress.imagefiles.metadata import tiff_tags as tags
 from blindpress.imagefiles.metadata.ifd import Directory, number
-from blindpress.imagefiles.runs import Run, SampleMap
+from blindpress.imagefiles.runs import SampleMap, SampleRun
 
 
 def sample_map(data: bytes, dimensions: tuple[int, ...]) -> SampleMap | None:
-    survey = Survey(data)
+    survey = TiffSurvey(data)
     if not all(map(_is_raw, survey.pages.values())):
         return None
     runs = [run for frame, directory in enumerate(survey.pages.values()) for run in _runs(directory, frame, len(data))]
@@ -27,7 +27,7 @@ def emptied(data: bytes) -> bytes | None:
 
     Thumbnails and the levels of a pyramid keep their strips as they are.
     """
-    survey = Survey(data)
+    survey = TiffSurvey(data)
     if (
         not survey.can_be_laid_out()
         or sum(end - start for start, end in survey.structure.spans) > limits.METADATA_BYTES
@@ -40,7 +40,7 @@ def refilled(data: bytes, frames: list[ImageFrame]) -> bytes:
     """What `emptied` gave, with the full pages' strips made from `frames`. Raises ValueError if it is anything else."""
     structure = ifd.Structure(data)
     directories = list(structure.directories(structure.first))
-    subfiles = _subfiles(data, directories, [Survey.below(structure, directory) for directory in directories])
+    subfiles = _subfiles(data, directories, [TiffSurvey.below(structure, directory) for directory in directories])
     full = [subfile for subfile in subfiles if not is_reduced(subfile.directory)]
     copied = sum(len(strip) for subfile in subfiles for each in (subfile, *subfile.below) for strip in each.strips)
     if structure.big or copied + sum(end - start for start, end in structure.spans) > 2 * len(data):
@@ -70,7 +70,7 @@ def _is_raw(directory: Directory) -> bool:
     )
 
 
-def _runs(directory: Directory, frame: int, length: int) -> list[Run]:
+def _runs(directory: Directory, frame: int, length: int) -> list[SampleRun]:
     """One for each tile or strip of each plane; strips that follow each other with no gap make one."""
     height, width, channels = size_of(directory)
     planes = channels if number(directory, tags.PLANAR, 1) == 2 else 1
@@ -79,7 +79,7 @@ def _runs(directory: Directory, frame: int, length: int) -> list[Run]:
     columns = number(directory, tags.TILE_WIDTH) or width
     pixel = size * channels // planes
     corners = np.ndindex(planes, math.ceil(height / rows), math.ceil(width / columns))
-    runs: list[Run] = []
+    runs: list[SampleRun] = []
     for (plane, down, across), (start, _) in zip(corners, strips_of(directory, length), strict=False):
         top, left = down * rows, across * columns
         tall, wide, offset = min(rows, height - top), min(columns, width - left), start
@@ -87,5 +87,5 @@ def _runs(directory: Directory, frame: int, length: int) -> list[Run]:
             before = runs.pop()
             offset, top, tall = before.offset, before.first[1], before.counts[1] + tall
         counts, strides = (1, tall, wide, channels // planes), (0, columns * pixel, pixel, size)
-        runs.append(Run(offset, size, (frame, top, left, plane), counts, strides))
+        runs.append(SampleRun(offset, size, (frame, top, left, plane), counts, strides))
     return runs
