@@ -41,7 +41,11 @@ def command(*arguments):
         "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6)"
     )
     line = [sys.executable, "-c", measure, sys.executable, "-m", "blindpress", *map(str, arguments)]
-    *output, figures = subprocess.run(line, capture_output=True, text=True, check=True).stdout.splitlines()
+    with tempfile.TemporaryDirectory() as state:  # as on a new machine
+        done = subprocess.run(
+            line, capture_output=True, text=True, check=True, env=os.environ | {"XDG_STATE_HOME": state}
+        )
+    *output, figures = done.stdout.splitlines()
     return "".join(output), *map(float, figures.split())
 
 

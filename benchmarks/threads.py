@@ -52,7 +52,7 @@ def main():
             command("encrypt", min(folder.iterdir()), "-k", key, "-o", warm := Path(scratch, "w"), "--force")
             command("compress", warm, "--in-place", "--bpp", 0.5)
             command("verify", warm, "-k", key)  # Compiling the kernels takes memory too.
-            rows.append(row(f"Encrypt, {folder.name}", store, "encrypt", folder, "-k", key))
+            rows.append(row(f"Encrypt, {folder.name}", store, "encrypt", folder, "-k", key, "--plain-names"))
             command("compress", store, "--in-place", "--bpp", 0.5)
             rows.append(row("Decrypt those, from 0.5 bpp", back, "decrypt", store, "-k", key))
     publish(

@@ -6,6 +6,7 @@ import time
 from datetime import datetime
 from pathlib import Path
 
+import pydicom
 import pytest
 from archives import fill
 from libraries import LIBRARY, XMP, files_in, listed, picture, rated, restored, rows, stored, succeeds
@@ -111,7 +112,20 @@ def test_xmp_is_read_as_its_writers_write_it(packet, rating, taken):
 
 
 def test_cameras_dates_are_those_that_pillow_reads(data):
-    for path in sorted((data / "camera/train").glob("*.jpg")):
-        text = Image.open(path).getexif().get_ifd(0x8769).get(0x9003, "")
-        if text[:1] in ("1", "2"):
-            assert f"{dating.of_start(path.read_bytes()).taken:%Y:%m:%d %H:%M:%S}" == text[:19], path.name
+    texts = {
+        path: Image.open(path).getexif().get_ifd(0x8769).get(0x9003, "") for path in data.glob("formats/jpeg/*.jpg")
+    }
+    dated = {path: text[:19] for path, text in texts.items() if text[:1] in ("1", "2")}
+    assert dated
+    assert {path: f"{dating.of_start(path.read_bytes()).taken:%Y:%m:%d %H:%M:%S}" for path in dated} == dated
+
+
+def test_a_dicom_file_s_date_is_that_of_its_tags(command, data):
+    found = {}
+    for path in sorted(data.glob("formats/dicom/*.dcm"), key=os.path.getsize)[:6]:
+        tags = pydicom.dcmread(path, force=True)
+        if date := tags.get("AcquisitionDate") or tags.get("ContentDate") or tags.get("StudyDate"):
+            found[path.name] = date
+            fill(Path("scans"), {path.name: path.read_bytes()})
+    succeeds(command, "encrypt scans -k key -o store")
+    assert {path: row["date"][:10].replace("-", "") for path, row in listed(command).items()} == found != {}

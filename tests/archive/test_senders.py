@@ -38,6 +38,16 @@ def test_another_video_of_the_same_name_size_and_time_is_never_skipped(command, 
     assert len(command("ls store -k key --history").out.splitlines()) == 4
 
 
+def test_an_update_from_a_camera_whose_clock_was_reset_is_still_the_later(command, send, monkeypatch):
+    succeeds(command, send)
+    Path("card", VIDEO).write_bytes(b"later")
+    with monkeypatch.context() as patch:
+        patch.setattr("time.time_ns", lambda: 10**9)
+        succeeds(command, f"{send} --update")
+    succeeds(command, "accept store -k key")
+    assert restored(command)[VIDEO] == b"later"
+
+
 def test_a_second_camera_s_file_of_the_same_name_is_kept_beside_the_first(command, send, machine):
     succeeds(command, send)
     machine("second camera")

@@ -184,16 +184,21 @@ def test_a_new_machine_shows_how_new_the_catalogue_is(command, store, machine):
     assert f"has 2 records, and the newest is of {time.strftime('%Y-')}" in succeeds(command, "verify store -k key")
 
 
-@pytest.mark.parametrize("writer", ["-k key", "-k friend -r {owner}", "emptied"])
+@pytest.mark.parametrize("writer", ["-k key", "-k friend -r {owner}"])
 def test_a_store_that_gives_way_to_another_is_named(command, store, key, friend, writer):
     shutil.rmtree("store")
-    if writer == "emptied":
-        assert "which has gone" in succeeds(command, UPDATE)
-    else:
-        succeeds(command, f"encrypt photos/Holiday -o other {writer.format(owner=key.recipient)}")
-        Path("other").rename("store")
+    succeeds(command, f"encrypt photos/Holiday -o other {writer.format(owner=key.recipient)}")
+    Path("other").rename("store")
     assert verdicts(command) == {"_catalogue": "damaged"}
     assert not restored(command, status=1)
+    succeeds(command, "accept store -k key", "verify store -k key")
+
+
+def test_a_backup_into_a_store_that_was_emptied_does_not_hide_the_loss(command, store):
+    shutil.rmtree("store")
+    assert "which has gone" in succeeds(command, UPDATE)
+    succeeds(command, UPDATE, "decrypt store -k key -o back")
+    assert verdicts(command) == {"_catalogue": "missing"}
     succeeds(command, "accept store -k key", "verify store -k key")
 
 

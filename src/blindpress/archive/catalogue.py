@@ -60,6 +60,11 @@ class Catalogue:
         same_author = self.mine or self._seen.author == self.author.hex()
         return bool(self._seen.archive) and not (same_author and self._seen.archive == _hash(self.id))
 
+    @property
+    def begun_again(self) -> bool:
+        """Whether this machine began it where it had seen another. Its listing is sound, but that other has gone."""
+        return self._seen.begun_again
+
     def gaps(self) -> set[str]:
         """The records that should count, and don't. With any, the listing may be wrong."""
         known = self._used.keys() | self._summed_up | self._waived | self.others_only()
@@ -113,6 +118,9 @@ class Catalogue:
         self._become(archive, plain, author_of(self.key, archive))
         try:
             self._write(self._record(facts, self._readers_of(facts, recipients), snapshot=True))
+            if self.replaced:
+                self._seen = Seen(_hash(archive), self.author.hex(), self._heads(), begun_again=True)
+                self._seen.remember(self.store)
             return True
         except ExistsError:
             self.id = b""
@@ -253,7 +261,7 @@ class Catalogue:
         if self.id and not self.replaced:
             before = Seen.at(self.store)
             ahead = set(before.heads) - self._used.keys() - self._summed_up - self._waived - self._named()
-            now = Seen(_hash(self.id), self.author.hex(), tuple(sorted(ahead.union(self._heads()))))
+            now = Seen(_hash(self.id), self.author.hex(), tuple(sorted(ahead.union(self._heads()))), before.begun_again)
             if now != before and before.archive in ("", now.archive):
                 now.remember(self.store)
 

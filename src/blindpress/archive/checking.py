@@ -106,7 +106,8 @@ def confirm(file: OpenFile, expected: File, key: Key, *, content_only: bool = Fa
         raise ReplacedError("its header was changed, or a stranger's file is in its place", REPAIR) from None
     if not found.owners or found.file.id != expected.id:
         what = f"a copy of {found.version.path}" if found.owners else "a file that you didn't make"
-        raise ReplacedError(f"it was swapped, or put back to an older version: {what} is in its place", REPAIR)
+        hint = "restore it from another copy of the store; or run accept --force, which finds it or gives it up"
+        raise ReplacedError(f"it was swapped, or put back to an older version: {what} is in its place", hint)
     if not (content_only and is_owners_alone(header)):
         raise ResealedError(
             "it is not sealed as the catalogue says: it was put back to before a rekey, or a rekey didn't finish",

@@ -1,13 +1,11 @@
 """What a stored file says of itself, and making it part of a catalogue."""
 
-import os
 from collections.abc import Iterable
-from datetime import timedelta
 from typing import BinaryIO, NamedTuple
 
 from blindpress.archive.facts import Facts, File, Stage, Terms, Version, by_path, telling_size
 from blindpress.archive.identity import DIGEST_BYTES, Identity, digest_of, is_owners_alone, pin_of, slot_types
-from blindpress.archive.listing import EPOCH, SIDECAR
+from blindpress.archive.listing import SIDECAR, seconds
 from blindpress.archive.names import source_name
 from blindpress.batch.place import OpenFile
 from blindpress.crypto.keys import Key
@@ -93,11 +91,11 @@ def _dating(index: Index, preamble: Preamble, start: bytes, path: str) -> tuple[
 
     if preamble.metadata:
         taken, rating = dating.of_metadata(preamble.metadata, index.header.shape.dimensions)
-    elif imagefiles.format_of(start) or os.path.splitext(path)[1].lower() == SIDECAR:  # noqa: PTH122
+    elif imagefiles.format_of(start) or path.lower().endswith(SIDECAR):
         taken, rating = dating.of_start(start)
     else:
         return None, None
-    return None if taken is None else (taken - EPOCH) // timedelta(seconds=1), rating
+    return None if taken is None else seconds(taken), rating
 
 
 def adoption(facts: Facts, found: Iterable[Found], now: int = 0) -> Facts:

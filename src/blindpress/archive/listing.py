@@ -9,7 +9,7 @@ from typing import NamedTuple
 from blindpress.archive.facts import Facts, File, Version, by_path
 
 SIDECAR = ".xmp"
-EPOCH = datetime(1970, 1, 1)
+_EPOCH = datetime(1970, 1, 1)
 
 
 class Entry(NamedTuple):
@@ -18,7 +18,7 @@ class Entry(NamedTuple):
     path: str  # Where two machines' versions conflict, the earlier is under a name of its own.
     version: Version
     file: File
-    taken: int | None  # seconds since 1970 on the camera's clock. A sidecar has its picture's
+    taken: int | None  # seconds since 1970 on the camera's clock. A sidecar has its picture's date
     rating: int | None  # its sidecar's, or else its own
 
     @property
@@ -30,10 +30,15 @@ class Entry(NamedTuple):
         """When it was taken or else, in local time, when its source was modified."""
         try:
             if self.taken is not None:
-                return EPOCH + timedelta(seconds=self.taken)
+                return _EPOCH + timedelta(seconds=self.taken)
             return None if self.version.modified is None else datetime.fromtimestamp(self.version.modified // 10**9)
         except (OverflowError, ValueError):
             return None
+
+
+def seconds(clock: datetime) -> int:
+    """A time with no zone, as a catalogue holds it."""
+    return (clock - _EPOCH) // timedelta(seconds=1)
 
 
 def listing(facts: Facts, as_of: int | None = None) -> list[Entry]:
@@ -80,7 +85,10 @@ def _with_sidecars(entries: list[Entry]) -> list[Entry]:
         beside = sidecars.get(entry.path, sidecars.get(posixpath.splitext(entry.path)[0]))
         if beside is not None and entry.path[-4:].lower() != SIDECAR:
             sidecar = entries[beside]
-            taken = sidecar.taken if entry.taken is None else entry.taken
             rating = entry.rating if sidecar.file.rating is None else sidecar.file.rating
-            entries[at], entries[beside] = (each._replace(taken=taken, rating=rating) for each in (entry, sidecar))
+            entries[at] = entry._replace(
+                taken=sidecar.file.taken if entry.taken is None else entry.taken, rating=rating
+            )
+            date = entries[at].date
+            entries[beside] = sidecar._replace(taken=None if date is None else seconds(date), rating=rating)
     return entries

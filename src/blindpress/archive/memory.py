@@ -19,12 +19,13 @@ class Seen(NamedTuple):
     archive: str = ""  # a hash of its id
     author: str = ""
     heads: tuple[str, ...] = ()  # the records that no other named
+    begun_again: bool = False  # whether this machine began it where it had seen another, and has not accepted that
 
     @classmethod
     def at(cls, store: Place) -> Self:
         try:
-            archive, author, heads = json.loads(state_file(store, "seen").read_bytes())
-            return cls(archive, author, tuple(heads))
+            archive, author, heads, begun_again = json.loads(state_file(store, "seen").read_bytes())
+            return cls(archive, author, tuple(heads), begun_again)
         except (OSError, ValueError, TypeError):  # This machine then knows as little as a new one.
             return cls()
 

@@ -139,6 +139,9 @@ class Archive:
         if self.lost:
             hint = "restore it from another copy of the store; or run accept, to rebuild it from the files"
             faults[names.CATALOGUE] = MissingError("the catalogue is missing, so nothing shows that all is there", hint)
+        if self.catalogue.begun_again:
+            why = "this archive was begun where this machine had seen another, which has gone"
+            faults.setdefault(names.CATALOGUE, MissingError(why, "if you meant that, run accept"))
         if self.catalogue.id:
             hint = "run encrypt again, or accept"
             for file, version, *_ in found.left:

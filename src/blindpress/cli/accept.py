@@ -23,4 +23,4 @@ def run(store: Store, /, *, key: KeyFile, force: bool = False, choice: Choice = 
             said = True
     selection.report_unmatched()
     if not said:
-        messages.say("there was nothing to accept")
+        messages.say("there was nothing to accept" + "; a file that is missing or replaced needs --force" * (not force))

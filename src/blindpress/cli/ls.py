@@ -1,14 +1,19 @@
 """blindpress ls"""
 
+import gc
 import json as json_text
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any
 
 from blindpress.archive.listing import Entry
 from blindpress.archive.reading import Archive
+from blindpress.archive.selection import Selection
 from blindpress.cli import keyring, messages
 from blindpress.cli.options import Json, KeyFile
 from blindpress.cli.selecting import ALL, AsOf, Choice, Store, archives_at, time_of
@@ -44,25 +49,46 @@ def run(
     """
     if (json and stored_names) or (history and as_of):
         raise UsageError("these options contradict each other", "give --json or --stored-names, --history or --as-of")
-    selection, time, rows, sound = choice.selection(), time_of(as_of), Rows(), True
-    for archive in archives_at(store, keyring.load_key(key), survey=not quick, sizes=False):
-        listed = archive.history() if history else archive.listing(time)
-        chosen = selection.of(listed, archive.prefix)
-        sound &= _warn(archive, 0 if history else sum(entry.file.gone for entry in chosen))
-        if stored_names and selection:
-            chosen = _unshared(chosen, archive.listing() if history or as_of else listed)
-        rows += [(archive.prefix, entry) for entry in chosen if not entry.file.gone]
-    selection.report_unmatched(refuse=stored_names)  # Those names are about to be shrunk for good.
-    if stored_names:
-        _print_stored_names(rows)
-    elif json:
-        _print_json(rows)
-    else:
-        sys.stdout.writelines(_line(prefix, entry, history) for prefix, entry in rows)
+    with _no_collection():
+        rows, sound = _rows(store, key, choice.selection(), time_of(as_of), history, stored_names, quick)
+        if stored_names:
+            _print_stored_names(rows)
+        elif json:
+            lines = (json_text.dumps(_facts(prefix, entry)) for prefix, entry in rows)
+            _print(chain("[", (f",\n {line}" if at else line for at, line in enumerate(lines)), ["]\n"]))
+        else:
+            _print(_line(prefix, entry, history) for prefix, entry in rows)
     sys.stdout.flush()
     size = format_size(sum(entry.file.size for _, entry in rows))
     messages.say(f"{count(len(rows), 'version' if history else 'path')}, of {size} before encryption")
     return 0 if sound else 1
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """A large catalogue is many small objects and no cycles. Searching it for those would take a third of the time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def _rows(
+    store: str, key: Path, selection: Selection, as_of: int | None, history: bool, stored_names: bool, quick: bool
+) -> tuple[Rows, bool]:
+    """And whether they can be relied on."""
+    rows, sound = Rows(), True
+    for archive in archives_at(store, keyring.load_key(key), survey=not quick, sizes=False):
+        listed = archive.history() if history else archive.listing(as_of)
+        chosen = selection.of(listed, archive.prefix)
+        there = [entry for entry in chosen if not entry.file.gone] if history or as_of else chosen
+        sound &= _warn(archive, 0 if history else len(chosen) - len(there))
+        if stored_names and selection:
+            there = _unshared(there, archive.listing() if history or as_of else listed)
+        rows += [(archive.prefix, entry) for entry in there]
+    selection.report_unmatched(refuse=stored_names)  # Those names are about to be shrunk for good.
+    return rows, sound
 
 
 def _warn(archive: Archive, pruned: int) -> bool:
@@ -100,11 +126,11 @@ def _print_stored_names(rows: Rows) -> None:
             sys.stdout.buffer.write(os.fsencode(name) + b"\n")
 
 
-def _print_json(rows: Rows) -> None:
-    lines: Iterable[str] = (json_text.dumps(_facts(prefix, entry)) for prefix, entry in rows)
-    sys.stdout.write("[")
-    sys.stdout.writelines(f",\n {line}" if at else line for at, line in enumerate(lines))
-    print("]")
+def _print(texts: Iterable[str]) -> None:
+    """Many at a time, since the output may be unbuffered."""
+    rest = iter(texts)
+    while some := "".join(islice(rest, 1000)):
+        sys.stdout.write(some)
 
 
 def _facts(prefix: str, entry: Entry) -> dict[str, Any]:
@@ -123,8 +149,7 @@ def _facts(prefix: str, entry: Entry) -> dict[str, Any]:
 
 def _exactly(ns: int) -> str:
     """Rounded up, so that it can be given back to --as-of."""
-    seconds, micro = divmod(-(-ns // 1000), 10**6)
-    return datetime.fromtimestamp(seconds).replace(microsecond=micro).isoformat()
+    return datetime.fromtimestamp(-(-ns // 1000) / 10**6).isoformat()
 
 
 def _line(prefix: str, entry: Entry, history: bool) -> str:

@@ -18,8 +18,9 @@ _XMP_DATES = (
     (b"http://ns.adobe.com/photoshop/1.0/", b"DateCreated"),
     (_XMP_BASIC, b"CreateDate"),
 )
-# The dates of acquisition, content and study, with an explicit or an implicit type, in little-endian order.
-_DICOM_DATES = [re.compile(rb"\x08\0%b\0(?:DA\x08\0|\x08\0\0\0)(\d{8})" % tag) for tag in (b"\x22", b"\x23", b"\x20")]
+# The dates of acquisition, content and study: little-endian with an explicit or an implicit type, or big-endian.
+_DICOM_DATE = rb"(?:\x08\0TAG\0(?:DA\x08\0|\x08\0\0\0)|\0\x08\0TAGDA\0\x08)(\d{8})"
+_DICOM_DATES = [re.compile(_DICOM_DATE.replace(b"TAG", tag)) for tag in (rb"\x22", rb"\x23", rb"\x20")]
 _DATE = re.compile(rb"\s*(\d{4})(?:[-:/]?(\d\d)(?:[-:/]?(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d))?)?)?)?")
 
 

@@ -22,7 +22,7 @@ def accept(archive: Archive, selection: Selection, *, force: bool = False) -> It
     if not (catalogue.id or archive.found.left or archive.found.waiting):
         archive.require_key()
     catalogue.check_every_record()
-    faults = catalogue.faults()
+    faults = {name: why for name, why in archive.faults().items() if name.startswith(names.CATALOGUE)}
     if selection:
         archive.require_owner()
     if not catalogue.id and not (archive.id and not archive.lost):

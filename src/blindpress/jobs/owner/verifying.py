@@ -1,10 +1,11 @@
 """Checking stored files with the key, against the catalogue and against their sources."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from blindpress.archive.checking import Verdict, check, verdict_of
+from blindpress.archive.checking import Verdict, check, confirm, verdict_of
 from blindpress.archive.facts import File
 from blindpress.archive.found import inspect
 from blindpress.archive.identity import digest_of
@@ -18,6 +19,7 @@ from blindpress.jobs.owner.backup.matching import ADDED_EXTENSIONS
 from blindpress.jobs.owner.choosing import Input, about, failures, loose_task, task_for
 from blindpress.jobs.owner.comparing import is_copy_of
 from blindpress.jobs.owner.model_cache import ModelCache
+from blindpress.owner.decrypt import as_file
 
 _CONFLICT = "two machines wrote this path at once, or two senders did, and both versions are kept"
 
@@ -43,7 +45,7 @@ class Verifying:
     def __call__(self, task: Task, threads: int) -> Outcome:
         expected: Expected | None = task.detail
         opener, name = self.models.opener(task.source, threads), task.name
-        index = check(task.source, expected and expected.file, opener, quick=self.quick)
+        index = check(task.source, expected and expected.file, opener, quick=self.quick or bool(self.sources))
         if expected is None:
             with task.source.open() as file:
                 name = inspect(file, task.name, self.models.key).version.path
@@ -52,6 +54,8 @@ class Verifying:
         restored = bool(source and expected and self._is_restore(source, expected, threads))
         if source and not restored:
             self._compare(task, source, expected, threads)
+        elif self.sources:
+            check(task.source, expected and expected.file, opener)
         if counts and index.marks[-1] < self.required:
             raise TargetError(
                 f"it was shrunk to {describe(index.marks[-1])}, and must be {describe(self.required)}",
@@ -85,9 +89,15 @@ class Verifying:
         return digest in expected.aliases
 
     def _compare(self, task: Task, source: Place, expected: Expected | None, threads: int) -> None:
+        """This reads all of the file, and so stands for a full check."""
         with task.source.open() as file, source.open() as original:
-            if not is_copy_of(self.models.opener(task.source, threads).open(file), original):
+            if expected:
+                confirm(file, expected.file, self.models.key)
+            opened = self.models.opener(task.source, threads).open(file)
+            if not is_copy_of(opened, original):
                 raise _mismatch(source)
+            if opened.content.samples is not None:
+                deque(as_file(opened)[0], maxlen=0)
 
 
 def _mismatch(source: Place) -> Error:

@@ -30,7 +30,7 @@ from blindpress.jobs.wording import count
 from blindpress.owner.encrypt import Settings
 
 _log = logging.getLogger("blindpress")
-_SHARED = "its content is stored already, so only its name is new"
+_SHARED = "stored already under another name, so nothing was uploaded"
 _EMPTIED = "it is now empty. Its earlier version stays until it is pruned: see ls --history"
 
 
@@ -207,7 +207,8 @@ class Backup:
             id = unused_id(catalogue.id, digest + os.fsencode(match.path) * self.plain, catalogue.facts.files)
             if id not in groups:
                 holder = holders.get(names.stored_name(match.path))
-                order = Order(match.path, id, digest, match.source.version, holder.pin if holder else b"")
+                after = max((each.added for each in match.ends), default=0)
+                order = Order(match.path, id, digest, match.source.version, holder.pin if holder else b"", after)
                 tasks.append(work.task_for(match.task, order))
             groups.setdefault(id, []).append(match)
         for outcome in self.run(work, Plan(tasks)) if tasks else ():

@@ -92,7 +92,7 @@ class Sending:
         asked = sorted(self.demands.readers), settings.floor, settings.keep_bytes, settings.model and settings.model.id
         content = source.sha256 + os.fsencode(f"{task.name}\0{before and before.id.hex()}\0{asked}")
         id = unused_id(self.journal.id, content, ())
-        return Order(task.name, id, source.sha256, source.version, before.pin if before else b"")
+        return Order(task.name, id, source.sha256, source.version, *(before.pin, before.made) if before else ())
 
     def _sent(self, outcome: Outcome) -> File:
         order: Order = outcome.task.detail

@@ -19,7 +19,7 @@ from blindpress.jobs.owner.encrypting import Demands, weaker_copy
 
 ADDED_EXTENSIONS = (".jpg", ".png", ".tif", ".dcm")  # that `decrypt` may put after a shrunk picture's name
 _MOST_COMPARED = 3  # stored files, with one source
-KEPT_SHRUNK = "the copy is smaller than when it was stored, and is kept: --unshrink stores the source whole again"
+KEPT_SHRUNK = "kept as shrunk in the store: --unshrink stores the source whole again"
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class Order(NamedTuple):
     digest: bytes
     version: str  # of the source, when it was hashed
     replaces: bytes = b""  # the pin of the file that is known to have its plain name
+    after: int = 0  # the time of what it follows, since a camera's clock may have been reset
 
 
 def unused_id(archive: bytes, content: bytes, taken: Container[bytes]) -> bytes:
@@ -71,7 +72,9 @@ class Uploading:
                     return self._under_another_name(task, threads)
                 overwrite = self._make_room(task.destination, occupant, order)
         path = os.fsencode(order.path)
-        identity = Identity(self.archive, order.id, time.time_ns(), order.digest).sealed(path, self.settings.readers)
+        identity = Identity(self.archive, order.id, max(time.time_ns(), order.after + 1), order.digest).sealed(
+            path, self.settings.readers
+        )
         try:
             made = write_encrypted(task, self.settings, path, identity, overwrite, order.version, threads)
         except ExistsError as error:

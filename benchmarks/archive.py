@@ -1,0 +1,85 @@
+"""An archive of 100,000 files, after 1,000 earlier runs: python -m benchmarks.archive [FILES RUNS]. It needs `weed`."""
+
+import contextlib
+import io
+import os
+import random
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+from benchmarks.budget import command
+from benchmarks.tables import publish
+from blindpress import Key, cli
+from blindpress.batch import locate
+from blindpress.batch.bucket import BucketPlace
+from blindpress.parallel import in_threads
+from blindpress.provider.target import format_size
+from tests.servers import S3_ENVIRONMENT, SeaweedFS
+
+
+def quietly(*arguments):
+    with contextlib.redirect_stderr(said := io.StringIO()):
+        assert cli.main([*map(str, arguments)]) == 0, said.getvalue()[-2000:]
+    return said.getvalue()
+
+
+def build(photos, store, key, files, runs):
+    """Each earlier run adds one file, and the last adds the rest. The files are a few bytes each."""
+    rng = random.Random(0)
+    for number in range(files):
+        album = number // 200
+        path = photos / f"{2000 + album // 20}/{album % 12 + 1:02} An album's name {album}/IMG_{number:06}.JPG"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(rng.randbytes(20))
+        os.utime(path, ns=(0, rng.randrange(10**18, 17 * 10**17)))
+        if number < runs or number == files - 1:
+            quietly("encrypt", photos, "-k", key, "-o", store)
+
+
+def requests_on_s3(photos, store, key, work):
+    """For a backup with nothing new, from a new machine to a copy of the store."""
+    (work / "s3").mkdir()
+    with (
+        SeaweedFS(work / "s3") as server,
+        mock.patch.dict(os.environ, S3_ENVIRONMENT | {"AWS_ENDPOINT_URL": server.url}),
+    ):
+        server.start()
+        bucket = locate("s3://bucket/store")
+
+        def upload(name):
+            bucket.child(name)._call("put_object", Body=(store / name).read_bytes())
+
+        in_threads(upload, locate(store).names(), 8)
+        with mock.patch.object(BucketPlace, "_call", autospec=True, side_effect=BucketPlace._call) as call:
+            assert "encrypted 0 files" in quietly("encrypt", photos, "-k", key, "-o", bucket)
+        return call.call_count
+
+
+def main(files=100_000, runs=1_000):
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, XDG_STATE_HOME=f"{folder}/state"):
+        work = Path(folder)
+        Key.generate().save(key := work / "key")
+        build(photos := work / "photos", store := work / "store", key, files, runs)
+
+        def timed(*arguments):
+            runs = [command(*arguments, "-k", key)[1:] for _ in range(3)]
+            return "{:.1f} s, {:.0f} MB".format(*min(runs))
+
+        records = [record.stat().st_size for record in (store / "_catalogue").iterdir()]
+        rows = [
+            ("`ls`", timed("ls", store), "3 s, 300 MB"),
+            ("`ls --json`", timed("ls", store, "--json"), "3 s, 300 MB"),
+            ("`ls --quick --include '2010/*'`", timed("ls", store, "--quick", "--include", "2010/*"), ""),
+            ("A backup with nothing new", timed("encrypt", photos, "-o", store), ""),
+            ("The same to S3", f"{requests_on_s3(photos, store, key, work)} requests", "499"),
+            ("`verify --quick`", timed("verify", store, "--quick"), ""),
+            ("The catalogue", f"{len(records):,} records, {format_size(sum(records))}", ""),
+            ("Its largest snapshot", format_size(max(records)), ""),
+        ]
+    publish("archive", [f"{files:,} files, after {runs:,} runs", "Measured", "Target, at most"], rows)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
