@@ -150,8 +150,6 @@ class Catalogue:
 
     def accept(self) -> None:
         """Take what is left for all that there is, on this machine and, for the owner, on every other."""
-        if newer := next((why for why in self.refused.values() if isinstance(why, NewerRecordError)), None):
-            raise newer
         unsound = (self.refused.keys() | (self._named() - self.listed.keys())) - self._waived
         if self.mine and unsound:
             self._waived |= unsound
@@ -205,6 +203,8 @@ class Catalogue:
         except Error as error:
             if isinstance(error, StoreError) and not isinstance(error, MissingError):
                 raise
+            if isinstance(error, NewerRecordError) and error.author in self._own_authors(error.archive):
+                raise NewerRecordError(f"a later release has written to {self.store}", error.hint) from None
             return error.with_traceback(None)
 
     def _checked(self, name: str, record: Record | Error) -> Record | None:

@@ -31,7 +31,9 @@ _NO_ID, _NO_DIGEST, _NO_NUMBER, _NO_RATING = bytes(ID_BYTES), bytes(DIGEST_BYTES
 
 
 class NewerRecordError(Error):
-    """A later release wrote it, so it is no damage, and can't be waived."""
+    """A later release wrote it, so it is no damage, and can't be waived, if its author is the owner."""
+
+    author = archive = b""
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,12 @@ class Record:
         if not is_signed(author, signature, reader.data[reader.position :]):
             raise DamagedError("its signature is wrong")
         version, flags = reader.take(2)
+        archive = bytes(reader.take(ID_BYTES))
         if version != _VERSION or flags > _PLAIN | _SNAPSHOT:
-            raise NewerRecordError("it holds something that this version doesn't know", "upgrade blindpress")
-        archive, name, time = bytes(reader.take(ID_BYTES)), os.fsdecode(bytes(reader.counted())), reader.varint()
+            error = NewerRecordError("it holds something that this version doesn't know", "upgrade blindpress")
+            error.author, error.archive = author, archive
+            raise error
+        name, time = os.fsdecode(bytes(reader.counted())), reader.varint()
         parents, waived = tuple(_read_list(reader)), tuple(_read_list(reader))
         count = limits.check("recipients", reader.varint(), limits.RECIPIENTS)
         recipients = tuple(Recipient(bytes(reader.counted())) for _ in range(count))
