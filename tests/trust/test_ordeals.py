@@ -86,6 +86,33 @@ def test_a_kill_leaves_no_damaged_file_and_a_rerun_finishes(command, machine, so
     print(f"\n{line}: {kills} kills, of which {partials} came in the middle of a write")
 
 
+@pytest.mark.parametrize("naming", ["", "--plain-names"])
+def test_two_writers_and_a_prune_at_once_and_killed_lose_nothing(command, naming):
+    """Each writer has its own folder of the archive, and they draw on the same contents."""
+    rng, kills = random.Random(0), 0
+    pool = [rng.randbytes(200_000) for _ in range(150)]
+    lines = [f"encrypt {who} empty -k key -o store --mirror --force {naming}" for who in "ab"]
+    Path("empty").mkdir()
+    for _ in range(15):
+        for who in "ab":
+            shutil.rmtree(who, ignore_errors=True)
+            fill(Path(who), {f"{rng.randrange(60)}": rng.choice(pool) for _ in range(40)})
+        started = [[*BLINDPRESS, *line.split()] for line in (*lines, "prune store -k key --older-than 0")]
+        processes = [subprocess.Popen(each, stderr=subprocess.DEVNULL) for each in started]
+        time.sleep(rng.uniform(0.5, 2.5))
+        rng.choice(processes).kill()
+        statuses = [process.wait() for process in processes]
+        kills += -signal.SIGKILL in statuses
+        assert set(statuses[:2]) <= {0, -signal.SIGKILL}
+        for line, status in zip(lines, statuses, strict=False):
+            assert not status or command(line).status == 0
+        shutil.rmtree("back", ignore_errors=True)
+        assert command("decrypt store -k key -o back").status == 0
+        assert all(contents(Path("back", who)) == contents(Path(who)) for who in "ab")
+    assert command("prune store -k key --older-than 0").status == command("verify store -k key").status == 0
+    print(f"\n{kills} of 15 rounds had a kill")
+
+
 @pytest.mark.parametrize("line", RUNS.values(), ids=RUNS)
 @pytest.mark.parametrize("size", ["200k", "20m"])
 def test_a_full_disk_leaves_no_damaged_file_and_a_rerun_finishes(sources, key, line, size):
