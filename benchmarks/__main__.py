@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-ALL = "sealed jpeg faces scrambled sparse budget archive service cluster threads viewer leaks papers"
+ALL = "looks sealed jpeg restores faces scrambled sparse budget archive service cluster threads viewer leaks papers"
 
 for name in sys.argv[1:] or ALL.split():
     print(f"\n=== {name}", flush=True)

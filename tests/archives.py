@@ -1,30 +1,38 @@
 """Most of these files have random layers: a provider can't tell them from sealed ones, and they cost nothing."""
 
 import random
+from itertools import pairwise
 
 import blindpress
 from blindpress import sparse
 from blindpress.format import ladder
 from blindpress.format.container import join
+from blindpress.format.floors import WHOLE_FLOOR, Floor
 from blindpress.format.header import Header
-from blindpress.format.marks import WHOLE
+from blindpress.format.marks import WHOLE, WHOLE_GRADE, Grade
 from blindpress.format.shape import Shape
 
 
-def container(seed=0, *, size=(64, 96), layers=12, lowest=20, floor=0, last=3000):
+def layer_sizes(pixels):
+    return [end - start for start, end in pairwise((0, *ladder.truncation_points(pixels, overhead=0)))]
+
+
+def container(seed=0, *, size=(64, 96), layers=12, lowest=20, floor=0, last=3000, version=1):
     """A whole file. Its first layer promises `lowest` dB, each further one 1 dB more, and its floor is in dB too."""
     draw, shape = random.Random(seed), Shape(1, *size, 3, 8)
-    header = Header("sealed", shape, b"\1", WHOLE if floor == "whole" else 2 * floor, (b"\1" + draw.randbytes(16),))
-    lengths = [*ladder.layer_sizes(shape.pixels)[: layers - 1], last]
+    header = Header("sealed", shape, b"\1", Floor.parse(floor), (b"\1" + draw.randbytes(16),), version=version)
+    lengths = [*layer_sizes(shape.pixels)[: layers - 1], last]
     marks = [*range(2 * lowest, 2 * (lowest + layers - 1), 2), WHOLE]
-    return join(header, marks, [draw.randbytes(length) for length in lengths])
+    return join(header, map(Grade, marks), [draw.randbytes(length) for length in lengths])
 
 
 def stored_whole(length, seed=0, model_id=b""):
     """As a video is stored or, with an id, a model."""
     draw = random.Random(seed)
     return join(
-        Header("sealed", Shape(), model_id, WHOLE, (b"\1" + draw.randbytes(16),)), [WHOLE], [draw.randbytes(length)]
+        Header("sealed", Shape(), model_id, WHOLE_FLOOR, (b"\1" + draw.randbytes(16),)),
+        [WHOLE_GRADE],
+        [draw.randbytes(length)],
     )
 
 

@@ -33,13 +33,14 @@ Floats = NDArray[np.float32]
 _UNIT = 256
 _LIKELIEST = 0.6
 _LINK_COUNT = len(LINKS)
-_PASSES = ((300, 300), (125, 125), (55, 55), (25, 25), (cx.REFINE, 0), (25, 8), (25, 0))
-_RATES = (150, 500, 500, 150, 200, 40)
+_LINKS = 0b101  # The diagonal ones take a sixth of the time, and save 0.3% at most.
+SEVEN_PASSES = ((300, 300), (125, 125), (55, 55), (25, 25), (cx.REFINE, 0), (25, 8), (25, 0))
+RATES = (150, 500, 500, 150, 200, 40)
 
 
-def untrained() -> Contexts:
-    influence, weights = np.zeros((cx.TABLES, 64, 64), np.uint8), np.zeros(cx.WEIGHTS, np.int32)
-    return Contexts(influence, weights, np.array(_PASSES, np.int32), np.array(_RATES, np.int32))
+def untrained(passes: Sequence[tuple[int, int]] = SEVEN_PASSES, rates: Sequence[int] = RATES) -> Contexts:
+    blank = np.zeros((cx.TABLES, 64, 64), np.uint8), np.zeros(cx.WEIGHTS, np.int32)
+    return Contexts(*blank, np.array(passes, np.int32), np.array(rates, np.int32), _LINKS)
 
 
 def learn_influence(contexts: Contexts, examples: Sequence[Example], steps: int, seed: int = 0) -> Contexts:
@@ -93,9 +94,12 @@ def _gradient(
     contexts: Contexts, example: Example, influence: Floats, floor: Floats, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Of the cost of a random plane, halfway through: half of its new significant positions are known, and half not."""
-    state = start(example.field, contexts, example.values, example.block_sizes, 0)
+    state = start(example.field, contexts, example.values, example.block_sizes, 0, 0)
     magnitudes = np.abs(example.values).ravel()
-    plane = int(np.log2(max(np.quantile(magnitudes[::11], 1 - 0.006 * 2 ** random.uniform(0, 3.8)), 16)) + 0.5)
+    density = (
+        0.006 * 2 ** random.uniform(0, 3.8) * (1 + 2.5 * state.lowest.any())
+    )  # A JPEG has most bits in its last planes.
+    plane = int(np.log2(max(np.quantile(magnitudes[::11], 1 - density), 16)) + 0.5)
     significant = np.flatnonzero(magnitudes >= 1 << plane)
     ages = np.floor(np.log2(magnitudes[significant])) - plane
     hidden = (ages == 0) & (random.random(len(ages)) < 0.5)
@@ -137,6 +141,8 @@ def _spread(state: FieldState, strengths: Floats, influence: Floats, activity: F
                     if link >= _LINK_COUNT:
                         target = partner_of(state, at, link - _LINK_COUNT)[1]
                         table = cx.COMPONENT_TABLES + 2 * min(component, 2) + link - _LINK_COUNT
+                    elif link >= 0 and not state.links >> link // 4 & 1:
+                        continue
                     elif link >= 0:
                         target += LINKS[link][0] * (columns + MARGIN) + LINKS[link][1]
                         table = ROUTES[((block_size * SPAN + (y & 3)) * SPAN + (x & 3)) * _LINK_COUNT + link]

@@ -1,188 +1,169 @@
-"""Trains the built-in model's post filter: `python -m training.postfilter FOLDER [STEPS]`, after training.builtin."""
+"""Learns the post filters: one for PSNR, and one for the eye on each path.
 
-import sys
-from dataclasses import dataclass
+The networks run and learn through kernels of our own, which are some three times as fast on their sparse taps as
+PyTorch. That only gives the gradient of SSIMULACRA2.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
 
 from blindpress.codec.bitplane import scan
+from blindpress.codec.bitplane.contexts import Contexts
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.models.builtin import builtin_model
-from blindpress.codec.picture.postfilter import HIGHEST, LOWEST, UNIT, Floats, Layer, Network, convolve, describe
-from blindpress.codec.samples import Samples
-from blindpress.codec.stages import planes
-from blindpress.codec.transform import blocks
-from blindpress.compiled import kernel_with
-from blindpress.simd import lanes
-from blindpress.simd.memory import aligned
-from training.builtin import example_of, photographs, save, view_of
-from training.influence import Adam
+from blindpress.codec.picture import canvas, finishing
+from blindpress.codec.picture.postfilter import Floats, Hints, Network, PostFilter, doubled, halved
+from training import networks
+from training.corpus import Corpus, Random
+from training.networks import Learner
+from training.ssimulacra import Original, as_tensor
 
-CROP = 48  # squares a side
-BATCH = 4
-PACE = 0.004
-VIEWS = 12  # of each photograph
+SETS = ("visual", "jpeg_visual", "planes")
+_SIDE, _CROP = 384, 256
+_POOL = 600  # shrunk pictures that crops are taken from; one is replaced at every few steps
+# Steps on a cheap loss, and then on the true one. The JPEG path's filter starts from the pixel path's.
+_STEPS = {"visual": (14000, 14000), "jpeg_visual": (3000, 12000), "planes": (30000, 0)}
+_SQUARED_ERROR = 0.25  # its share of the loss for the eye
+# The cheap loss for the eye: the weight of each component's squared error, at full size and after each halving.
+_OCTAVES = np.float32([[0.03, 0.02, 0.2, 0.9, 0.1], [0.008, 0.01, 0.015, 0.05, 0.3], [0.008, 0.01, 0.015, 0.05, 0.2]]).T
 
 
 @dataclass(frozen=True)
 class Pair:
-    """A shrunk picture, and what it lacks."""
+    """A shrunk picture, and its source."""
 
-    components: NDArray[np.int32]
-    block_sizes: NDArray[np.uint8]
-    counts: NDArray[np.uint8]
-    step: float
-    missing: NDArray[np.float16]  # (rows of squares, columns, 12), in the network's unit
-    error: float
+    planes: np.ndarray  # (components, side, side)
+    hints: Hints
+    source: np.ndarray  # (side, side, channels)
+    matrix: Floats  # from components to channels
+    offsets: Floats
+
+    def cropped(self, random: Random) -> "Pair":
+        top, left = 32 * random.integers((len(self.source) - _CROP) // 32 + 1, size=2)
+        part, cells = (np.s_[top // n : (top + _CROP) // n, left // n : (left + _CROP) // n] for n in (1, 8))
+        hints = Hints(self.hints.block_sizes[cells].copy(), self.hints.counts[:, *cells].copy(), self.hints.step)
+        return replace(self, planes=self.planes[:, *part].copy(), hints=hints, source=self.source[part])
+
+    def pixels(self, planes: Floats) -> Floats:
+        return np.tensordot(self.matrix, planes, 1) + self.offsets[:, None, None]
 
 
-def pair_of(samples: Samples, bpp: float) -> Pair:
-    example = example_of(samples)
-    coder, stop = (
-        rc.encoder(samples.size),
-        scan.Stop(bpp * samples[..., 0].size / 8, least_error=64 * samples.size),
-    )
-    contexts = builtin_model().derived(planes.contexts_of)
+def pair_of(corpus: Corpus, name: str, random: Random) -> Pair:
+    visual, share = name.endswith("visual"), random.random()
+    if name == "jpeg_visual" or (name == "planes" and share > 0.95):
+        case = corpus.jpeg(random, _SIDE)
+    elif share < 0.05:
+        case = corpus.synthetic(random, _SIDE)
+    else:
+        case = corpus.pixels(random, _SIDE, *((0.55, 0.03) if visual else (0.12, 0.15)))
+    example, synthesis = case.prepared(visual)
+    contexts = builtin_model().derived(Contexts.of, "jpeg" if case.jpeg and not visual else name)
+    step = 2 ** (random.uniform(1.8, 5.4) if visual else random.uniform(2, 6.6) - 0.8 * bool(case.jpeg))
+    stop, coder = scan.Stop(last_plane=np.log2(step * synthesis.unit)), rc.encoder(3 * example.values.size)
     coded = scan.encode(coder, example.field, contexts, example.values, example.block_sizes, stop)
-    shape = (-1, *example.block_sizes.shape, 64)
-    components, truth = coded.estimates.reshape(shape), example.values.reshape(shape)
-    blocks.synthesise(components, coded.block_sizes)
-    blocks.synthesise(truth, example.block_sizes)
-    _, rows, columns, _ = truth.shape
-    missing = np.pad((truth - components) / (UNIT * 2**coded.plane), [(0, 3 - len(truth))] + [(0, 0)] * 3)
-    missing = missing.reshape(3, rows, columns, 4, 2, 4, 2).transpose(1, 3, 2, 5, 0, 4, 6).reshape(4 * rows, -1, 12)
-    return Pair(
-        components, coded.block_sizes, coded.counts, 2**coded.plane, missing.astype(np.float16), np.mean(missing**2)
+    hints = finishing.hints_of(synthesis, coded)
+    if hints.step < step / 3 or rc.tell(coder) < 150:  # nearly whole, or nearly nothing
+        return pair_of(corpus, name, random)
+    planes = finishing.filtered_part(canvas.draw(synthesis, coded).upsampled()).copy()
+    return Pair(planes, hints, case.pixels, *synthesis.colours[:2])
+
+
+def learn(corpus: Corpus, name: str) -> dict[str, np.ndarray]:
+    random, (cheap, true) = np.random.default_rng(0), _STEPS[name]
+    learners = [Learner(network, _CROP >> n, *gains) for n, (network, *gains) in enumerate(_start(name, random))]
+    pool = [pair_of(corpus, name, random) for _ in range(_POOL)]
+    losses = []
+    for step in range(cheap + true):
+        if step % 6 == 0:
+            pool[random.integers(_POOL)] = pair_of(corpus, name, random)
+        pair = pool[random.integers(_POOL)].cropped(random)
+        loss = _squared_error if name == "planes" else _by_octave if step < cheap else _for_the_eye
+        value, slopes = loss(pair, _forward(learners, pair))
+        for learner in learners:
+            learner.backward(slopes)
+            slopes = _undoubled(slopes)
+        for learner in learners:
+            learner.step(0.003 * min((step + 1) / 200, 1, 1.4 - 1.4 * step / (cheap + true)))
+        losses.append(value)
+        if step % 1000 == 999:
+            print(step + 1, f"{np.mean(losses[-1000:]):.4f}", flush=True)
+    return PostFilter([learner.network for learner in learners]).arrays(name)
+
+
+def _start(name: str, random: Random) -> list[tuple[Network, float]]:
+    """For each scale, a network, and the size of its quantiser's step against the one that it is told."""
+    if name == "planes":  # Model 1's filter has had long training.
+        finest = networks.deepened(Network.of(builtin_model(1), "filter"))
+        return [(finest, 1), *((networks.untrained(2, depth, 1, random), 1) for depth in (4, 4, 3))]
+    sizes = (5, 4, 2, 1.5)
+    if name == "jpeg_visual":
+        return list(zip(PostFilter.of(builtin_model(), "visual").networks, sizes, strict=True))
+    shapes = ((2, 3), (3, 4), (3, 5), (3, 5))
+    return [(networks.untrained(*shape, size, random), size) for shape, size in zip(shapes, sizes, strict=True)]
+
+
+def _forward(learners: list[Learner], pair: Pair) -> Floats:
+    """As `PostFilter.correction`. A finer network's input counts as given: no gradient passes through it."""
+    pyramid = [pair.planes]
+    while len(pyramid) < len(learners):
+        pyramid.append(halved(pyramid[-1]))
+    correction = np.zeros_like(pyramid[-1])
+    for halvings, picture in reversed(list(enumerate(pyramid))):
+        if correction.shape != picture.shape:
+            correction = doubled(correction, *picture.shape[1:])
+        learners[halvings].forward(picture + correction, pair.hints, halvings, correction)
+    return correction
+
+
+def _undoubled(slopes: Floats) -> Floats:
+    """The transpose of `doubled`."""
+    for _ in range(2):
+        padded = np.concatenate([slopes[:, :1], slopes, slopes[:, -1:]], 1)
+        near, far = padded[:, 1:-1:2] + padded[:, 2::2], padded[:, :-2:2] + padded[:, 3::2]
+        slopes = (0.75 * near + 0.25 * far).swapaxes(1, 2)
+    return slopes
+
+
+# Each loss gives its value over the unfiltered picture's, and the gradient of that by the correction.
+
+
+def _squared_error(pair: Pair, correction: Floats) -> tuple[float, Floats]:
+    source, plain = pair.source.transpose(2, 0, 1), pair.pixels(pair.planes)
+    filtered = plain + np.tensordot(pair.matrix, correction, 1)
+    before, errors = np.square(plain.clip(0, 255) - source).sum() + 0.3 * source.size, filtered.clip(0, 255) - source
+    value = (np.square(errors).sum() + 0.3 * source.size) / before
+    return value, np.tensordot(pair.matrix.T * np.float32(2 / before), errors, 1)
+
+
+def _by_octave(pair: Pair, correction: Floats) -> tuple[float, Floats]:
+    errors = np.tensordot(np.linalg.inv(pair.matrix), pair.pixels(pair.planes) - pair.source.transpose(2, 0, 1), 1)
+    both, terms = np.concatenate([errors, errors + correction]), []
+    before = after = 0.02 * errors[0].size
+    for n, weights in enumerate(_OCTAVES[:, : len(errors), None, None]):
+        plain, filtered = np.split(both, 2)
+        before, after = before + 4**n * (weights * plain**2).sum(), after + 4**n * (weights * filtered**2).sum()
+        terms.append(weights * filtered)
+        both = halved(both)
+    slopes = terms.pop()
+    while terms:
+        slopes = terms.pop() + slopes.repeat(2, 1).repeat(2, 2)
+    return after / before, slopes * np.float32(2 / before)
+
+
+def _for_the_eye(pair: Pair, correction: Floats) -> tuple[float, Floats]:
+    original = Original(as_tensor(pair.source))
+    plain, filtered = (
+        as_tensor(pair.pixels(each).transpose(1, 2, 0)) for each in (pair.planes, pair.planes + correction)
     )
-
-
-def untrained(random: np.random.Generator) -> Network:
-    """Three layers, with 48 channels between them."""
-    everywhere = [(down, across, eight) for down in range(3) for across in range(3) for eight in range(2)]
-    own, sides = [(1, 1, eight) for eight in range(6)], [(0, 1), (1, 0), (2, 1), (1, 2)]
-    middle = own + [(*side, n) for n, side in enumerate(sides)]
-    last = own + [(*side, eight) for n, side in enumerate(sides) for eight in (n, n + 2)]
-    layers = []
-    for taps, width, spread, bias in [(everywhere, 3, 0.5, 0.5), (middle, 3, 0.4, 0), (last, 1, 0.01, 0)]:
-        weights = aligned((width, len(taps), 8, 16), np.dtype(np.float32))
-        weights[...] = random.normal(0, spread / np.sqrt(8 * len(taps)), weights.shape)
-        layers.append(Layer(np.array(taps, np.int8), weights, random.normal(0, bias, (width, 16)).astype(np.float32)))
-    for channel in range(48):  # The middle layer starts near the identity.
-        layers[1].weights[channel // 16, channel // 8, channel % 8, channel % 16] += 0.8
-    _ignore_means(layers[0].weights)
-    return Network(layers)
-
-
-def _ignore_means(weights: Floats) -> None:
-    """Make the first layer's weights on each component sum to zero, so that a flat picture is left alone."""
-    by_component = weights.reshape(len(weights), 9, 4, 4, 16)[:, :, :3]
-    by_component -= by_component.mean((1, 3), keepdims=True)
-
-
-def train(network: Network, pairs: list[Pair], steps: int, random: np.random.Generator) -> None:
-    layers, reach = network.layers, len(network.layers)
-    pitch = CROP + 2 * reach
-    squares = pitch * pitch + 4 * pitch
-    values = aligned((reach + 1, max(len(layer.biases) for layer in layers), squares, 16), np.dtype(np.float32))
-    slopes = aligned((2, *values.shape[1:]), values.dtype)
-    values.fill(0)
-    offsets = [layer.offsets(squares, pitch) for layer in layers]
-    counts = [(pitch - 2 * n - 2) * pitch for n in range(reach)]
-    bounds = [LOWEST] * (reach - 1) + [-HIGHEST]
-    arrays = [array for layer in layers for array in (layer.weights, layer.biases)]
-    optimiser = Adam(arrays)
-    for step in range(steps):
-        gradients = [np.zeros_like(array) for array in arrays]
-        backwards = [np.ascontiguousarray(layer.weights.swapaxes(2, 3)) for layer in layers]
-        for pair in random.choice(pairs, BATCH):
-            top, left = random.integers(np.array(pair.missing.shape[:2]) - CROP + 1)
-            describe(
-                pair.components,
-                pair.block_sizes,
-                pair.counts,
-                1 / (UNIT * pair.step),
-                top - reach,
-                left - reach,
-                pitch,
-                pitch,
-                values[0],
-            )
-            for n, layer in enumerate(layers):
-                convolve(values[n], offsets[n], layer.weights, layer.biases, counts[n], bounds[n], values[n + 1])
-            later, earlier = slopes
-            later.fill(0)
-            made, wrong = (
-                array[0, : CROP * pitch].reshape(CROP, pitch, 16)[:, :CROP, : 4 * len(pair.components)]
-                for array in (values[-1], later)
-            )
-            wrong[...] = (made - pair.missing[top : top + CROP, left : left + CROP, : made.shape[2]]) / np.float32(
-                pair.error
-            )
-            for n in reversed(range(reach)):
-                earlier.fill(0)
-                _back(
-                    values[n],
-                    values[n + 1],
-                    offsets[n],
-                    backwards[n],
-                    counts[n],
-                    bounds[n],
-                    later,
-                    earlier,
-                    n > 0,
-                    *gradients[2 * n : 2 * n + 2],
-                )
-                later, earlier = earlier, later
-        _ignore_means(gradients[0])
-        optimiser.step(gradients, [PACE * min(step / 100, 1, 1.1 - 1.1 * step / steps)] * len(arrays))
-        _ignore_means(layers[0].weights)
-
-
-@kernel_with(_nrt=False)
-def _back(given, made, offsets, backward, count, lowest, later, earlier, onward, weight_slopes, bias_slopes):
-    """One layer backward: from the slopes of what it `made`, those of its weights and of what it was `given`."""
-    for block in range(len(bias_slopes)):
-        first, total = block * made.shape[1] * 16, lanes.load(bias_slopes, 16 * block, 16)
-        for at in range(first, first + 16 * count, 16):
-            value = lanes.load(made, at, 16)
-            slope = lanes.where(
-                lanes.at_least(value, lowest + 1e-5) & ~lanes.at_least(value, HIGHEST), lanes.load(later, at, 16), 0
-            )
-            lanes.store(later, at, slope)
-            total = total + slope
-        lanes.store(bias_slopes, 16 * block, total)
-    for chunk in range(0, 16 * count, 1024):
-        for tap in range(len(offsets)):
-            for block in range(len(bias_slopes)):
-                first, row = block * made.shape[1] * 16, 128 * (block * len(offsets) + tap)
-                sums = lanes.load(weight_slopes, row, 128)
-                for start in range(chunk, chunk + 1024, 128):
-                    sums = lanes.add_product(sums, given, start + offsets[tap], later, first + start, 1, 16, 16)
-                lanes.store(weight_slopes, row, sums)
-            for start in range(chunk, chunk + 1024 * onward, 128):
-                shares = lanes.full(np.float32(0), 64)
-                for half in range(2 * len(bias_slopes)):
-                    at, row = (
-                        half // 2 * made.shape[1] * 16 + start + half % 2 * 8,
-                        128 * (half // 2 * len(offsets) + tap),
-                    )
-                    shares = lanes.add_product(shares, later, at, backward, row + half % 2 * 64, 16, 1, 8)
-                spare = earlier.size - 64
-                lanes.store(earlier, spare, shares)
-                for square in range(8):
-                    at = start + offsets[tap] + 16 * square
-                    lanes.store(earlier, at, lanes.load(earlier, at, 8) + lanes.load(earlier, spare + 8 * square, 8))
-
-
-def main(folder: str, steps: str = "160000") -> None:
-    random = np.random.default_rng(0)
-    views = (view_of(samples, random) for samples in photographs(folder) for _ in range(VIEWS))
-    pairs = [pair_of(view, 0.12 * 2 ** random.uniform(0, 4.3)) for view in views]
-    network = untrained(random)
-    train(network, pairs, int(steps), random)
-    save(network.arrays())
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+    filtered = filtered.clone().requires_grad_()
+    with torch.no_grad():
+        before = original.distance(plain) + 0.5
+    ratio = ((original.distance(filtered) + 0.5) / before).sum()
+    ratio.backward()
+    seen = filtered.grad[0].numpy().swapaxes(1, 2)
+    seen = np.tensordot(pair.matrix.T, seen if len(correction) == 3 else seen.sum(0)[None], 1)
+    value, slopes = _squared_error(pair, correction)
+    share = _SQUARED_ERROR
+    return (1 - share) * ratio.item() + share * value, (1 - share) * seen + share * slopes

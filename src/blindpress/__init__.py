@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from blindpress.provider.arrays import read_codes as read_codes
     from blindpress.provider.arrays import read_signals as read_signals
     from blindpress.provider.arrays import scrambled_vectors as scrambled_vectors
+    from blindpress.provider.compress import bytes_needed as bytes_needed
     from blindpress.provider.compress import compress as compress
     from blindpress.provider.info import info as info
 
@@ -33,6 +34,7 @@ _HOMES = {
     "Key": "crypto.keys",
     "Model": "codec.models.model",
     "Recipient": "crypto.keys",
+    "bytes_needed": "provider.compress",
     "compress": "provider.compress",
     "decrypt": "owner.decrypt",
     "decrypt_file": "owner.decrypt",

@@ -1,14 +1,17 @@
+from dataclasses import replace
+
 import pytest
-from archives import container
+from archives import container, layer_sizes
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import blindpress
 from blindpress.errors import DamagedError, LimitError
-from blindpress.format import ladder, limits
+from blindpress.format import limits
 from blindpress.format.container import INDEX_BYTES, Index, split, truncate
-from blindpress.format.header import MOST_SLOT_BYTES, Header
-from blindpress.format.marks import WHOLE, marks_for
+from blindpress.format.floors import NO_FLOOR, WHOLE_FLOOR
+from blindpress.format.header import MOST_SLOT_BYTES, Header, Kept
+from blindpress.format.marks import WHOLE_GRADE, Grade, marks_for
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Reader, varint
 
@@ -33,7 +36,7 @@ def test_a_number_has_one_spelling(spelling):
 
 @pytest.mark.parametrize("pixels", [1, 168 * 192, 768 * 512, limits.PIXELS])
 def test_the_ladder_rises_by_15_percent_and_passes_the_largest_image(pixels):
-    rungs = ladder.layer_sizes(pixels)
+    rungs = layer_sizes(pixels)
     assert min(rungs) >= 128
     assert all(rung == 144 or 0.149 < rung / sum(rungs[:i]) <= 0.15 for i, rung in enumerate(rungs) if i)
     assert sum(rungs) > 2 * min(pixels * limits.CHANNELS, limits.SAMPLES)
@@ -44,13 +47,15 @@ def test_marks_round_down_and_never_fall():
     assert marks_for([*errors, 0], 255) == [40, 61, 61, 80, 254]
 
 
-def test_two_steps_give_the_bytes_of_one():
-    whole = container()
+@pytest.mark.parametrize("version", [1, 2])
+def test_two_steps_give_the_bytes_of_one(version):
+    whole = container(version=version)
     assert all(truncate(truncate(whole, 8), n) == truncate(whole, n) for n in range(1, 9))
 
 
-def test_an_index_knows_the_size_of_every_shrink():
-    whole = container(size=(4000, 3000))
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_index_knows_the_size_of_every_shrink(version):
+    whole = container(size=(4000, 3000), version=version)
     index, _ = split(whole)
     assert [index.size_with(n) for n in range(1, 13)] == [len(truncate(whole, n)) for n in range(1, 13)]
 
@@ -64,14 +69,19 @@ def test_a_file_cut_at_a_layer_is_not_taken_for_a_shrunk_one():
 
 
 def test_the_longest_index_fits_one_read():
-    header = Header("sealed", Shape(1, 20000, 25000, 4, 16), bytes(8), 0, (bytes(MOST_SLOT_BYTES),), bytes(32))
-    assert len(Index(header, (1,) * limits.LAYERS, (2**62,) * limits.LAYERS).to_bytes()) <= INDEX_BYTES
+    header = Header("sealed", Shape(1, 20000, 25000, 4, 16), bytes(8), NO_FLOOR, (bytes(MOST_SLOT_BYTES),), bytes(32))
+    grades, most_listed = (Grade(1, 1, 1),) * limits.LAYERS, 31 * (1 + 9 + 9)
+    lengths = (2**62, *layer_sizes(header.shape.pixels)[1:-1], 2**62)
+    assert (
+        len(Index(replace(header, estimates=True, kept=Kept(1, 1)), grades, lengths).to_bytes()) + most_listed
+        <= INDEX_BYTES
+    )
 
 
 def test_slots_that_pass_one_read_are_over_the_limit_and_not_cut_short():
     def start(*slots):
-        header = Header("sealed", Shape(), b"", WHOLE, slots, bytes(32))
-        return Index(header, (WHOLE,), (16,)).to_bytes()[:INDEX_BYTES]
+        header = Header("sealed", Shape(), b"", WHOLE_FLOOR, slots, bytes(32))
+        return Index(header, (WHOLE_GRADE,), (16,)).to_bytes()[:INDEX_BYTES]
 
     owner, public, post_quantum = b"\1" + bytes(16), b"\2" + bytes(80), b"\3" + bytes(1168)
     for slots in [(public,) * 64, (owner, *[post_quantum] * 5)]:
@@ -81,9 +91,9 @@ def test_slots_that_pass_one_read_are_over_the_limit_and_not_cut_short():
 
 
 def test_one_layer_costs_at_most_64_bytes():
-    header = Header("sealed", Shape(1, 20000, 25000, 3, 8), bytes(8), 0, (b"\1" + bytes(16),))
+    header = Header("sealed", Shape(1, 20000, 25000, 3, 8), bytes(8), NO_FLOOR, (b"\1" + bytes(16),))
     tag, preamble = 16, 1
-    assert Index(header, (WHOLE,), (8192,)).offset + tag + preamble <= 64
+    assert Index(header, (WHOLE_GRADE,), (8192,)).offset + tag + preamble <= 64
 
 
 def test_a_huge_picture_is_refused_from_its_header():

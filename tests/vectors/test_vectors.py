@@ -8,7 +8,6 @@ from vector_sets import SETS, vectors_in
 
 from blindpress.codec.stages.chain import STAGES
 from blindpress.format.header import DEPTHS, SCHEMES, SLOT_BYTES
-from blindpress.owner.preamble import Ending
 
 VECTORS = vectors_in(*SETS)
 SOUND = [vector for vector in VECTORS if not vector.error and not vector.options]
@@ -34,4 +33,4 @@ def test_the_vectors_cover_the_format():
             content = second.read(vector.blob, vector.load_key().secret)
             endings.add(content.ending)
             assert not (content.source and vector.bytes) or hashlib.sha256(content.source).hexdigest() == vector.bytes
-    assert endings == set(Ending)
+    assert endings == set(range(4))

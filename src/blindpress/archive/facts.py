@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
+from blindpress.format.floors import Floor
+
 DAY_NS = 24 * 3600 * 10**9  # for which a claim holds
 _COARSEST_TICK_NS = 2 * 10**9  # of a file's time: FAT's
 
@@ -21,7 +23,7 @@ class Terms(NamedTuple):
     """How a file is sealed: what a later run may ask more of."""
 
     scheme: str
-    floor: int  # a mark
+    floor: Floor
     slots: bytes  # their types
     readers: frozenset[bytes]  # the recipients' fingerprints, if they are known
     rebuilt: bool  # whether, whole, it gives the source's samples and metadata, and not its bytes

@@ -14,7 +14,7 @@ from blindpress.format.container import Index
 from blindpress.format.header import OWNER_SLOT
 from blindpress.owner import stored
 from blindpress.owner.opening import read_preamble
-from blindpress.owner.preamble import Ending, Preamble
+from blindpress.owner.preamble import Preamble
 
 START_BYTES = 1 << 18  # of a source, in which its date and rating are sought if none are sealed
 
@@ -71,7 +71,7 @@ def described(index: Index, preamble: Preamble, start: bytes, name: str, key: Ke
     owners = is_owners_alone(header) or bool(key and identity and identity.is_proven(key, preamble.name))
     recipients = sum(slot[0] != OWNER_SLOT for slot in header.slots)
     readers = known.readers if len(known.readers) == recipients else frozenset()  # The library's `rekey` leaves them.
-    rebuilt = bool(header.shape.pixels) and preamble.ending == Ending.SAMPLES
+    rebuilt = bool(header.shape.pixels) and preamble.kind.is_rebuilt
     terms = Terms(header.scheme, header.floor, slot_types(header), readers, rebuilt)
     size, stored_size = preamble.size or 0, index.size if index.whole else 0
     taken, rating = _dating(index, preamble, start, path)

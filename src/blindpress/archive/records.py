@@ -15,6 +15,7 @@ from blindpress.crypto.sealing import Readers, seal_of
 from blindpress.errors import DamagedError, Error
 from blindpress.format import limits
 from blindpress.format.container import Index
+from blindpress.format.floors import Floor, Measure
 from blindpress.format.wire import Buffer, Reader, counted, varint
 from blindpress.owner import stored
 from blindpress.owner.preamble import Preamble
@@ -124,13 +125,13 @@ def unpack(data: Buffer) -> Facts:
 
 
 def _terms_to_bytes(terms: Terms) -> bytes:
-    floor = bytes([terms.floor, 0])
+    floor = bytes([int(terms.floor.value), terms.floor.measure])
     readers = counted(terms.slots) + counted(b"".join(sorted(terms.readers)))
     return counted(terms.scheme.encode()) + floor + readers + bytes([terms.rebuilt])
 
 
 def _read_terms(reader: Reader) -> Terms:
-    scheme, floor = bytes(reader.counted()).decode(), reader.take(2)[0]
+    scheme, floor = bytes(reader.counted()).decode(), Floor(reader.byte(), Measure(reader.byte()))
     return Terms(scheme, floor, bytes(reader.counted()), fingerprints_in(reader.counted()), bool(reader.byte()))
 
 

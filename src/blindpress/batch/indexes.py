@@ -27,10 +27,11 @@ def span(file: BinaryIO, start: int, length: int, most: int = CHUNK_BYTES) -> It
         yield piece
 
 
-def first_layers(file: BinaryIO, index: Index, count: int) -> Iterator[bytes]:
-    """The file that keeps `count` layers, in pieces. The other layers are never read."""
-    yield index.keeping(count).to_bytes()
-    yield from span(file, index.offset, sum(index.lengths[:count]))
+def smaller_form(file: BinaryIO, index: Index, smaller: Index) -> Iterator[bytes]:
+    """The file with fewer layers, in pieces. The other layers are never read."""
+    yield smaller.to_bytes()
+    for part in index.spans(smaller):
+        yield from span(file, part.start, len(part))
 
 
 def same_bytes(pieces: Iterable[Buffer], file: BinaryIO) -> bool:

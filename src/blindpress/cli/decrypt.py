@@ -24,6 +24,7 @@ def run(
     output: Output,
     model: keyring.ModelFile = None,
     format: str | None = None,
+    fit: int | None = None,
     max_bytes: Annotated[str | None, Parameter(name="--bytes")] = None,
     bpp: float | None = None,
     preview: bool = False,
@@ -43,6 +44,8 @@ def run(
     ----------
     format
         Write images in this format, such as png, tiff or jpeg. An extension on a single output does the same.
+    fit
+        Preview: give each picture a longer side of at most this many pixels, and read only what that needs.
     max_bytes
         Preview: read only this much of each file (30000, 30kB, 2MiB). The rest need not be there.
     bpp
@@ -55,7 +58,7 @@ def run(
         For sending: take out where each picture was made. A file that can't be cleaned, as a video, is not written.
     """
     keyring.check_cluster(scheduler, send_key)
-    chosen, target = format and known_format(format), preview_target(bpp, max_bytes)
+    chosen, target = format and known_format(format), preview_target(bpp, max_bytes, fit)
     models = keyring.load_shelf(key, model)
     protect = [str(path) for path in (key, model) if path]
     selection, time = choice.selection(), time_of(as_of)

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -13,7 +13,7 @@ from blindpress.cli.options import Exclude, Inputs, Json, Output, Scheduler, Thr
 from blindpress.cli.report import report
 from blindpress.crypto.sealing import Readers
 from blindpress.errors import UsageError
-from blindpress.format.header import SCHEMES
+from blindpress.format.header import SEALED
 from blindpress.jobs.owner import encrypting
 from blindpress.jobs.owner.backup.keyed import Backup, open_archive
 from blindpress.jobs.owner.backup.keyless import Sending
@@ -29,6 +29,8 @@ def run(
     key: Annotated[Path | None, Parameter(alias="-k")] = None,
     recipients: keyring.Recipients = (),
     model: keyring.ModelFile = None,
+    tune: Literal["visual", "psnr"] | None = None,
+    quality: float | None = None,
     floor: str | None = None,
     keep_bytes: bool = False,
     no_embed_model: bool = False,
@@ -49,8 +51,12 @@ def run(
     ----------
     key
         The file that holds the secret key. It may be left out if there is a recipient.
+    tune
+        Order the bits for the eye or for PSNR. By default visual for colour pictures, and otherwise psnr.
+    quality
+        Shrink each picture to this before it is stored, for good: 50 medium, 70 high, 90 can't be told apart.
     floor
-        The lowest quality that may be stored: a PSNR in dB, whole or none. By default whole for DICOM, otherwise none.
+        The least that may be stored: a PSNR in dB, quality=70, error=2, whole or none. By default whole for DICOM.
     keep_bytes
         Keep a PNG's or TIFF's own bytes, rather than rebuild it from its samples, chunks and tags.
     no_embed_model
@@ -72,12 +78,12 @@ def run(
         raise UsageError("a trained model is sealed, and opens only with a key", "give -k too")
     models = keyring.load_shelf(key, model) if key else None
     readers = Readers.of(models.key if models else None, keyring.load_recipients(recipients))
-    settings = Settings(readers, models.given if models else None, mark, keep_bytes, not no_embed_model)
+    settings = Settings(readers, models.given if models else None, mark, keep_bytes, not no_embed_model, tune, quality)
     protect = [str(path) for path in (key, model) if path]
     plan = jobs.plan(inputs, output, rename=None, exclude=exclude, protect=protect)
     if key:
         encrypting.leave_out_key(plan, batch.locate(key))
-    if settings.model and settings.model.scheme != SCHEMES[0]:
+    if settings.model and settings.model.scheme != SEALED:
         messages.scrambled(settings.model.scheme)
     run = partial(jobs.run, threads=threads, scheduler=scheduler)
     if plan.folder is None:

@@ -10,7 +10,7 @@ from blindpress.cli.report import narrate, print_json
 from blindpress.provider.info import facts
 from blindpress.provider.target import format_size
 
-_HEADINGS = ("scheme", "image", "size", "bpp", "layers", "quality", "floor", "path")
+_HEADINGS = ("scheme", "image", "size", "bpp", "layers", "quality", "PSNR", "floor", "path")
 
 
 def run(
@@ -32,16 +32,21 @@ def _look(task: jobs.Task, threads: int) -> jobs.Outcome:
 
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:
-    kind = "a model" if row["model"] else "stored whole"
+    kind = "a model" if row["model"] else "-"
     frames = f" ({row['frames']} frames)" if (row["frames"] or 0) > 1 else ""
     return (
-        row["scheme"] + (" (not coded)" if row["width"] and not row["coded"] else ""),
+        row["scheme"] + (" (not coded)" if row["width"] and not row["coded"] else " (verbatim)" * row["verbatim"]),
         f"{row['width']}x{row['height']}x{row['channels']} {row['samples']}{frames}" if row["width"] else kind,
         format_size(row["bytes"]),
         f"{row['bpp']:.2f}" if row["width"] else "-",
         str(row["layers"]),
-        "whole" if row["psnr"] is None else f"{row['psnr']:g} dB",
-        f"{row['floor']:g} dB" if isinstance(row["floor"], float) else row["floor"] or "none",
+        "whole" if row["psnr"] is None else str(row["quality"]),
+        "-" if row["psnr"] is None else f"{row['psnr']:g} dB" + (f", ±{row['max_error']}" if row["max_error"] else ""),
+        f"{row['floor']:g} dB"
+        if isinstance(row["floor"], float)
+        else (row["floor"] or "none")
+        if row["width"]
+        else "-",
         messages.printable(row["path"]),
     )
 

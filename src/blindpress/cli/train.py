@@ -13,7 +13,7 @@ from blindpress.cli.options import Exclude, Inputs, KeyFile, Threads
 from blindpress.crypto.keys import Key
 from blindpress.crypto.sealing import Readers
 from blindpress.errors import Error, ExistsError, MissingError, StoreError, UsageError
-from blindpress.format.header import SCHEMES
+from blindpress.format.header import SEALED
 from blindpress.owner import stored
 from blindpress.owner.models import seal_model
 from blindpress.owner.preamble import Preamble
@@ -31,7 +31,7 @@ def run(
     *inputs: Inputs,
     key: KeyFile,
     output: Annotated[str, Parameter(alias="-o")],
-    scheme: str = SCHEMES[0],
+    scheme: str = SEALED,
     stages: str | None = None,
     patch: int | None = None,
     atoms: int | None = None,
@@ -77,7 +77,7 @@ def run(
     destination.write(sealed, private=True)
     _print_gain(trained)
     print(messages.printable(f"model {trained.model.id.hex()} ({format_size(len(sealed))}) written to {destination}"))
-    if scheme != SCHEMES[0]:
+    if scheme != SEALED:
         messages.scrambled(scheme)
     messages.notice(f"keep a copy of {destination} somewhere safe: files encrypted with it are unreadable without it")
 
@@ -140,5 +140,5 @@ def _print_gain(trained: Trained) -> None:
         messages.notice(f"too few images to measure the gain over the built-in model: that takes {FEWEST_TO_SET_ASIDE}")
     elif ratio is None:
         messages.notice("the images are too small or too plain to measure the gain over the built-in model")
-    elif ratio > _WORTH_KEEPING and model.scheme == SCHEMES[0]:
+    elif ratio > _WORTH_KEEPING and model.scheme == SEALED:
         messages.notice("the built-in model does about as well or better, and needs no model file")

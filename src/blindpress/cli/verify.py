@@ -6,7 +6,7 @@ from blindpress.cli.options import Inputs, Json, KeyFile, Scheduler, Threads
 from blindpress.cli.report import report
 from blindpress.cli.selecting import ALL, Choice
 from blindpress.errors import MissingError, UsageError
-from blindpress.format.marks import NO_FLOOR
+from blindpress.format.floors import NO_FLOOR
 from blindpress.jobs.owner.choosing import open_inputs
 from blindpress.jobs.owner.verifying import Verifying, plan_check, with_verdicts
 from blindpress.jobs.wording import count, moment

@@ -1,11 +1,15 @@
-"""Tiles, which are coded apart, and the interleaving of their streams into one that can be cut anywhere."""
+"""Tiles, which are coded apart, and the interleaving of their streams into one that can be cut anywhere.
+
+Frozen: stored files depend on both.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from blindpress.codec.view import Window
 from blindpress.errors import DamagedError
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Reader, varint
@@ -13,7 +17,6 @@ from blindpress.format.wire import Reader, varint
 Tile = tuple[int, slice, slice]  # indexes samples: the frame, the rows and the columns
 
 LONGEST_SIDE = 768
-GLIMPSE_SIDE = 240  # is enough for a thumbnail
 _GRAIN = 128
 _MOST_ROUNDS = 512
 
@@ -23,15 +26,28 @@ def tiles_of(shape: Shape) -> list[Tile]:
     return [(frame, row, column) for frame in range(shape.frames) for row in rows for column in columns]
 
 
-def glimpse_of(shape: Shape) -> Shape:
-    """What a thumbnail needs: the first frame or, of a large one, the mean of each cell of 8 by 8."""
-    step = 8 if max(shape.height, shape.width) >= 8 * GLIMPSE_SIDE else 1
-    return replace(shape, frames=1, height=-(-shape.height // step), width=-(-shape.width // step))
+def numbers_in(shape: Shape, window: Window | None) -> list[int]:
+    """Those of the tiles that the window touches."""
+    places = tiles_of(shape)
+    if window is None:
+        return list(range(len(places)))
+    frames = set(window.frames)
+    return [
+        number
+        for number, (frame, *sides) in enumerate(places)
+        if frame in frames
+        and all(a.start < b.stop and b.start < a.stop for a, b in zip(sides, window[1:], strict=True))
+    ]
 
 
-def cells_of(tile: Tile) -> Tile:
+def size_of(tile: Tile) -> tuple[int, int]:
+    return tile[1].stop - tile[1].start, tile[2].stop - tile[2].start
+
+
+def reduced(tile: Tile, scale: int) -> Tile:
+    """Where a tile lies in a picture whose sides are `scale` times shorter."""
     frame, rows, columns = tile
-    return frame, slice(rows.start // 8, -(-rows.stop // 8)), slice(columns.start // 8, -(-columns.stop // 8))
+    return frame, *(slice(side.start // scale, -(-side.stop // scale)) for side in (rows, columns))  # type: ignore[return-value]
 
 
 def _divide(length: int) -> list[slice]:
@@ -42,44 +58,49 @@ def _divide(length: int) -> list[slice]:
 
 @dataclass(frozen=True)
 class TileStream:
-    """A tile's stream."""
-
     stream: bytes
     ends: NDArray[np.int64]  # how many bytes belong to the first 1, 2, ... rounds, which are alike for all tiles
 
 
-def interleave(tile_streams: Sequence[TileStream], cuts: Sequence[int]) -> tuple[bytes, NDArray[np.int64]]:
-    """One stream, and (cuts inside it, tiles): how many of each tile's bytes come before each cut.
+class Interleaved:
+    """Tiles' streams as one. In each round every tile has a piece, after its length plus 1, until a 0 ends the tile."""
 
-    In each round every tile has a piece, after its length plus 1, until a 0 says that it has no more.
-    """
-    if len(tile_streams) == 1:
-        stream = tile_streams[0].stream
-        return stream, np.array([cut for cut in cuts if cut <= len(stream)], np.int64)[:, None]
-    ends = np.array([tile_stream.ends for tile_stream in tile_streams])
-    lengths = np.diff(ends, prepend=0)
-    lengths = np.pad(lengths[:, lengths.any(0)], ((0, 0), (0, 1)))
-    pieces: list[bytes | memoryview] = []
-    starts, taken, position = np.zeros_like(lengths), [0] * len(tile_streams), 0
-    active = list(range(len(tile_streams)))
-    for turn, column in enumerate(lengths.T.tolist()):
-        going = [tile for tile in active if taken[tile] < len(tile_streams[tile].stream)]
-        for tile in active:
-            length = column[tile]
-            prefix = varint(length + 1 if taken[tile] < len(tile_streams[tile].stream) else 0)
-            pieces += prefix, memoryview(tile_streams[tile].stream)[taken[tile] : taken[tile] + length]
-            starts[tile, turn] = position + len(prefix)
-            taken[tile] += length
-            position += len(prefix) + length
-        active = going
-    shares = [np.clip(cut - starts, 0, lengths).sum(1) for cut in cuts if cut <= position]
-    return b"".join(pieces), np.array(shares, np.int64).reshape(-1, len(tile_streams))
+    def __init__(self, tiles: Sequence[TileStream]) -> None:
+        if len(tiles) == 1:
+            self.stream = tiles[0].stream
+            self._starts, self._lengths = np.array([[0]]), np.array([[len(self.stream)]])
+            return
+        lengths = np.diff([tile.ends for tile in tiles], prepend=0)
+        self._lengths = np.pad(lengths[:, lengths.any(0)], ((0, 0), (0, 1)))
+        self._starts = np.zeros_like(self._lengths)
+        pieces: list[bytes | memoryview] = []
+        taken, position, active = [0] * len(tiles), 0, list(range(len(tiles)))
+        for turn, column in enumerate(self._lengths.T.tolist()):
+            going = [n for n in active if taken[n] < len(tiles[n].stream)]
+            for n in active:
+                prefix = varint(column[n] + 1 if taken[n] < len(tiles[n].stream) else 0)
+                pieces += prefix, memoryview(tiles[n].stream)[taken[n] : taken[n] + column[n]]
+                self._starts[n, turn] = position + len(prefix)
+                taken[n] += column[n]
+                position += len(prefix) + column[n]
+            active = going
+        self.stream = b"".join(pieces)
+
+    def shares(self, points: Sequence[int]) -> NDArray[np.int64]:
+        """(points, tiles): how many of each tile's bytes come before each point."""
+        shares = [np.clip(point - self._starts, 0, self._lengths).sum(1) for point in points]
+        return np.array(shares, np.int64).reshape(-1, len(self._starts))
+
+    def holding(self, lengths: NDArray[np.int64]) -> int:
+        """The length of the shortest start of the stream that holds this many of each tile's bytes."""
+        wanted = np.clip(lengths[:, None] - (self._lengths.cumsum(1) - self._lengths), 0, self._lengths)
+        return int((self._starts + wanted)[wanted > 0].max(initial=0))
 
 
-def deinterleave(stream: memoryview, count: int) -> tuple[list[bytes | memoryview], int | None]:
-    """What there is of each tile's stream, and the bytes used; None if only a lone tile's decoder can tell."""
+def deinterleave(stream: memoryview, count: int) -> tuple[list[list[memoryview]], int | None]:
+    """The pieces of each tile's stream, and the bytes used; None if only a lone tile's decoder can tell."""
     if count == 1:
-        return [stream], None
+        return [[stream]], None
     pieces: list[list[memoryview]] = [[] for _ in range(count)]
     reader, active = Reader(stream), list(range(count))
     for _ in range(_MOST_ROUNDS):
@@ -87,11 +108,11 @@ def deinterleave(stream: memoryview, count: int) -> tuple[list[bytes | memoryvie
         for tile in active:
             try:
                 length = reader.varint()
-            except DamagedError:  # The cut fell before this length's last byte.
+            except DamagedError:  # The stream was cut before this length's last byte.
                 reader.rest()
                 break
             if length:
                 pieces[tile].append(reader.take(min(length - 1, reader.remaining)))
                 going.append(tile)
         active = going
-    return [b"".join(parts) for parts in pieces], reader.position
+    return pieces, reader.position

@@ -19,9 +19,10 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from blindpress.crypto.keys import Key, Recipient
 from blindpress.errors import DamagedError, UsageError, WrongKeyError
 from blindpress.format import limits
+from blindpress.format.container import KEPT_BYTES_LAYER
 from blindpress.format.header import MOST_SLOT_BYTES, OWNER_SLOT, POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT, SLOT_BYTES, Header
 from blindpress.format.ladder import TAG_BYTES
-from blindpress.format.marks import WHOLE
+from blindpress.format.marks import WHOLE, Grade
 from blindpress.format.wire import Buffer
 
 SEGMENT_BYTES = 1 << 20  # of content. A whole layer is sealed in segments, so that any size can be streamed.
@@ -81,44 +82,44 @@ def _check_post_quantum(owner: Key | None, recipients: Sequence[Recipient]) -> N
 
 
 class Seal:
-    """Seals and opens layers under one key. A layer's place and mark are part of what is checked.
+    """Seals and opens layers under one key. A layer's place and grade are part of what is checked.
 
     Given several keys, it keeps the first that opens a segment.
     """
 
     def __init__(self, *layer_keys: bytes) -> None:
         self._ciphers = [ChaCha20Poly1305(layer_key) for layer_key in layer_keys]
+        self._proven = False  # whether it has opened anything
 
-    def seal(self, content: Buffer, layer: int, mark: int) -> bytes:
+    def seal(self, content: Buffer, layer: int, grade: Grade) -> bytes:
         """Each layer may be sealed once only."""
-        pieces = _pieces(content, SEGMENT_BYTES) if mark == WHOLE else [content]
-        return b"".join(self.seal_segments(pieces, layer, mark))
+        pieces = _pieces(content, SEGMENT_BYTES) if grade.mark == WHOLE else [content]
+        return b"".join(self.seal_segments(pieces, layer, grade))
 
-    def open(self, sealed: Buffer, layer: int, mark: int) -> bytes:
-        pieces = _pieces(sealed, STORED_SEGMENT_BYTES) if mark == WHOLE else [sealed]
-        return b"".join(self.open_segments(pieces, layer, mark))
+    def open(self, sealed: Buffer, layer: int, grade: Grade) -> bytes:
+        pieces = _pieces(sealed, STORED_SEGMENT_BYTES) if grade.mark == WHOLE else [sealed]
+        return b"".join(self.open_segments(pieces, layer, grade))
 
-    def seal_segments(self, segments: Iterable[Buffer], layer: int, mark: int) -> Iterator[bytes]:
+    def seal_segments(self, segments: Iterable[Buffer], layer: int, grade: Grade) -> Iterator[bytes]:
         for nonce, segment in _with_nonces(segments, layer):
-            yield self._ciphers[0].encrypt(nonce, segment, bytes([mark]))
+            yield self._ciphers[0].encrypt(nonce, segment, grade.to_bytes())
 
-    def open_segments(self, segments: Iterable[Buffer], layer: int, mark: int) -> Iterator[bytes]:
+    def open_segments(self, segments: Iterable[Buffer], layer: int, grade: Grade) -> Iterator[bytes]:
         for nonce, segment in _with_nonces(segments, layer):
             try:
-                yield self._decrypt(nonce, segment, bytes([mark]))
+                yield self._decrypt(nonce, segment, grade.to_bytes())
             except InvalidTag:
-                if not any(nonce[:-1]):  # The very first tag is the only test of an owner's key.
+                if not self._proven:  # The very first tag is the only test of an owner's key.
                     raise _wrong_key() from None
                 salvage = ", or keep its earlier layers with decrypt --salvage" if layer else ""
-                raise DamagedError(
-                    f"layer {layer + 1} was damaged or changed", f"restore it from a copy{salvage}"
-                ) from None
+                which = "the last layer" if layer == KEPT_BYTES_LAYER else f"layer {layer + 1}"
+                raise DamagedError(f"{which} was damaged or changed", f"restore it from a copy{salvage}") from None
 
     def _decrypt(self, nonce: bytes, segment: Buffer, associated: bytes) -> bytes:
         for cipher in self._ciphers:
             with suppress(InvalidTag):
                 content = cipher.decrypt(nonce, segment, associated)
-                self._ciphers = [cipher]
+                self._ciphers, self._proven = [cipher], True
                 return content
         raise InvalidTag
 

@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import BinaryIO, Self
 
 from blindpress.errors import DamagedError
-from blindpress.format import ladder, limits
+from blindpress.format import table
 from blindpress.format.header import Header
-from blindpress.format.marks import WHOLE
-from blindpress.format.wire import Buffer, Reader, varint
+from blindpress.format.marks import HEADROOM, WHOLE, WHOLE_GRADE, Grade
+from blindpress.format.wire import Buffer, Reader
 
-INDEX_BYTES = 6144  # no index is longer, so one read of this much always holds it
+INDEX_BYTES = 7168  # no index is longer, so one read of this much always holds it
+KEPT_BYTES_LAYER = 0xFFFF  # the number that seals a source's own bytes, wherever they come
 
 
 @dataclass(frozen=True)
@@ -20,24 +21,26 @@ class Index:
     """All that precedes the layers, which is all that is public."""
 
     header: Header
-    marks: tuple[int, ...]
+    grades: tuple[Grade, ...]
     lengths: tuple[int, ...]
+    filtered: bool = False  # whether the picture gets the post filter, which costs HEADROOM of the promise
 
     @classmethod
     def parse(cls, start: Buffer) -> Self:
         """From the first `INDEX_BYTES` of a file, or all of it."""
         reader = Reader(start)
         header = Header.read(reader)
-        count = limits.check("layers", reader.byte(), limits.LAYERS)
-        marks = tuple(reader.take(count))
-        if not marks or WHOLE in marks[:-1] or sorted(marks) != list(marks):
-            raise DamagedError("the table of layers is damaged")
-        if not header.shape.pixels and marks != (WHOLE,):
-            raise DamagedError("the table of layers is damaged")
-        lengths = [reader.varint()]
-        if count > 1:
-            lengths += [*ladder.layer_sizes(header.shape.pixels)[1 : count - 1], reader.varint()]
-        return cls(header, marks, tuple(lengths))
+        index = cls(header, *table.read(reader, header))
+        sound = index.to_bytes() == reader.data[: reader.position] and index.filtered <= index._may_filter(
+            len(index.grades)
+        )
+        if not header.shape.pixels:
+            sound &= index.grades == (WHOLE_GRADE,)
+        elif header.kept:
+            sound &= len(index.grades) - 1 in header.kept if index.whole else len(index.grades) <= header.kept.lossy
+        if not sound:
+            raise table.damaged()
+        return index
 
     @classmethod
     def read(cls, file: BinaryIO) -> Self:
@@ -56,41 +59,98 @@ class Index:
         return index
 
     def to_bytes(self) -> bytes:
-        return self._fixed + self._table(len(self.marks))
+        return self._bytes
 
     @cached_property
-    def _fixed(self) -> bytes:
-        return self.header.to_bytes()
+    def _bytes(self) -> bytes:
+        return self.header.to_bytes() + table.to_bytes(self.header, self._table)
 
-    def _table(self, count: int) -> bytes:
-        last = varint(self.lengths[count - 1]) if count > 1 else b""
-        return bytes([count, *self.marks[:count]]) + varint(self.lengths[0]) + last
+    @property
+    def _table(self) -> table.Table:
+        return table.Table(self.grades, self.lengths, self.filtered)
+
+    @cached_property
+    def marks(self) -> tuple[int, ...]:
+        return tuple(grade.mark for grade in self.grades)
 
     @property
     def offset(self) -> int:
         """Where the first layer starts."""
-        return len(self.to_bytes())
+        return len(self._bytes)
 
     @property
     def size(self) -> int:
         """Of the whole file."""
-        return self.size_with(len(self.marks))
+        return self.offset + sum(self.lengths)
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The file's size if it kept 1, 2, ... layers."""
+        fixed = len(self.header.to_bytes())
+        return [fixed + size for size in table.sizes(self.header, self._table)]
+
+    def size_with(self, count: int) -> int:
+        return self.sizes[count - 1]
 
     @property
     def whole(self) -> bool:
-        return self.marks[-1] == WHOLE
+        return self.grades[-1].mark == WHOLE
+
+    @property
+    def promise(self) -> int:
+        """The mark that the decrypted picture is sure to have."""
+        return self.promise_with(len(self.grades))
+
+    def promise_with(self, count: int) -> int:
+        """That of `keeping(count)`."""
+        mark = self.grades[count - 1].mark
+        filtered = self.filtered if count == len(self.grades) else self._may_filter(count)
+        return max(mark - HEADROOM, min(mark, self.header.floor.mark)) if filtered else mark
+
+    @property
+    def max_error(self) -> int | None:
+        """No sample is further from its source, if that is known."""
+        bounds = [grade.max_error for grade in self.grades if grade.max_error is not None]
+        return 0 if self.whole else min(bounds, default=None)
 
     @property
     def needs_coding(self) -> bool:
         """A scrambled file has no layers to drop until the provider has coded it."""
         return self.header.scrambled and self.whole
 
-    def size_with(self, count: int) -> int:
-        """The file's size if it kept `count` layers."""
-        return len(self._fixed) + len(self._table(count)) + sum(self.lengths[:count])
+    @property
+    def verbatim(self) -> bool:
+        """Whether it is its source's bytes, with at most a thumbnail. Such a file can't be shrunk."""
+        kept = self.header.kept
+        return not self.header.shape.pixels or bool(kept and self.whole and len(self.grades) == kept.thumbnail + 1)
+
+    def seal_number(self, layer: int) -> int:
+        """The number under which a layer, counted from 0, is sealed."""
+        return KEPT_BYTES_LAYER if self.header.kept and self.grades[layer].mark == WHOLE else layer
 
     def keeping(self, count: int) -> "Index":
-        return Index(self.header, self.marks[:count], self.lengths[:count])
+        """With the first `count` layers."""
+        if count == len(self.grades):
+            return self
+        return Index(self.header, self.grades[:count], self.lengths[:count], self._may_filter(count))
+
+    def promising(self, mark: int) -> "Index":
+        """Without the post filter, if it could take the picture below this mark."""
+        return self if self.promise >= mark else replace(self, filtered=False)
+
+    def as_verbatim(self) -> "Index":
+        """Without the layers between the thumbnail and the source's own bytes, if it has those. Nothing is lost."""
+        if not (self.whole and self.header.kept):
+            return self
+        count = self.header.kept.thumbnail
+        return Index(self.header, (*self.grades[:count], WHOLE_GRADE), (*self.lengths[:count], self.lengths[-1]))
+
+    def spans(self, smaller: "Index") -> list[range]:
+        """Where in this file the layers of a `smaller` form of it lie."""
+        end, last = self.offset + sum(smaller.lengths), smaller.lengths[-1]
+        if smaller.whole and end != self.size:
+            return [range(self.offset, end - last), range(self.size - last, self.size)]
+        return [range(self.offset, end)]
 
     def check_size(self, size: int) -> None:
         """Tell a file that was cut, or added to, from one that was shrunk."""
@@ -105,10 +165,21 @@ class Index:
                 "copy it again, or recover its layers with decrypt --salvage",
             )
 
+    def _may_filter(self, count: int) -> bool:
+        return count <= self._filterable
 
-def join(header: Header, marks: Iterable[int], layers: Sequence[Buffer]) -> bytes:
-    """A file of these layers. All but the first and last must have the ladder's lengths."""
-    return b"".join([Index(header, tuple(marks), tuple(map(len, layers))).to_bytes(), *layers])
+    @cached_property
+    def _filterable(self) -> int:
+        """How many of the first layers a file can end with, and get the post filter."""
+        if self.header.version == 1 or self.header.scrambled:
+            return 0
+        exact = (n for n, grade in enumerate(self.grades) if grade.mark == WHOLE or grade.max_error is not None)
+        return next(exact, len(self.grades))
+
+
+def join(header: Header, grades: Iterable[Grade], layers: Sequence[Buffer], filtered: bool = False) -> bytes:
+    """A file of these layers."""
+    return b"".join([Index(header, tuple(grades), tuple(map(len, layers)), filtered).to_bytes(), *layers])
 
 
 def split(blob: Buffer) -> tuple[Index, list[memoryview]]:
@@ -119,7 +190,12 @@ def split(blob: Buffer) -> tuple[Index, list[memoryview]]:
     return index, [reader.take(length) for length in index.lengths]
 
 
+def shrunk(blob: Buffer, index: Index, smaller: Index) -> bytes:
+    """The `smaller` form of the file that has this index."""
+    return b"".join([smaller.to_bytes(), *(memoryview(blob)[span.start : span.stop] for span in index.spans(smaller))])
+
+
 def truncate(blob: Buffer, count: int) -> bytes:
     """The file with its first `count` layers."""
-    index, layers = split(blob)
-    return join(index.header, index.marks[:count], layers[:count])
+    index, _ = split(blob)
+    return shrunk(blob, index, index.keeping(count))

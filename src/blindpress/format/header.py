@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from blindpress.errors import DamagedError, Error
 from blindpress.format import limits
+from blindpress.format.floors import Floor, Measure
 from blindpress.format.shape import Shape
-from blindpress.format.wire import Reader, counted, varint
+from blindpress.format.wire import Reader, varint
 
 MAGIC = b"\xb1P"
-VERSION = 1
-SCHEMES = ("sealed", "unitary", "projection", "dct-sign")
+VERSION = 2  # that is written. Every earlier one is read
+SEALED = "sealed"
+SCRAMBLED = ("unitary", "projection", "dct-sign")
+SCHEMES = (SEALED, *SCRAMBLED)
 DEPTHS = ((0, False), (8, False), (8, True), (16, False), (16, True))  # bits, signed
 
 OWNER_SLOT = 1
@@ -25,19 +28,32 @@ MODEL_ID_BYTES = (0, 1, 8)  # none, built in, trained
 _NEWER = "upgrade blindpress; if it is up to date, the file is damaged"
 
 
+_ESTIMATES, _KEPT = 0x40, 0x80  # beside the floor's measure, above the length of the model's id
+
+
+class Kept(NamedTuple):
+    """Of a file that ends with its source's own bytes: how many layers may come before those."""
+
+    thumbnail: int
+    lossy: int
+
+
 @dataclass(frozen=True)
 class Header:
     scheme: str
     shape: Shape
     model_id: bytes
-    floor: int  # a mark
+    floor: Floor
     slots: tuple[bytes, ...] = ()  # each starts with its type
     commitment: bytes = b""  # present when there are several slots
+    version: int = VERSION
+    estimates: bool = False  # whether each lossy layer has a quality and a side
+    kept: Kept | None = None
 
     @property
     def scrambled(self) -> bool:
         """Whether the provider does the coding."""
-        return self.scheme != SCHEMES[0]
+        return self.scheme != SEALED
 
     @property
     def holds_model(self) -> bool:
@@ -49,25 +65,37 @@ class Header:
         kinds = SCHEMES.index(self.scheme) << 4 | DEPTHS.index((shape.bits, shape.signed))
         dimensions = b"".join(map(varint, shape.dimensions)) if shape.bits else b""
         keys = bytes([len(self.slots)]) + b"".join(self.slots) + self.commitment
-        return MAGIC + bytes([VERSION, kinds]) + dimensions + counted(self.model_id) + bytes([self.floor]) + keys
+        flags = len(self.model_id) | self.floor.measure << 4 | _ESTIMATES * self.estimates | _KEPT * bool(self.kept)
+        fields = bytes([flags]) + self.model_id + bytes([int(self.floor.value), *(self.kept or ())])
+        return MAGIC + bytes([self.version, kinds]) + dimensions + fields + keys
 
     @classmethod
     def read(cls, reader: Reader) -> Self:
         if reader.remaining < len(MAGIC) or reader.take(len(MAGIC)) != MAGIC:
             raise DamagedError("not a blindpress file", "give a file that blindpress encrypt wrote")
-        if (version := reader.byte()) != VERSION:
+        if not 1 <= (version := reader.byte()) <= VERSION:
             raise Error(f"format version {version} is unknown", _NEWER)
         scheme, depth = divmod(reader.byte(), 16)
         if scheme >= len(SCHEMES) or depth >= len(DEPTHS):
             raise Error("the file's scheme or sample type is unknown", _NEWER)
         shape = _read_shape(reader, *DEPTHS[depth]) if depth else Shape()
-        model_id, floor = bytes(reader.counted()), reader.byte()
+        flags = reader.byte()
+        if (flags >> 4 and version == 1) or flags >> 4 & 3 > max(Measure):
+            raise DamagedError("the header is damaged")
+        model_id, floor = bytes(reader.take(flags & 15)), Floor(reader.byte(), Measure(flags >> 4 & 3))
+        kept = Kept(*reader.take(2)) if flags & _KEPT else None
         count = limits.check("recipients", reader.byte(), limits.RECIPIENTS)
-        if not count or len(model_id) not in MODEL_ID_BYTES or (scheme and not depth):
+        if (
+            not count
+            or len(model_id) not in MODEL_ID_BYTES
+            or (scheme and not depth)
+            or (flags >= _ESTIMATES and (scheme or not depth))
+            or (kept and kept.thumbnail > kept.lossy)
+        ):
             raise DamagedError("the header is damaged")
         slots = tuple(_read_slots(reader, count))
         commitment = bytes(reader.take(COMMITMENT_BYTES if count > 1 else 0))
-        return cls(SCHEMES[scheme], shape, model_id, floor, slots, commitment)
+        return cls(SCHEMES[scheme], shape, model_id, floor, slots, commitment, version, bool(flags & _ESTIMATES), kept)
 
 
 def _read_shape(reader: Reader, bits: int, signed: bool) -> Shape:

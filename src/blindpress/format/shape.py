@@ -1,6 +1,6 @@
 """An image's shape and depth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from blindpress.format import limits
 
@@ -30,6 +30,10 @@ class Shape:
     def dimensions(self) -> tuple[int, int, int, int]:
         """The shape of the array of samples."""
         return self.frames, self.height, self.width, self.channels
+
+    def reduced(self, scale: int) -> "Shape":
+        """With sides that are `scale` times shorter, rounded up."""
+        return replace(self, height=-(-self.height // scale), width=-(-self.width // scale))
 
     @property
     def dtype(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from blindpress.codec.jpeg.syntax.reconstruction import _quotes as shared_stretches
+from blindpress.codec.jpeg.syntax.reconstruction import quotes_in as shared_stretches
 from blindpress.codec.samples import Samples
 from blindpress.errors import DamagedError, LimitError
 from blindpress.format.deflate import RAW, inflate

@@ -1,6 +1,7 @@
 """From an encrypted file to an array, or to an image file."""
 
 import io
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -11,12 +12,15 @@ from numpy.typing import NDArray
 from blindpress import imagefiles
 from blindpress.codec.models.model import Model
 from blindpress.codec.samples import Samples
+from blindpress.codec.view import ALL, View, Window
 from blindpress.crypto.keys import Key
 from blindpress.errors import Error, ImageError, within_memory
+from blindpress.format.container import Index
 from blindpress.format.marks import psnr_of
 from blindpress.format.wire import Buffer, view_of
-from blindpress.owner.opening import Opened, Opener
-from blindpress.owner.schemes.scheme import Content
+from blindpress.imagefiles.rendition import Frames, Region
+from blindpress.owner.opening import Opened, Opener, read_preamble
+from blindpress.owner.sources.source import Content
 from blindpress.parallel import thread_count
 from blindpress.provider.target import Target, in_bytes
 
@@ -27,6 +31,9 @@ def decrypt(
     key: Key,
     model: Model | None = None,
     *,
+    fit: int | None = None,
+    frames: Frames | None = None,
+    region: Region | None = None,
     bpp: float | None = None,
     max_bytes: int | str | None = None,
     preview: bool = False,
@@ -35,26 +42,39 @@ def decrypt(
 ) -> NDArray[Any]:
     """The picture, upright, with the shape and type that was encrypted.
 
-    `bpp` or `max_bytes` decodes only the start of the file. That ignores the floor, as `preview` does for a file that
-    is a preview already. `salvage` decodes the intact layers of a damaged file.
+    `frames` and `region` (two slices) index it as NumPy would, and only the tiles that they need are decoded. `fit`
+    gives a longer side of at most that many pixels. Like `bpp` and `max_bytes`, it needs only the start of the file,
+    and ignores the floor, as `preview` does for a file that is a preview already. `salvage` decodes the intact layers
+    of a damaged file.
     """
     opener, file = _opener(key, model, threads), io.BytesIO(view_of(blob))
-    target = preview_target(bpp, max_bytes)
-    return as_array(opener.salvage(file) if salvage else opener.open(file, preview=target or preview))
+    view, side = ALL, fit
+    if (frames is not None or region is not None) and not salvage and (shape := Index.read(file).header.shape).pixels:
+        metadata = read_preamble(file, key).metadata
+        part = imagefiles.rendition_of(metadata, shape.dimensions, fit=fit, frames=frames, region=region)
+        view = View(Window(part.frames, part.rows, part.columns))
+        side = fit and math.ceil(fit * max(shape.height, shape.width) / part.longer_side)
+    target = preview_target(bpp, max_bytes, side)
+    opened = opener.salvage(file) if salvage else opener.open(file, preview=target or preview, view=view)
+    return as_array(replace(opened, fit=fit), frames, region)
 
 
 @within_memory()
 def decrypt_file(
     blob: Buffer, key: Key, model: Model | None = None, *, format: str | None = None, threads: int | None = None
 ) -> bytes:
-    """The source file if it is whole, and otherwise a lossless image file; or either in the `format` named."""
+    """The source file if it is whole, else a JPEG for a lossy source or a lossless file; or the `format` named."""
     opened = _opener(key, model, threads).open(io.BytesIO(view_of(blob)))
     return b"".join(as_file(opened, None if format is None else imagefiles.known_format(format))[0])
 
 
-def as_array(opened: Opened) -> NDArray[Any]:
-    if opened.index.header.shape.pixels:
-        return imagefiles.to_array(*samples_of(opened.content), whole=opened.index.whole)
+def as_array(opened: Opened, frames: Frames | None = None, region: Region | None = None) -> NDArray[Any]:
+    if (shape := opened.index.header.shape).pixels:
+        samples, metadata = samples_of(opened.content)
+        rendition = imagefiles.rendition_of(metadata, shape.dimensions, fit=opened.fit, frames=frames, region=region)
+        return imagefiles.to_array(samples, metadata, whole=opened.index.whole, rendition=rendition)
+    if opened.fit or frames is not None or region is not None:
+        raise ImageError("the file is stored verbatim, so it has no tiles or sizes", "leave out fit, frames and region")
     try:
         return np.lib.format.read_array(io.BytesIO(b"".join(opened.content.original or ())))
     except (Error, MemoryError):
@@ -75,22 +95,33 @@ def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer]
     """A file in pieces, and its format unless that is the source's. What was stored whole is never converted."""
     index, content = opened.index, opened.content
     if content.original is not None:
-        if format is None or not index.header.shape.pixels:
+        is_reduced = opened.fit and opened.fit < max(index.header.shape.height, index.header.shape.width)
+        if not (format or is_reduced) or not index.header.shape.pixels:
             return content.original, None
         data = b"".join(content.original)
-        if imagefiles.format_of(data) == format:
+        if imagefiles.format_of(data) == format and not is_reduced:
             return [data], None
         content = replace(content, original=[data])
     samples, metadata = samples_of(content)
-    psnr, size = psnr_of(index.marks[-1]), sum(index.lengths)
-    data, written = imagefiles.write(samples, metadata, whole=index.whole, format=format, psnr=psnr, coded_bytes=size)
+    rendition = imagefiles.rendition_of(metadata, index.header.shape.dimensions, fit=opened.fit)
+    psnr, size = psnr_of(index.promise), sum(index.lengths)
+    data, written = imagefiles.write(
+        samples,
+        metadata,
+        whole=index.whole,
+        format=format,
+        psnr=psnr,
+        coded_bytes=size,
+        source_bytes=content.preamble.size,
+        rendition=rendition,
+    )
     return [data], None if written == imagefiles.source_format(metadata) else written
 
 
-def preview_target(bpp: float | None, max_bytes: int | str | None) -> Target | None:
-    if bpp is None and max_bytes is None:
+def preview_target(bpp: float | None, max_bytes: int | str | None, fit: int | None = None) -> Target | None:
+    if bpp is None and max_bytes is None and fit is None:
         return None
-    return Target(in_bytes(max_bytes), bpp)
+    return Target(in_bytes(max_bytes), bpp, fit=fit)
 
 
 def _opener(key: Key, model: Model | None, threads: int | None) -> Opener:

@@ -3,7 +3,6 @@
 import io
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Literal
 
@@ -16,17 +15,19 @@ from blindpress.codec.models.model import Model
 from blindpress.codec.samples import shape_of
 from blindpress.crypto.key_files import checked_path
 from blindpress.crypto.keys import Key, Recipient
-from blindpress.crypto.sealing import Readers, new_seal
+from blindpress.crypto.sealing import Readers
 from blindpress.errors import DamagedImageError, ImageError, LimitError, StoreError, UsageError, within_memory
-from blindpress.format.container import join
+from blindpress.format.floors import Floor
 from blindpress.format.header import Header
-from blindpress.format.marks import NO_FLOOR, WHOLE, mark_reaching
 from blindpress.owner import models, stored
 from blindpress.owner.preamble import Preamble
 from blindpress.owner.schemes import scheme_named
-from blindpress.owner.schemes.scheme import Source
+from blindpress.owner.sources.source import Source
 from blindpress.parallel import thread_count
+from blindpress.provider.compress import shrink
+from blindpress.provider.target import Target
 
+TUNES = ("visual", "psnr")
 LARGEST_IMAGE_FILE = 4 << 30  # The coder holds a file in memory; a larger one is streamed, and stored whole.
 _PILLOW_MODES = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")  # whose samples would be taken for grey, RGB or alpha
 
@@ -37,9 +38,21 @@ class Settings:
 
     readers: Readers
     model: Model | None = None
-    floor: int | None = None  # a mark; None for each image's default
+    floor: Floor | None = None  # None for each image's default
     keep_bytes: bool = False
     embed_model: bool = True
+    tune: str | None = None  # None for each image's default
+    quality: float | None = None  # to shrink each image to at once
+
+    def __post_init__(self) -> None:
+        if self.tune not in (None, *TUNES):
+            raise UsageError(f"there is no tuning called {self.tune!r}", f"choose {' or '.join(TUNES)}")
+        if self.quality is not None:
+            Target(quality=self.quality)
+        if self.tune == "visual" and self.model and "planes" not in models.checked(self.model).stages:
+            raise UsageError(
+                "this model can't order its bits for the eye", "leave the tuning out, or use another model"
+            )
 
 
 @within_memory()
@@ -49,19 +62,23 @@ def encrypt(
     model: Model | None = None,
     *,
     recipients: Iterable[Recipient | str] = (),
-    floor: float | Literal["whole", "none"] | None = None,
+    tune: Literal["visual", "psnr"] | None = None,
+    quality: float | None = None,
+    floor: float | str | None = None,
     keep_bytes: bool = False,
     embed_model: bool = True,
     threads: int | None = None,
 ) -> bytes:
-    """Encrypt an array (height, width[, channels]) or a file, losing nothing.
+    """Encrypt a file, or an array (height, width[, channels]) or (frames, height, width, channels), losing nothing.
 
     `model` picks the scheme; by default it is the built-in `sealed` one. `recipients` are public keys that can decrypt
-    too, and with them `key` may be None. `floor` is the lowest quality, in dB, that a provider may store. `keep_bytes`
-    keeps a PNG's or TIFF's own bytes rather than rebuild them. Without `embed_model`, the provider of a scrambled file
-    must be given its model. What the coder can't carry is stored whole, but a damaged image raises.
+    too, and with them `key` may be None. `tune` orders the bits for the eye or for PSNR. With a `quality`, the result
+    is shrunk to that at once. `floor` is the least that a provider may store: a PSNR in dB, "quality=70", "error=2",
+    "whole" or "none". `keep_bytes` keeps a PNG's or TIFF's own bytes rather than rebuild them. Without `embed_model`,
+    the provider of a scrambled file must be given its model. What the coder can't carry is stored verbatim, but a
+    damaged image raises.
     """
-    settings = Settings(Readers.of(key, recipients), model, parse_floor(floor), keep_bytes, embed_model)
+    settings = Settings(Readers.of(key, recipients), model, parse_floor(floor), keep_bytes, embed_model, tune, quality)
     if not isinstance(image, str | os.PathLike):
         return _encrypt_array(_as_image(image), settings, thread_count(threads))
     try:
@@ -86,8 +103,7 @@ def encrypt_file(
         data = read_image_file(file)
         picture = imagefiles.read(data)
         preamble = replace(label, metadata=picture.metadata, size=len(data))
-        source = Source(picture, preamble, data, settings.keep_bytes or not picture.rebuildable, settings.embed_model)
-        return [protect(source, settings, threads)], None
+        return [protect(picture, preamble, data, settings, threads)], None
     except (ImageError, LimitError) as reason:
         return stored.store(file, label, settings.readers), reason.with_traceback(None)
 
@@ -103,18 +119,12 @@ def read_image_file(file: BinaryIO) -> bytes:
     return file.read()
 
 
-def parse_floor(floor: float | str | None) -> int | None:
-    """The mark for a number of dB, "whole" or "none"."""
-    if floor is None or str(floor) in ("whole", "none"):
-        return {"whole": WHOLE, "none": NO_FLOOR}.get(str(floor))
-    with suppress(ValueError):
-        if 0 <= (decibels := float(str(floor))) < 1e3:  # As text, True and arrays are no numbers.
-            return mark_reaching(decibels)
-    raise UsageError(f"{floor!r} is not a floor", "give a PSNR in dB, whole or none")
+def parse_floor(floor: float | str | None) -> Floor | None:
+    return None if floor is None else Floor.parse(floor)
 
 
 def _as_image(image: object) -> NDArray[Any]:
-    hint = "give numbers of shape (height, width) or (height, width, channels), or a path"
+    hint = "give numbers of shape (height, width[, channels]) or (frames, height, width, channels), or a path"
     if (mode := str(getattr(image, "mode", ""))) in _PILLOW_MODES:
         raise UsageError(f"an array of a Pillow image in mode {mode} loses its colours", "give its path, or convert it")
     if np.ma.is_masked(image):
@@ -123,7 +133,7 @@ def _as_image(image: object) -> NDArray[Any]:
         array = np.asarray(image)
     except ValueError:
         raise UsageError("the image's rows differ in length", hint) from None
-    if array.ndim not in (2, 3) or not array.size or array.dtype.kind not in "biufc":
+    if array.ndim not in (2, 3, 4) or not array.size or array.dtype.kind not in "biufc":
         raise UsageError(f"an array of shape {array.shape} and type {array.dtype} is not an image", hint)
     return array
 
@@ -134,13 +144,17 @@ def _encrypt_array(array: NDArray[Any], settings: Settings, threads: int) -> byt
     except ImageError:
         np.save(file := io.BytesIO(), array, allow_pickle=False)
         return b"".join(stored.store(file, Preamble(), settings.readers))
-    source = Source(picture, Preamble(metadata=picture.metadata), embed_model=settings.embed_model)
-    return protect(source, settings, threads)
+    return protect(picture, Preamble(metadata=picture.metadata), None, settings, threads)
 
 
-def protect(source: Source, settings: Settings, threads: int) -> bytes:
+def protect(
+    picture: imagefiles.Picture, preamble: Preamble, data: bytes | None, settings: Settings, threads: int
+) -> bytes:
+    """`data` is the file that the picture was read from, if any."""
     model = builtin_model() if settings.model is None else models.checked(settings.model)
-    floor = source.picture.floor if settings.floor is None else settings.floor
-    header, seal = new_seal(Header(model.scheme, shape_of(source.picture.samples), model.id, floor), settings.readers)
-    marks, layers = scheme_named(model.scheme).protect(source, model, seal, threads)
-    return join(header, marks, layers)
+    floor = Floor(picture.floor) if settings.floor is None else settings.floor
+    visual = settings.tune == "visual" if settings.tune else picture.visual and settings.model is None
+    source = Source(picture, preamble, data, settings.keep_bytes, settings.embed_model, visual, floor, settings.quality)
+    header = Header(model.scheme, shape_of(picture.samples), model.id, floor)
+    blob = scheme_named(model.scheme).protect(source, model, header, settings.readers, threads)
+    return blob if settings.quality is None else shrink(blob, Target(quality=settings.quality), model, threads)

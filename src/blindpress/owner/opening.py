@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING, BinaryIO
 
+from blindpress.codec.view import ALL, View
 from blindpress.crypto.keys import Key
 from blindpress.crypto.sealing import seal_of
 from blindpress.errors import DamagedError, TargetError
 from blindpress.format.container import Index
-from blindpress.format.marks import describe
 from blindpress.format.wire import Reader
 from blindpress.memory import reserve
 from blindpress.owner import stored
 from blindpress.owner.models import ModelFinder, model_with_id
 from blindpress.owner.preamble import Preamble
 from blindpress.owner.schemes import scheme_named
-from blindpress.owner.schemes.scheme import Content
-from blindpress.provider.info import bytes_to_code
+from blindpress.owner.sources.source import Content
+from blindpress.provider.info import bytes_to_code, summary
 from blindpress.provider.target import Target
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 class Opened:
     index: Index  # of the layers that were used
     content: Content
+    fit: int | None = None  # the longer side that was asked for. The samples may be larger, but need not be full size
 
 
 @dataclass(frozen=True)
@@ -41,19 +42,19 @@ class Opener:
     find_model: ModelFinder
     threads: int = 1
 
-    def open(self, file: BinaryIO, *, preview: Target | bool = False) -> Opened:
-        """A `preview` ignores the floor. If it is a target, only the layers that fit it are read, or need be there."""
+    def open(self, file: BinaryIO, *, preview: Target | bool = False, view: View = ALL) -> Opened:
+        """A `preview` ignores the floor. If it is a target, only the layers that meet it are read, or need be there."""
         size, index = file.seek(0, os.SEEK_END), Index.read(file)
-        count = len(index.marks)
-        if isinstance(preview, Target) and preview.applies_to(index):
-            if index.needs_coding and not preview.met_by(index):
+        kept = index
+        if isinstance(preview, Target) and (index.header.shape.pixels or preview.max_bytes):
+            if index.needs_coding and not (preview.fit or preview.met_by(index)):
                 raise TargetError("a scrambled file has no preview until it is coded", "run compress on it first")
-            count = preview.layers(index, preview=True)
-        if not index.offset + sum(index.lengths[:count]) <= size <= index.size:
+            kept, view = preview.meet(index, preview=True), view._replace(side=preview.fit)
+        if not index.spans(kept)[0].stop <= size <= index.size:
             index.check_size(size)
         if not preview:
             check_floor(index)
-        return self.recover(file, index, count)
+        return self.recover(file, index, kept, view)
 
     def salvage(self, file: BinaryIO) -> Opened:
         """From as many leading layers as are present and intact."""
@@ -61,28 +62,28 @@ class Opener:
         room = file.seek(0, os.SEEK_END) - index.offset
         for count in range(sum(end <= room for end in accumulate(index.lengths)), 0, -1):
             with contextlib.suppress(DamagedError):
-                return self.recover(file, index, count)
+                return self.recover(file, index, index.keeping(count))
         raise DamagedError("no layer is intact")
 
-    def recover(self, file: BinaryIO, index: Index, count: int, *, glimpse: bool = False) -> Opened:
-        """From the first `count` layers of the file that has this index. A `glimpse` is enough for a thumbnail."""
-        header, kept = index.header, index.keeping(count)
+    def recover(self, file: BinaryIO, index: Index, kept: Index, view: View = ALL) -> Opened:
+        """From the first layers of the file that has this index."""
+        header = index.header
         seal = seal_of(header, self.key)
         if not header.shape.pixels:
             return Opened(index, stored.recover(file, index, seal))
         threads = reserve(bytes_to_code(kept), self.threads)
-        layers = read_layers(file, index, count)
+        layers = read_layers(file, index, len(kept.grades))
 
         def model() -> Model:
             return model_with_id(header.model_id, self.find_model)
 
-        return Opened(kept, scheme_named(header.scheme).recover(kept, layers, seal, model, threads, glimpse))
+        return Opened(kept, scheme_named(header.scheme).recover(kept, layers, seal, model, view, threads), view.side)
 
 
 def check_floor(index: Index) -> None:
-    if index.marks[-1] < index.header.floor:
+    if not index.header.floor.layers(index.grades):
         raise DamagedError(
-            f"the file was cut to {describe(index.marks[-1])}, below its floor ({describe(index.header.floor)})",
+            f"the file was cut to {summary(index)}, below its floor ({index.header.floor})",
             "restore it from another copy; if it is a preview that you asked for, decrypt it with --preview",
         )
 

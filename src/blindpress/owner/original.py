@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from blindpress.errors import DamagedError
 from blindpress.format.deflate import RAW, inflate
 from blindpress.format.wire import Buffer
-from blindpress.owner.preamble import Ending, Preamble
+from blindpress.owner.preamble import Preamble
 
 CHUNK_BYTES = 1 << 20
 _PROBE_BYTES = 1 << 14
@@ -25,19 +25,27 @@ def deflate(chunks: Iterable[Buffer]) -> Iterator[bytes]:
     yield deflater.flush()
 
 
-def pack(data: bytes) -> tuple[Ending, bytes]:
-    """The smaller way to keep `data`."""
+def pack(data: bytes) -> tuple[bool, bytes]:
+    """The smaller way to keep `data`, and first whether that is deflated."""
     if len(data) <= 4 * CHUNK_BYTES or worth_deflating(data):
         deflated = b"".join(deflate([data]))
         if len(deflated) < len(data):
-            return Ending.DEFLATED, deflated
-    return Ending.BYTES, data
+            return True, deflated
+    return False, data
+
+
+def packed_estimate(data: bytes) -> float:
+    """About the length that `pack` gives, from at most 16 pieces."""
+    pieces = [
+        data[start : start + 4 * _PROBE_BYTES] for start in range(0, len(data), max(len(data) // 16, 4 * _PROBE_BYTES))
+    ]
+    return len(data) * min(len(zlib.compress(sample := b"".join(pieces), wbits=RAW)) / len(sample), 1)
 
 
 def unpack(preamble: Preamble, chunks: Iterable[Buffer]) -> Iterator[Buffer]:
     """The source's bytes, a little at a time, and never more than the preamble states."""
     left = preamble.size or 0
-    for chunk in inflate(chunks, left, "the source's bytes") if preamble.ending == Ending.DEFLATED else chunks:
+    for chunk in inflate(chunks, left, "the source's bytes") if preamble.deflated else chunks:
         if (left := left - len(chunk)) < 0:
             break
         yield chunk

@@ -9,29 +9,28 @@ from typing import BinaryIO
 from blindpress.crypto.sealing import SEGMENT_BYTES, STORED_SEGMENT_BYTES, Readers, Seal, new_seal, sealed_length
 from blindpress.errors import DamagedError, Error
 from blindpress.format.container import Index
-from blindpress.format.header import Header
+from blindpress.format.floors import WHOLE_FLOOR
+from blindpress.format.header import SEALED, Header
 from blindpress.format.ladder import TAG_BYTES
-from blindpress.format.marks import WHOLE
+from blindpress.format.marks import WHOLE_GRADE
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Buffer, Reader
 from blindpress.owner import original
-from blindpress.owner.preamble import Ending, Preamble, Relabel, relabelled
-from blindpress.owner.schemes.scheme import Content
+from blindpress.owner.preamble import Kind, Preamble, Relabel, relabelled
+from blindpress.owner.sources.source import Content
 
 
 def store(file: BinaryIO, preamble: Preamble, readers: Readers, model_id: bytes = b"") -> Iterator[bytes]:
     """The encrypted file, in pieces. Its length comes first, so a source that deflates is read twice."""
     size = length = file.seek(0, 2)
-    ending = Ending.BYTES
     file.seek(max(size - original.CHUNK_BYTES, 0) // 2)
     if original.worth_deflating(file.read(original.CHUNK_BYTES)):
-        deflated = sum(map(len, original.deflate(_chunks(file))))
-        ending, length = min((ending, length), (Ending.DEFLATED, deflated), key=lambda way: way[1])
-    start = replace(preamble, ending=ending, size=size).to_bytes()
-    body = original.deflate(_chunks(file)) if ending == Ending.DEFLATED else _chunks(file)
-    header, seal = new_seal(Header("sealed", Shape(), model_id, WHOLE), readers)
-    yield Index(header, (WHOLE,), (sealed_length(len(start) + length),)).to_bytes()
-    yield from seal.seal_segments(_segments(chain([start], body), len(start) + length), 0, WHOLE)
+        length = min(size, sum(map(len, original.deflate(_chunks(file)))))
+    start = replace(preamble, kind=Kind.KEPT_BYTES, deflated=length < size, size=size).to_bytes()
+    body = original.deflate(_chunks(file)) if length < size else _chunks(file)
+    header, seal = new_seal(Header(SEALED, Shape(), model_id, WHOLE_FLOOR), readers)
+    yield Index(header, (WHOLE_GRADE,), (sealed_length(len(start) + length),)).to_bytes()
+    yield from seal.seal_segments(_segments(chain([start], body), len(start) + length), 0, WHOLE_GRADE)
     if file.tell() != size:
         raise changed_while_read()
 
@@ -40,22 +39,22 @@ def recover(file: BinaryIO, index: Index, seal: Seal) -> Content:
     """Each segment is checked before it is given out, but the file is sound only once all have been read."""
     segments = _open(file, index, seal)
     reader = Reader(next(segments))
-    preamble = Preamble.read(reader)
-    if preamble.ending not in (Ending.BYTES, Ending.DEFLATED):
+    preamble = Preamble.read(reader, index.header.version)
+    if preamble.kind != Kind.KEPT_BYTES:
         raise DamagedError("the file has neither samples nor its source's bytes")
     return Content(preamble, original=original.unpack(preamble, chain([reader.rest()], segments)))
 
 
 def reseal(file: BinaryIO, index: Index, old: Seal, readers: Readers, relabel: Relabel) -> Iterator[bytes]:
     (header, new), segments = new_seal(index.header, readers), _open(file, index, old)
-    start = relabelled(first := next(segments), relabel)
+    start = relabelled(first := next(segments), index.header.version, relabel)
     length = index.lengths[0] - TAG_BYTES * -(-index.lengths[0] // STORED_SEGMENT_BYTES) + len(start) - len(first)
     yield replace(index, header=header, lengths=(sealed_length(length),)).to_bytes()
-    yield from new.seal_segments(_segments(chain([start], segments), length), 0, WHOLE)
+    yield from new.seal_segments(_segments(chain([start], segments), length), 0, WHOLE_GRADE)
 
 
 def _open(file: BinaryIO, index: Index, seal: Seal) -> Iterator[bytes]:
-    return seal.open_segments(_chunks(file, index.offset, STORED_SEGMENT_BYTES), 0, WHOLE)
+    return seal.open_segments(_chunks(file, index.offset, STORED_SEGMENT_BYTES), 0, WHOLE_GRADE)
 
 
 def _chunks(file: BinaryIO, start: int = 0, size: int = original.CHUNK_BYTES) -> Iterator[bytes]:

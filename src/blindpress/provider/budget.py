@@ -2,42 +2,52 @@
 
 from array import array
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 from blindpress.errors import TargetError
 from blindpress.format.container import Index
+from blindpress.format.floors import Measure
 from blindpress.format.marks import WHOLE
 from blindpress.provider.target import fewest_layers, format_size
 
 
 class Choices(NamedTuple):
-    """The sizes at which one file may be stored, rising, and its mark at each. Compact, as there are many."""
+    """The sizes at which one file may be stored, rising, and how good it is at each. Compact, as there are many."""
 
     sizes: Sequence[int]
-    marks: bytes
+    levels: bytes  # each a quality or a mark, or WHOLE
 
     @classmethod
-    def of(cls, index: Index) -> Self:
-        fewest = fewest_layers(index)
-        sizes = array("q", map(index.size_with, range(fewest, len(index.marks) + 1)))
-        return cls(sizes, bytes(index.marks[fewest - 1 :]))
+    def of(cls, index: Index, measure: Measure = Measure.QUALITY) -> Self:
+        counts = range(fewest_layers(index), len(index.grades) + 1)
+        sizes = array("q", index.sizes[counts.start - 1 :])
+        by_looks = measure == Measure.QUALITY
+        levels = [index.grades[count - 1].looks if by_looks else index.promise_with(count) for count in counts]
+        if index.whole:
+            levels[-1] = WHOLE
+            if (verbatim := index.as_verbatim().size) < index.size:
+                sizes.insert(-1, verbatim)
+                levels.append(WHOLE)
+        rising: list[int] = list(accumulate(levels, max))
+        return cls(sizes, bytes(rising))
 
     @classmethod
     def fixed(cls, size: int) -> Self:
         """Of a file that can only stay as it is."""
         return cls((size,), bytes([WHOLE]))
 
-    def before_coding(self, size: int, floor: int) -> "Choices":
+    def before_coding(self, size: int) -> "Choices":
         """Of the scrambled file, of `size` bytes, that coding would give these choices: it may also stay whole."""
-        kept = [(s, mark) for s, mark in zip(self.sizes, self.marks, strict=True) if s < size and mark >= floor]
-        sizes, marks = zip(*kept, (size, WHOLE), strict=True)
-        return Choices(array("q", sizes), bytes(marks))
+        kept = [(s, level) for s, level in zip(self.sizes, self.levels, strict=True) if s < size]
+        sizes, levels = zip(*kept, (size, WHOLE), strict=True)
+        return Choices(array("q", sizes), bytes(levels))
 
 
 def share_out(files: Sequence[Choices], total: int) -> list[int]:
     """Which of its choices each file takes. The worst file gets the next bytes, until no file's next layer fits.
 
-    No other way to spend `total` gives a higher worst mark. Taking away choices that were not taken changes nothing,
+    No other way to spend `total` gives a higher worst level. Taking away choices that were not taken changes nothing,
     so a run that was interrupted comes to the same plan again.
     """
     least = sum(file.sizes[0] for file in files)
@@ -48,15 +58,15 @@ def share_out(files: Sequence[Choices], total: int) -> list[int]:
         )
     left = total - least
     taken = [0] * len(files)
-    at_mark: list[list[int]] = [[] for _ in range(WHOLE + 1)]  # A queue for each mark keeps the work linear.
+    at_level: list[list[int]] = [[] for _ in range(WHOLE + 1)]  # A queue for each level keeps the work linear.
     for number, file in enumerate(files):
-        at_mark[file.marks[0]].append(number)
-    for queue in at_mark:
-        for number in queue:  # It grows as we go, when a layer adds too little to raise the mark.
-            (sizes, marks), step = files[number], taken[number] + 1
+        at_level[file.levels[0]].append(number)
+    for queue in at_level:
+        for number in queue:  # It grows as we go, when a layer adds too little to raise the level.
+            (sizes, levels), step = files[number], taken[number] + 1
             if step < len(sizes) and (cost := sizes[step] - sizes[step - 1]) <= left:
                 left -= cost
                 taken[number] = step
-                at_mark[marks[step]].append(number)
+                at_level[levels[step]].append(number)
         queue.clear()
     return taken

@@ -9,7 +9,7 @@ from blindpress.codec.patchwise.coder import Goal
 from blindpress.codec.patchwise.interleaving import Interleaver, signals_share
 from blindpress.format import ladder
 from blindpress.format.container import Index, join, split
-from blindpress.format.marks import marks_for
+from blindpress.format.marks import Grade, marks_for
 from blindpress.format.wire import Buffer, counted
 from blindpress.parallel import thread_count
 from blindpress.provider.ciphertext import CRC_BYTES, Ciphertext, coder_of, join_layers, sealed_part, split_layers
@@ -24,14 +24,14 @@ def code(blob: Buffer, target: Target, model: Model | bytes | None = None, threa
     text = Ciphertext.parse(index, split_layers(index, layers)[0])
     model = text.model_for(index, model)
     sealed, budget = sealed_part(layers[0]), target.budget(index.header.shape) or 0
-    reach = budget and max(budget, ladder.layer_sizes(index.header.shape.pixels)[0])
-    by_rule = bool(target.atoms or target.epsilon)
+    reach = budget and max(budget, ladder.first_size(index.header.shape.pixels))
+    by_rule, least = bool(target.atoms or target.epsilon), max(target.level.least_mark, index.header.floor.least_mark)
 
     def mark(error: float) -> int:
         return marks_for([text.tiling.error_bound(error)], text.peak)[0]
 
     def marked(error: float) -> bool:
-        return mark(error) >= max(target.mark, index.header.floor)
+        return mark(error) >= least
 
     def enough(length: int, error: float) -> bool:
         return not by_rule and length >= reach and marked(signals_share(error, text.thumbnail))
@@ -44,7 +44,7 @@ def code(blob: Buffer, target: Target, model: Model | bytes | None = None, threa
     good = (lambda error: error <= near and marked(error)) if by_rule else marked
     contents, errors = _fill(Interleaver(text.thumbnail, signals), index, len(counted(sealed)), budget, good)
     marks = marks_for([text.tiling.error_bound(error) for error in errors], text.peak)
-    return join(index.header, marks, join_layers(sealed, contents, marks))
+    return join(index.header, map(Grade, marks), join_layers(sealed, contents, marks))
 
 
 def _fill(
@@ -57,7 +57,7 @@ def _fill(
     for start, end in pairwise((0, *ladder.truncation_points(index.header.shape.pixels, CRC_BYTES))):
         rung, extra = end - start, CRC_BYTES + sealed * (not lengths)
         room = min(rung, interleaver.left)
-        size = Index(index.header, (0,) * (len(lengths) + 1), (*lengths, rung + extra)).size
+        size = Index(index.header, (Grade(0),) * (len(lengths) + 1), (*lengths, rung + extra)).size
         # However small the budget, there is a whole first layer: less would hardly be a picture.
         spare = room if budget and not lengths else min(rung - (size - budget), room)
         if errors and good(errors[-1]) and spare < 2:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from blindpress.errors import within_memory
-from blindpress.format.container import split, truncate
+from blindpress.format.container import Index, shrunk, split
 from blindpress.format.marks import WHOLE
 from blindpress.format.wire import Buffer, view_of
 from blindpress.provider.target import Target, in_bytes
@@ -15,9 +15,12 @@ if TYPE_CHECKING:
 def compress(
     blob: Buffer,
     *,
+    quality: float | None = None,
     max_bytes: int | str | None = None,
     bpp: float | None = None,
+    fit: int | None = None,
     psnr: float | None = None,
+    max_error: int | None = None,
     atoms: int | None = None,
     epsilon: float | None = None,
     model: "Model | bytes | None" = None,
@@ -25,30 +28,42 @@ def compress(
 ) -> bytes:
     """Shrink an encrypted image to one target.
 
-    `max_bytes` and `bpp` bound the whole file; `psnr` keeps the fewest layers that are sure to give that many dB.
+    `quality` keeps the fewest layers that should look that good (50 medium, 70 high, 90 can't be told apart), and
+    `fit` those that a longer side of that many pixels needs: both are estimates. `max_bytes` and `bpp` bound the whole
+    file. `psnr`, in dB, and `max_error`, for every sample, are promises.
+
     `atoms` (per patch) and `epsilon` (RMS error per pixel, in 255ths of the peak) apply to a scrambled file that is
     not yet coded, and `model` is the provider's model, or its bytes, if the file embeds none. A target that can't be
     met raises `TargetError`, whose `nearest` is the file at the nearest one that can.
     """
-    return shrink(view_of(blob), Target(in_bytes(max_bytes), bpp, psnr, atoms, epsilon), model, threads)
+    target = Target(in_bytes(max_bytes), bpp, psnr, atoms, epsilon, quality, fit, max_error)
+    return shrink(view_of(blob), target, model, threads)
+
+
+def bytes_needed(start: Buffer, *, fit: int | None = None, quality: float | None = None) -> int:
+    """How many of a stored file's first bytes `decrypt` needs for this preview. `start` is its first 8 kB, or more."""
+    index = Index.parse(view_of(start))
+    kept, _ = Target(fit=fit, quality=quality).nearest(index, preview=True)
+    return index.spans(kept)[0].stop
 
 
 @within_memory()
 def shrink(blob: Buffer, target: Target, model: "Model | bytes | None" = None, threads: int | None = None) -> bytes:
     """Code the file if the owner left that to the provider, then drop layers."""
     index, _ = split(blob)
-    if index.needs_coding and index.header.floor != WHOLE and not target.met_by(index):
+    least = max(index.header.floor.least_mark, target.level.least_mark) if index.needs_coding else WHOLE
+    if least < WHOLE and not target.met_by(index):
         from blindpress.provider.coding import code  # Dropping layers loads no NumPy.
 
         coded = code(blob, target, model, threads)
         coded_index, _ = split(coded)
-        if coded_index.marks[-1] >= max(index.header.floor, target.mark):  # Otherwise only the whole file will do.
+        if coded_index.marks[-1] >= least:  # Otherwise only the whole file will do.
             if target.atoms or target.epsilon:
                 return coded
             blob, index = coded, coded_index
-    count, miss = target.nearest(index)
-    shrunk = truncate(blob, count)
+    kept, miss = target.nearest(index)
+    result = shrunk(blob, index, kept)
     if miss:
-        miss.nearest = shrunk
+        miss.nearest = result
         raise miss
-    return shrunk
+    return result

@@ -3,8 +3,9 @@
 from typing import Any
 
 from blindpress.format.container import Index, split
+from blindpress.format.floors import NO_FLOOR, Floor, Measure
 from blindpress.format.header import OWNER_SLOT, POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT
-from blindpress.format.marks import NO_FLOOR, WHOLE, psnr_of
+from blindpress.format.marks import describe, psnr_of, side_of
 from blindpress.format.wire import Buffer, view_of
 from blindpress.memory import CODING_BYTES
 
@@ -22,9 +23,24 @@ def bytes_to_code(index: Index) -> int:
     return CODING_BYTES * shape.pixels * shape.channels + 2 * index.size
 
 
+def summary(index: Index) -> str:
+    """What is left of a picture, in a few words."""
+    if index.whole:
+        return "whole"
+    bound = "" if index.max_error is None else f", errors of at most {index.max_error}"
+    return f"quality {index.grades[-1].looks} ({describe(index.promise)} or better{bound})"
+
+
+def _floor_fact(floor: Floor) -> float | str | None:
+    if floor == NO_FLOOR:
+        return None
+    return (floor.measure == Measure.PSNR and psnr_of(floor.mark)) or str(floor)
+
+
 def facts(index: Index) -> dict[str, Any]:
-    """`psnr` is None when the file is whole. `floor` is in dB, "whole" or None. A file stored whole has no shape."""
-    header, shape = index.header, index.header.shape
+    """docs/library.md describes each."""
+    header, shape, last = index.header, index.header.shape, index.grades[-1]
+    longer = max(shape.height, shape.width)
     return {
         "scheme": header.scheme,
         "width": shape.width or None,
@@ -35,8 +51,13 @@ def facts(index: Index) -> dict[str, Any]:
         "bytes": index.size,
         "bpp": round(8 * index.size / shape.pixels, 4) if shape.pixels else None,
         "layers": len(index.marks),
-        "psnr": psnr_of(index.marks[-1]),
-        "floor": {NO_FLOOR: None, WHOLE: "whole"}.get(header.floor, psnr_of(header.floor)),
+        "psnr": psnr_of(index.promise),
+        "quality": None if index.whole else last.looks,
+        "max_error": index.max_error,
+        "fit": None if last.side is None else side_of(last.side, longer),
+        "floor": _floor_fact(header.floor),
+        "verbatim": index.verbatim,
+        "version": header.version,
         "coded": bool(shape.pixels) and not index.needs_coding,
         "model": header.model_id.hex() or None,
         "slots": [_SLOT_NAMES[slot[0]] for slot in header.slots],

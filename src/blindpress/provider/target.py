@@ -1,17 +1,21 @@
-"""What a file is to be shrunk to, and how many layers that keeps."""
+"""What a file is to be shrunk to, and which layers that keeps."""
 
 import math
 import re
-from bisect import bisect_left, bisect_right
-from dataclasses import asdict, dataclass
+from bisect import bisect_right
+from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Integral, Real
 
 from blindpress.errors import TargetError, UsageError
 from blindpress.format.container import Index
-from blindpress.format.marks import WHOLE, describe, mark_reaching
+from blindpress.format.floors import WHOLE_FLOOR, Floor, Measure
+from blindpress.format.marks import BEST_QUALITY, WHOLE, mark_reaching, side_of
 from blindpress.format.shape import Shape
+from blindpress.provider.info import summary
 
+# A file with no estimates is taken to fit a size with this quality, or with this many bits for each pixel shown.
+_FIT_QUALITY, _FIT_BPP = 70, 4
 _UNITS = {"": 1} | {
     prefix + binary: base**power
     for power, prefix in enumerate("kmgtp", 1)
@@ -43,87 +47,115 @@ def format_size(size: int, *, offered: bool = False) -> str:
 
 @dataclass(frozen=True)
 class Target:
-    """One of a size, a rate, a quality, or the first paper's stopping rules (which may be given together)."""
+    """One of a size, a rate, a quality of some kind, or the first paper's stopping rules (which may come together)."""
 
     max_bytes: int | None = None
     bpp: float | None = None
     psnr: float | None = None
     atoms: int | None = None
     epsilon: float | None = None
+    quality: float | None = None
+    fit: int | None = None
+    max_error: int | None = None
 
     def __post_init__(self) -> None:
-        given = {name: value for name, value in asdict(self).items() if value is not None}
+        given = {name: value for name, value in vars(self).items() if value is not None}
         if len(given) != 1 and set(given) != {"atoms", "epsilon"}:
-            raise UsageError("give exactly one target", "choose a size in bytes, bpp, psnr, atoms or epsilon")
+            raise UsageError("give exactly one target", "choose quality, a size in bytes, bpp, fit, psnr or max_error")
         for name, value in given.items():
-            whole = name in ("max_bytes", "atoms")
-            if not isinstance(value, Integral if whole else Real) or not 0 < float(value) < 1e30:
-                kind = "whole number" if whole else "number"
-                raise UsageError(
-                    f"{name} must be a {kind} above 0 and below 1e30, not {value!r}", "give a target that can exist"
-                )
+            whole, least = name in ("max_bytes", "atoms", "fit", "max_error"), -1 if name == "max_error" else 0
+            most = BEST_QUALITY if name == "quality" else 1e30
+            if not isinstance(value, Integral if whole else Real) or not least < float(value) <= most:
+                kind, start = "whole number" if whole else "number", "from 0" if least else "above 0"
+                message = f"{name} must be a {kind} {start} and up to {most:g}, not {value!r}"
+                raise UsageError(message, "give a target that can exist")
 
     def budget(self, shape: Shape) -> int | None:
         """The most bytes that the whole file may have, if this target is a size."""
         return self.max_bytes if self.bpp is None else math.floor(self.bpp * shape.pixels / 8)
 
     @property
-    def mark(self) -> int:
-        """The lowest mark that will do."""
-        return mark_reaching(self.psnr or 0)
+    def level(self) -> Floor:
+        """What the picture must keep. For `fit`, what is surely enough."""
+        if self.max_error is not None:
+            return Floor(self.max_error, Measure.ERROR)
+        if self.quality or self.fit:
+            return Floor(self.quality or _FIT_QUALITY, Measure.QUALITY)
+        return Floor(mark_reaching(self.psnr or 0))
 
     def applies_to(self, index: Index) -> bool:
-        """Only a size in bytes asks anything of a file that is stored whole, such as a sidecar: it has no pixels."""
-        return bool(index.header.shape.pixels) or self.max_bytes is not None
+        """A rate asks nothing of a verbatim file, such as a sidecar: only a size in bytes can fail there."""
+        return not index.verbatim or self.max_bytes is not None
 
     def met_by(self, index: Index) -> bool:
         """Whether the file is within a size target as it stands."""
         budget = self.budget(index.header.shape)
         return budget is not None and index.size <= budget
 
-    def nearest(self, index: Index, *, preview: bool = False) -> tuple[int, TargetError | None]:
-        """How many layers to keep and, if that misses the target, why. A `preview` ignores the floor."""
-        count = len(index.marks)
-        fewest = 1 if preview else fewest_layers(index)
-        if self.psnr is not None:
-            needed = bisect_left(index.marks, self.mark) + 1
-            if needed <= count:
-                return max(needed, fewest), None
-            left = describe(index.marks[-1])
-            return count, TargetError(f"{self.psnr:g} dB is more than the file has", f"the best quality left is {left}")
-        if not index.header.shape.pixels and not self.met_by(index):
-            only = format_size(index.size, offered=True)
-            return count, TargetError("the file is stored whole, and can't be shrunk", f"its only size is {only}")
-        budget = self.budget(index.header.shape)
-        if budget is None:
-            return count, TargetError(
-                "atoms and epsilon apply only to a scrambled file that is not yet coded, and whose floor allows it",
-                "shrink this file by bytes, bpp or psnr",
-            )
-        fitting = bisect_right(range(1, count + 1), budget, key=index.size_with)
-        return (fitting, None) if fitting >= fewest else (fewest, _too_small(index, budget, fewest, preview))
+    def nearest(self, index: Index, *, preview: bool = False) -> tuple[Index, TargetError | None]:
+        """The form of the file to keep and, if that misses the target, why.
 
-    def layers(self, index: Index, *, preview: bool = False) -> int:
-        """How many layers meet the target."""
-        count, miss = self.nearest(index, preview=preview)
+        A `preview` ignores the floor, and is always the file's first layers.
+        """
+        if self.atoms or self.epsilon:
+            return index, TargetError(
+                "atoms and epsilon apply only to a scrambled file that is not yet coded, and whose floor allows it",
+                "shrink this file by quality, bytes, bpp or psnr",
+            )
+        fewest, least_whole = (1, index) if preview else (fewest_layers(index), index.as_verbatim())
+        if (budget := self.budget(index.header.shape)) is not None:
+            count = bisect_right(index.sizes, budget)
+            if count < len(index.grades) and least_whole.size <= budget:
+                return least_whole, None
+            smallest = least_whole if fewest == len(index.grades) else index.keeping(fewest)
+            return (
+                (index.keeping(count), None) if count >= fewest else (smallest, _too_small(smallest, budget, preview))
+            )
+        needed = layers_to_fit(index, self.fit) if self.fit else self.level.layers(index.grades)
+        if needed is None:
+            asked = f"{self.psnr:g} dB" if self.psnr else str(self.level)
+            return index.promising(WHOLE if self.psnr else 0), TargetError(
+                f"{asked} is more than the file has", f"the best quality left is {summary(index.promising(WHOLE))}"
+            )
+        kept = index.keeping(max(needed, fewest))
+        return (least_whole if kept.whole else kept.promising(self.level.mark)), None
+
+    def meet(self, index: Index, *, preview: bool = False) -> Index:
+        """The form of the file that meets the target."""
+        kept, miss = self.nearest(index, preview=preview)
         if miss:
             raise miss
-        return count
+        return kept
 
 
 def fewest_layers(index: Index) -> int:
-    """The fewest layers that the owner's floor allows to be stored."""
-    return min(bisect_left(index.marks, index.header.floor) + 1, len(index.marks))
+    """The fewest first layers that may be stored: as the owner's floor allows, and all of a verbatim file."""
+    return (not index.verbatim and index.header.floor.layers(index.grades)) or len(index.grades)
 
 
-def _too_small(index: Index, budget: int, fewest: int, preview: bool) -> TargetError:
-    header, size = index.header, index.size_with(fewest)
-    least = format_size(size, offered=True)
-    if header.floor == WHOLE and not preview:
+def layers_to_fit(index: Index, side: int) -> int:
+    """The fewest layers that look good with a longer side of this many pixels, or all that there are."""
+    shape = index.header.shape
+    longer = max(shape.height, shape.width, 1)
+    if index.header.estimates:
+        enough = [grade.side is None or side_of(grade.side, longer) >= min(side, longer) for grade in index.grades]
+    else:
+        plenty = _FIT_BPP / 8 * shape.pixels * (side / longer) ** 2 + index.lengths[0]
+        enough = [
+            grade.looks >= _FIT_QUALITY or size >= plenty for grade, size in zip(index.grades, index.sizes, strict=True)
+        ]
+    return [*enough[:-1], True].index(True) + 1
+
+
+def _too_small(smallest: Index, budget: int, preview: bool) -> TargetError:
+    header, least = smallest.header, format_size(smallest.size, offered=True)
+    if header.floor == WHOLE_FLOOR and header.shape.pixels and not preview:
         cause = "would not keep the file whole, as the owner's floor requires"
-    elif fewest > 1:
-        cause = f"is below the owner's floor of {describe(header.floor)}"
+    elif smallest.verbatim:
+        return TargetError("the file is stored whole, and can't be shrunk", f"its only size is {least}")
+    elif len(smallest.grades) > 1:
+        cause = f"is below the owner's floor of {header.floor}"
     else:
         cause = "is less than the first layer"
-    rate = math.ceil(8000 * (size + 1) / header.shape.pixels) / 1000
+    rate = math.ceil(8000 * (smallest.size + 1) / header.shape.pixels) / 1000
     return TargetError(f"{format_size(budget)} {cause}", f"the smallest allowed size is {least} ({rate:g} bpp)")

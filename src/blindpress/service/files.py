@@ -17,7 +17,7 @@ from blindpress.batch.place import DICTIONARIES, Overwrite
 from blindpress.batch.served import MODIFIED_HEADER, RETAINED_HEADER
 from blindpress.batch.streams import CHUNK_BYTES
 from blindpress.errors import Error, MissingError, UsageError
-from blindpress.format.container import Index, truncate
+from blindpress.format.container import Index, shrunk
 from blindpress.jobs import Task
 from blindpress.jobs.provider.shrinking import Shrink
 from blindpress.provider.info import facts
@@ -37,10 +37,14 @@ register_url_convertor("any_name", _AnyName())
 router = APIRouter(prefix="/files", tags=["files"])
 
 _ABOVE_0 = {"type": "number", "exclusiveMinimum": 0}
+_WHOLE_NUMBER = {"type": "integer", "minimum": 0}
 _TARGETS = {
+    "quality": (_ABOVE_0, "The fewest layers that should look this good: 50 medium, 70 high, 90 can't be told apart."),
+    "fit": (_WHOLE_NUMBER, "The layers that a longer side of this many pixels needs."),
     "bytes": ({"type": "string"}, "The most bytes that the whole file may have, like 30000 or 30kB."),
     "bpp": (_ABOVE_0, "The most bits per pixel that the whole file may have."),
     "psnr": (_ABOVE_0, "The fewest layers that are sure to give this many dB."),
+    "max_error": (_WHOLE_NUMBER, "The fewest layers with which no sample is further than this from its original."),
 }
 # Described by hand and parsed by `_target`, since FastAPI's own parsing would cost as much as the rest of a preview.
 _TARGET_PARAMETERS = [
@@ -64,7 +68,7 @@ class Listed(BaseModel):
     error: str | None = None
 
 
-class Page(BaseModel):
+class Listing(BaseModel):
     files: list[Listed]
     next: str | None
 
@@ -137,12 +141,12 @@ async def delete(name: str, request: Request) -> None:
 
 
 @router.get("")
-async def list_files(request: Request, paging: Annotated[Paging, Query()]) -> Page:
+async def list_files(request: Request, paging: Annotated[Paging, Query()]) -> Listing:
     """The files in the folder `prefix`, in order of name. For the next page, give this page's `next` as `after`."""
     state, limit = state_of(request), paging.limit
     listing = _listing(state, paging.prefix.removesuffix("/"), paging.after)
     found = await state.blocking(lambda: list(islice(listing, limit + 1)))
-    return Page(files=found[:limit], next=found[limit - 1].name if len(found) > limit else None)
+    return Listing(files=found[:limit], next=found[limit - 1].name if len(found) > limit else None)
 
 
 def _listing(state: State, prefix: str, after: str) -> Iterator[Listed]:
@@ -165,14 +169,16 @@ def _target(request: Request) -> Target | None:
         return None
     kind, value = given[0]
     if len(given) > 1 or kind not in _TARGETS:
-        raise UsageError("give one target and nothing else", "use ?bytes=, ?bpp= or ?psnr=")
+        raise UsageError(
+            "give one target and nothing else", "use ?quality=, ?fit=, ?bytes=, ?bpp=, ?psnr= or ?max_error="
+        )
     if kind == "bytes":
         return Target(max_bytes=parse_size(value))
     try:
-        number = float(value)
+        number: Any = int(value) if _TARGETS[kind][0] is _WHOLE_NUMBER else float(value)
     except ValueError:
         raise UsageError(f"{kind} must be a number, not {value!r}", "write it like 0.5 or 30") from None
-    return Target(bpp=number) if kind == "bpp" else Target(psnr=number)
+    return Target(**{kind: number})
 
 
 def _existing(state: State, name: str) -> tuple[Place, Stat]:
@@ -202,8 +208,8 @@ def _fetch(state: State, name: str, target: Target | None, asked: Headers) -> Re
             index = Index.of(file)
             if index.needs_coding and not target.met_by(index):
                 return file.stat
-            kept = index.keeping(target.layers(index, preview=True))
-            head, part = kept.to_bytes(), range(index.offset, index.offset + sum(kept.lengths))
+            kept = target.meet(index, preview=True)
+            head, (part,) = kept.to_bytes(), index.spans(kept)
         else:
             headers["accept-ranges"], part = "bytes", range(size)
             if wanted := conditions.wanted_range(asked, headers["etag"], size):
@@ -218,4 +224,4 @@ def _coded_preview(place: Place, version: str, target: Target, model: bytes | No
     blob = place.read(version=version)
     coded = code(blob, target, model, 1)
     index = Index.parse(coded)
-    return truncate(coded, target.layers(index, preview=True)) if index.marks[-1] >= target.mark else blob
+    return shrunk(coded, index, target.meet(index, preview=True)) if target.level.layers(index.grades) else blob

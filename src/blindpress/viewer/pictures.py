@@ -12,6 +12,7 @@ from blindpress import imagefiles
 from blindpress.archive.names import source_name
 from blindpress.batch import Place
 from blindpress.codec.models.model import Model
+from blindpress.codec.view import View
 from blindpress.crypto.keys import Key
 from blindpress.errors import ImageError
 from blindpress.format.container import Index
@@ -24,11 +25,10 @@ from blindpress.owner.opening import read_preamble
 from blindpress.provider.ciphertext_picture import provider_sees
 from blindpress.provider.coding import code
 from blindpress.provider.info import facts
-from blindpress.provider.target import Target, fewest_layers
+from blindpress.provider.target import Target, fewest_layers, layers_to_fit
 
 THUMBNAIL_SIDE = 360
 PICTURE_SIDE = 4096
-_THUMBNAIL_BYTES = 1500, 12_000  # past the first layer: the least, and the most for a frame
 _TRIAL = Target(bpp=2)  # how far a scrambled file is coded to show its sizes
 
 
@@ -50,18 +50,19 @@ class Stored:
         with self._layered() as file:
             index = Index.read(file)
         return [
-            {"bytes": index.size_with(count), "psnr": psnr_of(mark), "below_floor": count < fewest_layers(index)}
-            for count, mark in enumerate(index.marks, 1)
+            {
+                "bytes": index.size_with(count),
+                "psnr": psnr_of(index.promise_with(count)),
+                "below_floor": count < fewest_layers(index),
+            }
+            for count in range(1, len(index.grades) + 1)
         ]
 
     def thumbnail(self) -> bytes:
         """From the first layers only, unless there is just one."""
         with self.place.open() as file:
-            index = Index.of(file)
-            least, most = _THUMBNAIL_BYTES
-            budget = index.size_with(1) + min(max(index.size // 12, least), most * index.header.shape.frames)
-            count, _ = Target(budget).nearest(index, preview=True)
-            return self._draw(file, count, THUMBNAIL_SIDE, threads=1, glimpse=True)
+            count = layers_to_fit(Index.of(file), THUMBNAIL_SIDE)
+            return self._draw(file, count, THUMBNAIL_SIDE, threads=1)
 
     def picture(self, layers: int | None) -> bytes:
         """With that many layers, or as it is stored."""
@@ -74,12 +75,12 @@ class Stored:
         image.save(drawn := io.BytesIO(), "png", compress_level=1)
         return drawn.getvalue()
 
-    def _draw(self, file: BinaryIO, layers: int | None, side: int, threads: int, glimpse: bool = False) -> bytes:
+    def _draw(self, file: BinaryIO, layers: int | None, side: int, threads: int) -> bytes:
         index = Index.of(file)
         if not (shape := index.header.shape).pixels:
             raise ImageError("it is stored whole, and has no preview", "decrypt it to see it")
         count = min(layers or len(index.marks), len(index.marks))
-        opened = self.models.opener(self.place, threads).recover(file, index, count, glimpse=glimpse)
+        opened = self.models.opener(self.place, threads).recover(file, index, index.keeping(count), View(side=side))
         samples, metadata = samples_of(opened.content)
         return imagefiles.for_screen(
             samples, metadata, whole=opened.index.whole, side=side, dimensions=shape.dimensions
@@ -89,7 +90,7 @@ class Stored:
         """The file or, if the provider has yet to code it, a copy that is coded as the provider would."""
         with self.place.open() as file:
             index = Index.of(file)
-        if index.needs_coding and index.header.floor != WHOLE:
+        if index.needs_coding and index.header.floor.least_mark < WHOLE:
             model = model_with_id(index.header.model_id, self.models.opener(self.place).find_model)
             return io.BytesIO(_coded(self.place, index, model, self.threads))
         return self.place.open()

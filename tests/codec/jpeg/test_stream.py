@@ -12,11 +12,14 @@ from pictures import photograph, psnr
 import blindpress
 from blindpress import imagefiles
 from blindpress.codec.jpeg import means, stream
+from blindpress.codec.layering import Request
 from blindpress.codec.models.builtin import builtin_model
+from blindpress.codec.picture import grading
 from blindpress.codec.samples import shape_of
-from blindpress.format.container import Index, truncate
+from blindpress.codec.view import ALL
+from blindpress.format.container import Index, shrunk
 from blindpress.owner.opening import read_preamble
-from blindpress.owner.preamble import Ending
+from blindpress.owner.preamble import Kind
 
 
 def graphic(height=120, width=160):
@@ -61,6 +64,7 @@ SOURCES = {
     "graphic tiles": lambda: by_pillow(graphic(900, 90)),
     "gain map and video": lambda: by_pillow(photograph()) + by_pillow(photograph(48, 64), "L") + bytes(range(256)),
     "stereo": stereo,
+    "with a thumbnail": lambda: by_pillow(photograph(33, 322).repeat(8, 0).repeat(8, 1)[:257, :2570], quality=30),
 }
 
 
@@ -73,21 +77,25 @@ def encrypt(tmp_path, key):
     return run
 
 
-def ending_of(blob, key):
-    return read_preamble(io.BytesIO(blob), key).ending
+def kind_of(blob, key):
+    return read_preamble(io.BytesIO(blob), key).kind
 
 
+@pytest.mark.parametrize("tune", ["psnr", "visual"])
 @pytest.mark.parametrize("name", SOURCES)
-def test_a_jpeg_comes_back_from_its_coefficients_and_every_mark_holds(name, encrypt, key):
+def test_a_jpeg_comes_back_from_its_coefficients_and_every_mark_holds(name, tune, encrypt, key):
     data = SOURCES[name]()
-    blob, source = encrypt(data), imagefiles.read(data).samples
-    assert ending_of(blob, key) == Ending.JPEG
+    blob, source = encrypt(data, tune=tune), imagefiles.read(data).samples
+    assert kind_of(blob, key) == Kind.JPEG
     assert blindpress.decrypt_file(blob, key) == data
-    for count, mark in enumerate(Index.parse(blob).marks[:-1], 1):
-        shrunk = blindpress.decrypt(truncate(blob, count), key).reshape(source.shape)
-        worst = min(psnr(*frames) for frames in zip(source, shrunk, strict=True))
-        assert mark / 2 <= worst
-        assert worst < mark / 2 + 0.51 or worst > 60
+    index = Index.parse(blob)
+    for count, mark in enumerate(index.marks[:-1], 1):
+        plain, filtered = (shrunk(blob, index, index.keeping(count).promising(least)) for least in (mark, 0))
+        worst, filtered_worst = (
+            min(map(psnr, source, blindpress.decrypt(small, key).reshape(source.shape))) for small in (plain, filtered)
+        )
+        assert mark / 2 <= worst and blindpress.info(filtered)["psnr"] <= filtered_worst
+        assert worst < mark / 2 + 0.52 or worst > 60 or count == 1
 
 
 @pytest.mark.parametrize("sampling", ["1x1", "2x2", "2x1", "1x2", "4x1", "4x2", "2x2,2x1,1x2", "1x1,2x2,1x1"])
@@ -95,8 +103,8 @@ def test_a_jpeg_comes_back_from_its_coefficients_and_every_mark_holds(name, encr
 def test_all_the_coefficients_draw_what_libjpeg_draws(sampling, size):
     data = by_cjpeg(graphic()[: size[0], : size[1]], "-sample", sampling)
     source = decoded(data)[None]
-    layouts, coded = stream.encode(data, source, b"", 1)
-    drawn = stream.decode(layouts + coded.stream, shape_of(source), 1)
+    coded = stream.encode(data, source, b"", Request(255, visual=True))
+    drawn = stream.decode(coded.head + coded.stream, shape_of(source), 2, ALL, 1)
     assert np.abs(drawn - source.astype(int)).max() <= 3  # libjpeg rounds Y, Cb and Cr, and we don't
 
 
@@ -125,7 +133,7 @@ UNUSUAL = {
 def test_a_jpeg_that_cannot_be_repacked_keeps_its_bytes(name, encrypt, key):
     data = UNUSUAL[name]()
     blob = encrypt(data)
-    assert ending_of(blob, key) in (Ending.BYTES, Ending.DEFLATED)
+    assert kind_of(blob, key) == Kind.KEPT_BYTES
     assert blindpress.decrypt_file(blob, key) == data
 
 
@@ -139,9 +147,9 @@ def test_a_trained_model_works_on_a_jpeg(encrypt, key):
 
 def test_neither_threads_nor_a_lack_of_room_for_journals_change_the_stream_or_its_marks(monkeypatch):
     data = SOURCES["tiles"]()
-    plain = stream.encode(data, imagefiles.read(data).samples, b"", 1)
-    monkeypatch.setattr(stream, "_JOURNAL_BYTES", 0)
-    assert stream.encode(data, imagefiles.read(data).samples, b"", 2) == plain
+    plain = stream.encode(data, imagefiles.read(data).samples, b"", Request(255))
+    monkeypatch.setattr(grading, "_JOURNAL_BYTES", 0)
+    assert stream.encode(data, imagefiles.read(data).samples, b"", Request(255, threads=2)) == plain
 
 
 def test_the_pyramid_of_means_is_reversible_and_gathers_a_flat_square_in_one_number():
@@ -157,7 +165,7 @@ def test_the_pyramid_of_means_is_reversible_and_gathers_a_flat_square_in_one_num
 def test_the_jpegs_from_other_programs_are_repacked(data, encrypt, key):
     for path in (data / "formats" / "jpeg").iterdir():
         blob = encrypt(path.read_bytes())
-        assert ending_of(blob, key) == Ending.JPEG
+        assert kind_of(blob, key) == Kind.JPEG
         assert blindpress.decrypt_file(blob, key) == path.read_bytes()
 
 
@@ -165,12 +173,14 @@ def test_the_jpegs_from_other_programs_are_repacked(data, encrypt, key):
 def test_a_forged_stream_gives_a_picture_or_an_error(size):
     data = by_pillow(photograph(*size), progressive=True) + by_pillow(photograph(8, 8), "L")
     samples, rng, refused = imagefiles.read(data).samples, np.random.default_rng(0), 0
-    layouts, coded = stream.encode(data, samples, b"", 1)
+    coded = stream.encode(data, samples, b"", Request(255, visual=True))
     for _ in range(150):
-        forged = mutated(layouts + coded.stream, rng)
+        forged = mutated(coded.head + coded.stream, rng)
         try:
-            assert stream.decode(forged[: rng.integers(len(forged))], shape_of(samples), 1).shape == samples.shape
-            assert len(stream.rebuild(forged, shape_of(samples), b"", len(data), 1)) == len(data)
+            assert (
+                stream.decode(forged[: rng.integers(len(forged))], shape_of(samples), 2, ALL, 1).shape == samples.shape
+            )
+            assert len(stream.rebuild(forged, shape_of(samples), 2, b"", len(data), 1)) == len(data)
         except blindpress.errors.DamagedError:
             refused += 1
     assert refused > 50

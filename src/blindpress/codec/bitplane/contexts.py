@@ -1,4 +1,8 @@
-"""The probabilities of `bitplane`: a sum of a few adaptive weights, one for each context, is the log of the odds."""
+"""The coder's probabilities, by online logistic regression, as in PAQ's mixers.
+
+Each binary decision has two or three contexts. Each context picks one weight, the weights' sum is the log of the odds,
+and each of them then takes a gradient step. A model gives the weights that a tile starts with.
+"""
 
 from itertools import accumulate
 from typing import Any, NamedTuple, Self
@@ -17,12 +21,14 @@ from blindpress.simd.words import as_int, bit_length, unlikely
 MOST_PASSES = 16
 REFINE = -1  # in place of a pass's thresholds
 
-# A coefficient that turns significant adds to the activity of its own cell, of these, and of two other components'.
+# A newly significant coefficient adds to the activity of its own cell, of the cells this far away (down, across), and
+# of the same spot in two other components. A model may leave some of them out, which is faster.
 LINKS = ((0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1), (0, -2), (0, 2), (-2, 0), (2, 0))
+ALL_LINKS = 0b111
 # Tables of influence: one for each block_size, two for each of three components, and six for each link.
 COMPONENT_TABLES, LINK_TABLES, TABLES = accumulate((BLOCK_SIZES, 2 * 3, 6 * len(LINKS)))
 
-# Where each family of weights starts.
+# Where each family of weights starts: DECISION_BY_CONTEXT. docs/format/bitplanes.md lists them.
 (
     SINGLE_BY_PASS, SINGLE_BY_POSITION, SINGLE_BY_DEPTH,
     GROUP_BY_PASS, GROUP_BY_SIZE, GROUP_BY_DEPTH,
@@ -40,30 +46,38 @@ COMPONENT_TABLES, LINK_TABLES, TABLES = accumulate((BLOCK_SIZES, 2 * 3, 6 * len(
     2 * 3 * 64, 64 * 3,
 ), initial=0)  # fmt: skip
 
-SINGLE, GROUP, HALF, SPLIT, SIGN, REFINEMENT, DECISIONS = range(7)  # each has its rate of learning
+SINGLE, GROUP, HALF, SPLIT, SIGN, REFINEMENT, DECISIONS = range(7)  # the decisions; each has a learning rate
 
 
 class Contexts(NamedTuple):
-    """What the coder has learned. No values of the right shapes can lead it astray."""
+    """What the coder has learned. It is memory-safe with any values of the right shapes."""
 
     influence: NDArray[np.uint8]  # (TABLES, 64, 64): from a position to each position of a linked cell
     weights: NDArray[np.int32]  # (WEIGHTS,) at the start, in 65536ths
     passes: NDArray[np.int32]  # (passes, 2): the activity from which a position is coded alone, and in a group
     rates: NDArray[np.int32]  # (DECISIONS,)
+    links: int = ALL_LINKS  # a bit for each four of LINKS: whether they are used
 
     @classmethod
     def of(cls, model: Model, name: str) -> Self:
+        links = model.array(f"{name}.links", np.int32, 1)[0] if f"{name}.links" in model.arrays else ALL_LINKS
         return cls(
             aligned_copy(model.array(f"{name}.influence", np.uint8, TABLES, 64, 64)),
             model.array(f"{name}.weights", np.int16, WEIGHTS).astype(np.int32) << 6,
             np.array(model.array(f"{name}.passes", np.int32, None, 2)[:MOST_PASSES]),
             np.array(model.array(f"{name}.rates", np.int32, DECISIONS)),
+            int(links),
         )
 
     def arrays(self, name: str) -> dict[str, NDArray[Any]]:
         """For a model."""
-        stored = self._replace(weights=np.clip(self.weights + 32 >> 6, -32767, 32767).astype(np.int16))
-        return {f"{name}.{field}": array for field, array in stored._asdict().items()}
+        return {
+            f"{name}.influence": self.influence,
+            f"{name}.weights": np.clip(self.weights + 32 >> 6, -32767, 32767).astype(np.int16),
+            f"{name}.passes": self.passes,
+            f"{name}.rates": self.rates,
+            f"{name}.links": np.array([self.links], np.int32),
+        }
 
 
 def _routes() -> NDArray[np.uint8]:

@@ -1,9 +1,14 @@
-"""A field of coefficients, and all that `bitplane` knows of it while it is coded."""
+"""A field of coefficients, and all that the coder knows of it on the way.
+
+A field is one tile's coefficients, as cells of 8 by 8. A *position* is one of a cell's 64 places, 8 * row + column, and
+stands for a band of frequencies. A *mask* is an integer with a bit for each position.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import accumulate
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +19,11 @@ from blindpress.compiled import inlined
 from blindpress.simd.memory import aligned_copy, aligned_zeros, flat
 from blindpress.simd.words import as_int
 
+Number = TypeVar("Number", bound=np.generic)
+
 PLANES = 30  # magnitudes are below 2 ** PLANES
-MARGIN = 2  # cells around each component, so that no link needs a check
-ROWS, COLUMNS, FIRST, ORIGIN = range(4)  # a row of the layout
+MARGIN = 2  # cells around each component, so that a step to a neighbour needs no bounds check
+ROWS, COLUMNS, FIRST, ORIGIN = range(4)  # a component's grid, and its first cell without and with the margins
 
 
 @dataclass(frozen=True)
@@ -24,48 +31,50 @@ class Field:
     """What both sides know beforehand. Coefficients are int32, (cells, 64): component by component, row by row."""
 
     grids: Sequence[tuple[int, int]]  # the rows and columns of cells in each component
-    block_sizes: (
-        BlockSizes  # as large as the largest component. Unless all are SETTLED and alike, components have one size
-    )
+    block_sizes: BlockSizes  # on the largest grid. The grids may differ only if all sizes are SETTLED and alike
     lowest: NDArray[np.int32]  # (components, 64): the last plane of each position; lower bits are zero
-    worth: NDArray[np.float64]  # (components, 64): what the squared error of each position is multiplied by
+    own_tops: bool = True  # whether each component starts at a plane of its own, which it doesn't in format 1
+
+    def split(self, cells: NDArray[Number]) -> list[NDArray[Number]]:
+        """A view of each component of (cells, ...), as (rows, columns, ...)."""
+        ends = accumulate(rows * columns for rows, columns in self.grids)
+        return [
+            cells[end - rows * columns : end].reshape(rows, columns, *cells.shape[1:])
+            for end, (rows, columns) in zip(ends, self.grids, strict=True)
+        ]
 
 
 class FieldState(NamedTuple):
-    """Arrays that are marked `framed` have a MARGIN. A mask has a bit for each position of a cell."""
+    """The arrays that the kernels work on. Those marked `framed` have a MARGIN around each component."""
 
-    layout: NDArray[np.int64]
+    layout: NDArray[np.int64]  # (components, 4): ROWS, COLUMNS, FIRST, ORIGIN
     partners: NDArray[np.uint32]  # (cells, 2, 2): see `partner_of`
     lowest: NDArray[np.int32]
-    influence: NDArray[np.uint8]
+    tops: NDArray[np.int64]  # each component's number of planes
+    influence: NDArray[np.uint8]  # This and the next four are the `Contexts`.
     weights: NDArray[np.int32]
     passes: NDArray[np.int32]
     rates: NDArray[np.int32]
+    links: int
     estimates: NDArray[np.int32]
     block_sizes: BlockSizes
-    activity: NDArray[np.uint16]  # framed: how large the neighbours of each position are, against the plane
+    activity: NDArray[np.uint16]  # framed: how large the neighbours of each position are, against the plane's step
     significant: NDArray[np.int64]  # framed masks: the positions that are not zero so far,
     earlier: NDArray[np.int64]  # those that were so before this plane,
     waiting: NDArray[np.int64]  # and the others that this plane has yet to code
-    counts: NDArray[np.int64]  # significant positions in each component
-    coarse: NDArray[np.int8]  # about each estimate, in eighths of the plane's step; small enough to stay in the cache
+    counts: NDArray[np.int64]  # significant coefficients in each component
+    coarse: NDArray[np.int8]  # each estimate in about eighths of the plane's step: a copy that stays in the cache
     sides: NDArray[np.int32]  # see `blocks.sides_of`
-    agreement: NDArray[np.int16]  # (cells + components, 8): how signs have gone with each hint, by block and lately
-    boundary_steps: NDArray[
-        np.int32
-    ]  # framed, (2, 8): the step across the left and the top edge of a cell, by frequency
-    ends: NDArray[np.int64]  # the coder's position after the header, and after each pass of each plane
+    agreement: NDArray[np.int16]  # (cells + components, 8): how well each hint has predicted signs, by block and lately
+    boundary_steps: NDArray[np.int32]  # framed, (2, 8): the jump across a cell's left and top edge, by frequency
+    ends: NDArray[np.int64]  # see `CodedField`
     # The rest is the encoder's alone.
     values: NDArray[np.int32]
     true_block_sizes: BlockSizes
-    due: NDArray[np.int64]  # framed masks: the positions that reach this plane
-    worth: NDArray[np.float64]
-    error: NDArray[np.float64]  # (1,)
-    errors: NDArray[np.float32]  # at each position
-    noted: NDArray[np.int64]  # (1,): `errors` is filled up to here
-    journal: NDArray[np.int32]  # (room, 2): the index and amount of each change to the estimates. It replaces `errors`
-    changes: NDArray[np.int32]  # how many it held at each position, or 0 where none was made
-    entries: NDArray[np.int64]  # (1,): how many it holds
+    due: NDArray[np.int64]  # framed masks: the positions whose magnitude reaches this plane
+    journal: NDArray[np.int32]  # (room, 2): see `Journal`
+    changes: NDArray[np.int32]  # the journal's length at each length of the stream, or 0 where it didn't grow
+    entries: NDArray[np.int64]  # (1,): the journal's length
 
 
 class Cursor(NamedTuple):
@@ -78,31 +87,27 @@ class Cursor(NamedTuple):
     x: int
     columns: int
     cell: int
-    framed: int
+    framed: int  # the cell's index in arrays that have margins
 
 
 def start(
-    field: Field,
-    contexts: Contexts,
-    values: NDArray[np.int32],
-    true_block_sizes: BlockSizes,
-    capacity: int,
-    room: int = 0,
+    field: Field, contexts: Contexts, values: NDArray[np.int32], true_block_sizes: BlockSizes, capacity: int, room: int
 ) -> FieldState:
+    """For a stream of at most `capacity` bytes, which makes at most `room` changes to the estimates."""
     layout, partners, framed = _lay_out(tuple(field.grids))
     cells = len(partners)
     significant, earlier, waiting, due = np.zeros((4, framed), np.int64)
+    tops, counts = np.zeros((2, len(layout)), np.int64)
     return FieldState(
-        layout, partners, field.lowest,
-        contexts.influence, aligned_copy(contexts.weights), contexts.passes, contexts.rates,
+        layout, partners, field.lowest, tops,
+        contexts.influence, aligned_copy(contexts.weights), contexts.passes, contexts.rates, contexts.links,
         np.zeros((cells, 64), np.int32), field.block_sizes.copy(), aligned_zeros((framed, 64), np.uint16),
-        significant, earlier, waiting, np.zeros(len(layout), np.int64),
+        significant, earlier, waiting, counts,
         aligned_zeros((cells, 64), np.int8), sides_of(field.grids[0][1]),
         aligned_zeros((cells + len(layout), 8), np.int16), aligned_zeros((framed, 16), np.int32),
         np.zeros(1 + PLANES * MOST_PASSES, np.int64),
-        values, true_block_sizes, due, field.worth,
-        np.zeros(1), np.empty(capacity + 32, np.float32), np.zeros(1, np.int64),
-        np.empty((room, 2), np.int32), np.zeros(room and capacity, np.int32), np.zeros(1, np.int64),
+        values, true_block_sizes, due,
+        np.empty((room + 1, 2), np.int32), np.zeros(capacity, np.int32), np.zeros(1, np.int64),
     )  # fmt: skip
 
 

@@ -1,6 +1,4 @@
-"""The estimate of each significant position, its refinement, and the record that an encoder keeps of every change."""
-
-import numpy as np
+"""The refinement pass, and where in its known interval a significant coefficient is estimated to lie."""
 
 from blindpress.codec.bitplane import contexts as cx
 from blindpress.codec.bitplane.contexts import decide, level_of
@@ -8,7 +6,6 @@ from blindpress.codec.bitplane.field import Cursor, FieldState, depth_of
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.entropy.rangecoder import Coder
 from blindpress.compiled import inlined
-from blindpress.simd import lanes
 from blindpress.simd.memory import flat, prefetch
 from blindpress.simd.words import as_int, bit_length, lowest_one
 
@@ -17,7 +14,7 @@ MIDDLE = 15300  # Larger magnitudes are rarer, so an interval's mean is a little
 
 @inlined
 def refine(coder: Coder, state: FieldState, at: Cursor, live: int) -> None:
-    """One more bit of each position that was significant before this plane."""
+    """One more bit of each coefficient that was significant before this plane."""
     positions = flat(state.earlier)[at.framed] & live
     for line in range(64, 128, 16):
         prefetch(state.estimates, 64 * at.cell + 64 + line)
@@ -46,28 +43,8 @@ def set_estimate(
     """Put a position at `share` / CERTAIN of the way through the magnitudes that it may still have, from `low` up."""
     index, band = 64 * at.cell + position, 64 * at.component + position
     estimate = sign * (low + (((1 << at.plane) - (1 << flat(state.lowest)[band])) * share >> rc.PRECISION))
-    if not rc.decoding(coder):
-        if state.journal.size:
-            _note_change(coder, state, index, estimate - before)
-        else:
-            value = as_int(flat(state.values)[index])
-            note_error(coder, state, flat(state.worth)[band] * ((estimate - before) * (2 * value - estimate - before)))
     flat(state.estimates)[index] = estimate
-
-
-@inlined
-def _note_change(coder: Coder, state: FieldState, index: int, amount: int) -> None:
-    entry = min(flat(state.entries)[0], len(state.journal) - 1)
-    flat(state.journal)[2 * entry], flat(state.journal)[2 * entry + 1] = index, amount
-    flat(state.entries)[0] = flat(state.changes)[min(rc.tell(coder), len(state.changes) - 1)] = entry + 1
-
-
-@inlined
-def note_error(coder: Coder, state: FieldState, gain: float) -> None:
-    """From here on the error is less by `gain`. It is written 16 positions ahead, which leaves few gaps to fill."""
-    position, error = min(rc.tell(coder), len(state.errors) - 16), flat(state.error)
-    for gap in range(flat(state.noted)[0], position):
-        flat(state.errors)[gap] = error[0]
-    error[0] = max(error[0] - gain, 0)
-    lanes.store(state.errors, position, lanes.full(np.float32(error[0]), 16))
-    flat(state.noted)[0] = position + 16
+    if not rc.decoding(coder):
+        entry = min(flat(state.entries)[0], len(state.journal) - 1)
+        flat(state.journal)[2 * entry], flat(state.journal)[2 * entry + 1] = index, estimate - before
+        flat(state.entries)[0] = flat(state.changes)[min(rc.tell(coder), len(state.changes) - 1)] = entry + 1

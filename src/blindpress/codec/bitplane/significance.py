@@ -1,4 +1,8 @@
-"""Finding the positions of a cell that turn significant in a plane: the likely ones alone, and the rest in groups."""
+"""The significance passes: which of a cell's coefficients stop being zero in this plane.
+
+Likely ones get a binary decision each. Unlikely ones get one decision for all of them, and a binary search if any is
+significant (group testing, as in SPECK's set partitioning).
+"""
 
 import numpy as np
 
@@ -16,6 +20,7 @@ from blindpress.simd import lanes
 from blindpress.simd.memory import flat
 from blindpress.simd.words import as_int, count_ones, lowest_one, unlikely
 
+# The masks that halve a group: by rows and by columns in turn, so low frequencies come first.
 _HALVES = (0xFFFFFFFF, 0x0F0F0F0F0F0F0F0F, 0xFFFF0000FFFF, 0x3333333333333333, 0xFF00FF00FF00FF, 0x5555555555555555)
 _LINK_COUNT = len(LINKS)
 
@@ -28,7 +33,7 @@ def waiting_in(state: FieldState, framed: int, activity: int) -> int:
 
 @inlined
 def code_significance(coder: Coder, state: FieldState, at: Cursor, alone: int, grouped: int) -> None:
-    """A cell's share of a pass. Each find raises the activity around it, so the choice of positions is made afresh."""
+    """A cell's share of a pass. A newly significant coefficient raises the activity, so the rest are chosen again."""
     again = 0
     if alone == grouped:  # a pass over likely positions
         expect_signs(state, at)
@@ -104,14 +109,14 @@ def _locate(coder: Coder, state: FieldState, at: Cursor, group: int) -> int:
     """The first significant position of a group that has one, by halving it."""
     chroma, depth, mass = min(at.component, 1), depth_of(state, at, lowest_one(group)), _mass(state, at, group)
     node = 1
-    for cut in range(6):
-        half = group & _HALVES[cut]
+    for halving in range(6):
+        half = group & _HALVES[halving]
         first = as_int(half != 0)
         if half and half != group:
             part = _mass(state, at, half)
             contexts = (
                 cx.HALF_BY_RATIO
-                + (chroma * 6 + cut) * 64
+                + (chroma * 6 + halving) * 64
                 + min(max(level_of(part) - level_of(mass - part) + 32, 0), 63),
                 cx.HALF_BY_DEPTH + depth * 64 + node,
                 cx.HALF_BY_SIZE + block_size_at(state, at, 0, 0) * 64 + node,
@@ -169,12 +174,14 @@ def _add_influence(state: FieldState, framed: int, table: int, position: int) ->
 
 @inlined
 def _spread(state: FieldState, at: Cursor, position: int, block_size: int) -> None:
-    """Tell the cells around that a position has turned significant."""
+    """Add a newly significant coefficient's influence to the activity around it."""
     flat(state.significant)[at.framed] |= 1 << position
     flat(state.counts)[at.component] += 1
     _add_influence(state, at.framed, block_size, position)
     route = ((block_size * SPAN + (at.y & 3)) * SPAN + (at.x & 3)) * _LINK_COUNT
     for link in range(_LINK_COUNT):
+        if not state.links >> link // 4 & 1:
+            continue
         down, across = LINKS[link]
         _add_influence(state, at.framed + down * (at.columns + MARGIN) + across, flat(ROUTES)[route + link], position)
     for which in range(min(len(state.layout) - 1, 2)):

@@ -1,7 +1,8 @@
-"""The sign of a coefficient that has just turned significant.
+"""The sign of a newly significant coefficient, predicted by logistic regression on eight hints.
 
-Three things hint at it. Where a block's detail is off centre, neighbours in frequency keep agreeing or disagreeing.
-So do components. And the picture is likely to run on smoothly across the block's edges.
+The hints are of three kinds. Where a block's detail is off centre, the signs of neighbouring frequencies keep agreeing
+or keep alternating. Colour components do likewise. And the picture is likely to run on smoothly across the block's
+edges, so the sign that would shrink the step at a boundary is the likelier one (as Lepton predicts its edges).
 """
 
 import numpy as np
@@ -30,31 +31,19 @@ def code_sign(coder: Coder, state: FieldState, at: Cursor, position: int, block_
     by_x, by_y = 8 * ((wide * SPAN + across) * 8 + u), 8 * (((LEVELS + tall) * SPAN + down) * 8 + v)
     sides, coarse, index = flat(state.sides), flat(state.coarse), 64 * at.cell + position
 
-    # A seam means something only where the block beyond it has the same frequencies along it.
-    boundary_steps, pitch = flat(state.boundary_steps), at.columns + MARGIN
+    # A boundary step counts only where the block beyond it is settled, with the same frequencies along the edge.
+    steps, pitch = flat(state.boundary_steps), at.columns + MARGIN
     left, top = 16 * (at.framed - across) + v, 16 * (at.framed - down * pitch) + 8 + u
     right, bottom = left + 16 * width, top + 16 * height * pitch
-    step_x = step_y = 0
+    step_x, step_y, as_tall, as_wide = 0, 0, LEVELS + tall, SETTLED + wide
     if at.x > across:
-        step_x -= (
-            boundary_steps[left] * sides[by_x + 4] * (block_size_at(state, at, 0, -across - 1) >> 2 == LEVELS + tall)
-        )
+        step_x -= steps[left] * sides[by_x + 4] * (block_size_at(state, at, 0, -across - 1) >> 2 == as_tall)
     if at.x - across + width < at.columns:
-        step_x += (
-            boundary_steps[right]
-            * sides[by_x + 5]
-            * (block_size_at(state, at, 0, width - across) >> 2 == LEVELS + tall)
-        )
+        step_x += steps[right] * sides[by_x + 5] * (block_size_at(state, at, 0, width - across) >> 2 == as_tall)
     if at.y > down:
-        step_y -= (
-            boundary_steps[top] * sides[by_y + 4] * (block_size_at(state, at, -down - 1, 0) & 19 == SETTLED + wide)
-        )
+        step_y -= steps[top] * sides[by_y + 4] * (block_size_at(state, at, -down - 1, 0) & 19 == as_wide)
     if at.y - down + height < state.layout[at.component, ROWS]:
-        step_y += (
-            boundary_steps[bottom]
-            * sides[by_y + 5]
-            * (block_size_at(state, at, height - down, 0) & 19 == SETTLED + wide)
-        )
+        step_y += steps[bottom] * sides[by_y + 5] * (block_size_at(state, at, height - down, 0) & 19 == as_wide)
 
     sums = (
         coarse[index + sides[by_x]] + coarse[index + sides[by_x + 1]],
@@ -70,10 +59,8 @@ def code_sign(coder: Coder, state: FieldState, at: Cursor, position: int, block_
     block, trend = 8 * (at.cell - down * at.columns - across), 8 * (len(state.estimates) + at.component)
     here = lanes.convert(lanes.load(state.agreement, block, 8), np.int32)
     lately = lanes.convert(lanes.load(state.agreement, trend, 8), np.int32)
-    by_size, by_position = (
-        SIGN_BY_SIZE + 24 * (min(at.component, 2) * BLOCK_SIZES + block_size),
-        SIGN_BY_POSITION + 8 * (64 * block_size + position),
-    )
+    by_size = SIGN_BY_SIZE + 24 * (min(at.component, 2) * BLOCK_SIZES + block_size)
+    by_position = SIGN_BY_POSITION + 8 * (64 * block_size + position)
     terms = (
         (by_position, hints),
         (by_size, hints),
@@ -89,28 +76,22 @@ def code_sign(coder: Coder, state: FieldState, at: Cursor, position: int, block_
     for row, inputs in terms:
         lanes.store(state.weights, row, lanes.load(state.weights, row, 8) + (inputs * change + 8 >> 4))
 
-    lanes.store(
-        state.agreement,
-        block,
-        lanes.convert(lanes.clip(here + hints * sign, -_MOST_AGREEMENT, _MOST_AGREEMENT), np.int16),
-    )
-    lanes.store(
-        state.agreement, trend, lanes.convert(lanes.clip(lately + hints * sign, -_MOST_TREND, _MOST_TREND), np.int16)
-    )
+    for row, sofar, most in ((block, here, _MOST_AGREEMENT), (trend, lately, _MOST_TREND)):
+        lanes.store(state.agreement, row, lanes.convert(lanes.clip(sofar + hints * sign, -most, most), np.int16))
+
     coarse[index] = 11 * sign
-    value = (
-        sign * (11 << at.plane) >> 3 if position | down | across else 0
-    )  # The first position of a block is no frequency.
-    boundary_steps[left] -= value * sides[by_x + 4] >> 8
-    boundary_steps[right] += value * sides[by_x + 5] >> 8
-    boundary_steps[top] -= value * sides[by_y + 4] >> 8
-    boundary_steps[bottom] += value * sides[by_y + 5] >> 8
+    if position | down | across:  # A block's first coefficient is a mean, not a wave.
+        value = sign * (11 << at.plane) >> 3
+        steps[left] -= value * sides[by_x + 4] >> 8
+        steps[right] += value * sides[by_x + 5] >> 8
+        steps[top] -= value * sides[by_y + 4] >> 8
+        steps[bottom] += value * sides[by_y + 5] >> 8
     return sign
 
 
 @inlined
 def expect_signs(state: FieldState, at: Cursor) -> None:
-    """Have what `code_sign` will read brought near, while the positions before it are coded."""
+    """Prefetch what `code_sign` will read, while the decisions before it are coded."""
     for cell in (at.cell + 1, at.cell - at.columns, at.cell + at.columns):
         prefetch(state.coarse, 64 * cell)
     for which in range(2):

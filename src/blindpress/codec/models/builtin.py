@@ -6,21 +6,17 @@ from pathlib import Path
 from blindpress.codec.models.model import Model
 from blindpress.errors import ModelError
 
-NEWEST = 1
+NEWEST = 2
+RELEASED = 1  # Files in users' hands depend on the models up to this one.
 
 
 def path_of(number: int) -> Path:
     return Path(__file__).with_name(f"builtin-{number}.safetensors")
 
 
+@cache
 def builtin_model(number: int = NEWEST) -> Model:
     if not 1 <= number <= NEWEST:
-        raise ModelError(
-            f"this needs built-in model {number}, which is newer than this blindpress", "upgrade blindpress"
-        )
-    return _load(number)
-
-
-@cache
-def _load(number: int) -> Model:
+        hint = "upgrade blindpress"
+        raise ModelError(f"this needs built-in model {number}, which is newer than this blindpress", hint)
     return Model.from_bytes(path_of(number).read_bytes(), number)

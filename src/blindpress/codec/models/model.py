@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -30,7 +30,7 @@ class Model:
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
     number: int = 0  # of a built-in model
     stored: bytes = field(default=b"", init=False, repr=False)
-    _derived: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False, repr=False)
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def id(self) -> bytes:
@@ -45,11 +45,11 @@ class Model:
             raise ModelError(f"the model's {name} is missing or malformed", _RETRAIN)
         return found
 
-    def derived(self, build: Callable[["Model"], T]) -> T:
-        """`build(model)`, computed once: for checked tables and Gram matrices."""
-        if build not in self._derived:
-            self._derived[build] = build(self)
-        return self._derived[build]
+    def derived(self, build: Callable[..., T], *names: str) -> T:
+        """`build(model, *names)`, computed once: for checked tables and Gram matrices."""
+        if (build, names) not in self._derived:
+            self._derived[build, names] = build(self, *names)
+        return self._derived[build, names]
 
     def to_bytes(self) -> bytes:
         """The plain content. It reveals the training images, so files hold it sealed."""

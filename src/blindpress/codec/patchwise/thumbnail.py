@@ -25,7 +25,7 @@ def encode(tiling: Tiling, means: Array, peak: float, threads: int) -> Curve:
     samples = np.rint((means - offset) * scale).astype(np.int16)
     coded = planes.encode(job, samples, peak * scale / _CLOSER, None)
     # The last piece holds the stream's end, and padding.
-    reached = np.array([*coded.errors, coded.final_error][: len(job.truncation_points)])
+    reached = np.array([each.error for each in (*coded.inside, coded.last) if each][: len(job.truncation_points)])
     rounding, nothing = (
         np.square(means - near).mean((1, 2, 3)).max() for near in (samples / scale + offset, _grey(tiling))
     )
@@ -47,7 +47,7 @@ def _job(tiling: Tiling, header: int, threads: int) -> tuple[Job, int, float]:
     """The stream's `header` gives the offset and the scale at which the means fit int16."""
     cuts = [cut - len(varint(header)) for cut in PIECES[1:]]
     offset = (header >> 5) * (-1 if header & 16 else 1) * _CENTRE_STEP
-    job = Job(builtin_model(1), Shape(*tiling.thumbnail, 16, True), cuts, None, threads)
+    job = Job(builtin_model(1), Shape(*tiling.thumbnail, 16, True), cuts, threads, version=1)
     return job, offset, _FINEST / 2 ** (header & 15)
 
 

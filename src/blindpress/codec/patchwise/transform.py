@@ -59,7 +59,7 @@ class Transform:
         tiling, mixing = self.tiling, self.mixing(self.tiling, self.seed_for(b"mixing"))
         picture, (_, _, channels, length) = mixing.across(tiling.pad(samples)), tiling.grid
         angles, means = self._choose_angles(picture), np.empty((len(self._places), channels))
-        to_axes = np.linalg.inv(colour.matrix_of(angles, channels).T)
+        to_axes = np.linalg.inv(colour.rotated_axes(angles, channels).forward.T)
         turned, rounding = _product_with(self.turn), int.from_bytes(self.seed_for(b"rounding"))
 
         def signals_in(band: slice) -> Array:
@@ -84,7 +84,7 @@ class Transform:
         """
         tiling, mixing = self.tiling, self.mixing(self.tiling, self.seed_for(b"mixing"))
         (_, _, channels, length), limits = tiling.grid, np.iinfo(tiling.shape.dtype)
-        from_axes = colour.matrix_of(list(colours), channels).T
+        from_axes = colour.rotated_axes(list(colours), channels).forward.T
         turned_back = _product_with(None if self.turn is None else self.turn.T)
         dither = hashlib.shake_128(b"blindpress dither").digest(0 if whole else math.prod(tiling.grid))
 

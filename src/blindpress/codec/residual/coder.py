@@ -14,6 +14,7 @@ from blindpress.codec.residual.features import COARSE, WEIGHTS, Plan, plan_of, r
 from blindpress.codec.residual.lattice import PHASES, RUN, Ints, Lattice, Longs, Pixels, Shorts, rows_in_order
 from blindpress.codec.residual.prediction import Run, Weights
 from blindpress.codec.residual.tables import Tables
+from blindpress.errors import DamagedError
 from blindpress.format.wire import Buffer
 
 ROUNDS = 4  # of a channel in a pass: equal shares of its rows
@@ -92,13 +93,15 @@ def encode(pixels: Pixels, base: Pixels, tables: Tables, watch: Callable[[Learne
     return Coded(stream, rounds, np.concatenate(lengths), np.cumsum(np.concatenate(changes)))
 
 
-def decode(prefix: Buffer, base: Pixels, tables: Tables) -> Pixels:
-    """The picture that any number of a stream's first bytes give. Bytes after its end are ignored."""
+def decode(prefix: Buffer, base: Pixels, tables: Tables, *, whole: bool = False) -> Pixels:
+    """The picture that any number of a stream's first bytes give. If they should be all of it, that is checked."""
     tile, coder = Lattice(base), rc.decoder(prefix)
     passes = _Passes(tile, coder, tables, [_Channel(0, 0, 0)] * tile.channels)
     unknown = np.zeros((len(PHASES), tile.rows, tile.runs), np.int32)
     for digit, channel in passes:
         passes.code(digit, channel, unknown)
+    if whole and prefix and rc.tell(coder) != len(prefix):
+        raise DamagedError("the last layer does not fit the picture")
     return tile.picture()
 
 

@@ -1,20 +1,18 @@
 """What the coder has learned beforehand: the weights and chances that a tile starts with."""
 
-from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.entropy.rangecoder import CERTAIN
+from blindpress.codec.models.builtin import builtin_model
 from blindpress.codec.models.model import Model
 from blindpress.codec.residual.digits import EXTRA_BITS, YOUTH
 from blindpress.codec.residual.features import COARSE, WEIGHTS
 from blindpress.codec.residual.lattice import PHASES, Ints, Shorts
 from blindpress.codec.residual.prediction import CONTEXTS
 
-PATH = Path(__file__).with_name("tables.safetensors")
 WEIGHTS_SHAPE = 4, COARSE + 1, len(PHASES), WEIGHTS  # by role, digit and phase
 CHANCES_SHAPE = 4, CONTEXTS, 2  # for all passes but the last; then for the last, by role, where 0 counts as 1
 
@@ -40,6 +38,5 @@ class Tables(NamedTuple):
         return {"residual.weights": self.weights, "residual.chances": chances}
 
 
-@cache
 def builtin_tables() -> Tables:
-    return Tables.of(Model.from_bytes(PATH.read_bytes()))
+    return builtin_model(2).derived(Tables.of)

@@ -1,4 +1,7 @@
-"""The `exact` stage: whatever earlier stages left, predicted from its neighbours in space and in other channels."""
+"""The last stage in format 1: the residual, by linear prediction from its neighbours in space and in other channels.
+
+Frozen, and only read: format 2 ends with `bounded`.
+"""
 
 from functools import lru_cache
 
@@ -10,11 +13,11 @@ from blindpress.codec.bitplane.contexts import level_of
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.entropy.rangecoder import REGISTERS, Coder
 from blindpress.codec.samples import Samples
-from blindpress.codec.stages.stage import Coded, Job
+from blindpress.codec.stages.stage import Job
 from blindpress.codec.transform.colour import Pixels
 from blindpress.compiled import bare_kernel, inlined, kernel
 from blindpress.errors import DamagedError
-from blindpress.format.wire import Reader, counted
+from blindpress.format.wire import Reader
 from blindpress.parallel import in_threads
 from blindpress.simd import lanes
 from blindpress.simd.memory import aligned_copy, flat, on_stack
@@ -26,7 +29,6 @@ _EARLIER = ((0, -1), (0, -2), (-1, 0), (-1, -1), (-1, 1), (-2, 0))  # Only the f
 _AROUND = (*_EARLIER, (0, 1), (1, 0))
 _MARGIN = 2
 _RUN = 64  # samples that are predicted at a time
-_CHUNK = 448  # samples that are fitted at a time
 _FRACTION = 9  # bits of a weight, and so of a prediction
 _SYMBOLS = 32  # The last one says that a number follows.
 _PLAIN_LEVELS = 24  # Above this, the low bits of an error are not modelled.
@@ -50,21 +52,6 @@ def _first_distributions() -> Ints:
 _FIRST_DISTRIBUTIONS = _first_distributions()
 
 
-def encode(job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
-    def encode_tile(tile: tiles.Tile) -> bytes:
-        pixels = samples[tile]
-        planes = _planes_of(job, tile, pixels)
-        _spread(pixels, planes[: job.shape.channels])
-        planes[: job.shape.channels] -= planes[job.shape.channels :]
-        _clear_margins(planes[: job.shape.channels], pixels.shape[1])
-        coder = rc.encoder(8 * pixels.size + 2048)
-        _code_tile(coder, planes, pixels.shape[1], True)
-        return rc.finish(coder)
-
-    *others, last = in_threads(encode_tile, tiles.tiles_of(job.shape), job.threads)
-    return Coded(b"".join([*map(counted, others), last]), [], samples)
-
-
 def decode(job: Job, stream: memoryview) -> tuple[Samples, int]:
     places, reader = tiles.tiles_of(job.shape), Reader(stream)
     streams = [*(reader.counted() for _ in places[1:]), reader.rest()]
@@ -73,12 +60,12 @@ def decode(job: Job, stream: memoryview) -> tuple[Samples, int]:
     def decode_tile(n: int) -> None:
         pixels, coder = picture[places[n]], rc.decoder(streams[n])
         planes = _planes_of(job, places[n], pixels)
-        _code_tile(coder, planes, pixels.shape[1], False)
+        _code_tile(coder, planes, pixels.shape[1])
         if rc.tell(coder) != len(streams[n]):
             raise DamagedError("the last layer does not fit the picture")
         _collect(planes, pixels)
 
-    in_threads(decode_tile, range(len(places)), job.threads)
+    in_threads(decode_tile, tiles.numbers_in(job.shape, job.view.window), job.threads)
     return picture, len(stream)
 
 
@@ -86,13 +73,9 @@ def _planes_of(job: Job, tile: tiles.Tile, pixels: Pixels) -> Ints:
     """(2 * channels, rows, columns): zeros for the residuals, then the base. Every tap falls within the margins."""
     height, width, channels = pixels.shape
     planes = np.zeros((2 * channels, height + 2 * _MARGIN, width + 2 * _MARGIN + _RUN), np.int32)
-    if job.base is not None:
-        _spread(job.base[tile], planes[channels:])
+    assert job.base is not None
+    _spread(job.base[tile], planes[channels:])
     return planes
-
-
-def _clear_margins(planes: Ints, width: int) -> None:
-    planes[:, :_MARGIN] = planes[:, -_MARGIN:] = planes[..., :_MARGIN] = planes[..., _MARGIN + width :] = 0
 
 
 @lru_cache(maxsize=256)
@@ -109,64 +92,15 @@ def _taps(channel: int, channels: int) -> tuple[NDArray[np.int64], int]:
     return np.array(taps + [(plane, 0, 0) for plane in bases]), len(bases)
 
 
-def _code_tile(coder: Coder, planes: Ints, width: int, fitting: bool) -> None:
+def _code_tile(coder: Coder, planes: Ints, width: int) -> None:
     chances, channels = rc.even_chances(2, rc.NUMBER_CHANCES), len(planes) // 2
     for channel in range(channels):
         taps, bases = _taps(channel, channels)
         offsets = (taps - [channel, 0, 0]) @ [planes[0].size, planes.shape[2], 1]
-        weights = _fit(planes, channel, width, offsets, bases) if fitting else np.zeros(len(taps) - bases, np.int32)
+        weights = np.zeros(len(taps) - bases, np.int32)
         _code_weights(coder, chances[0], weights)
         weights = np.append(weights, -weights[-bases * len(_AROUND) :].reshape(bases, -1).sum(1, np.int32))
         _code_channel(coder, planes, channel, width, offsets, weights, aligned_copy(_FIRST_DISTRIBUTIONS), chances[1])
-
-
-def _fit(planes: Ints, channel: int, width: int, offsets: NDArray[np.int64], bases: int) -> Ints:
-    """Least-squares weights, from a few hundred short runs of samples."""
-    (_, rows, pitch), count = planes.shape, len(offsets) - bases
-    runs = (rows - 2 * _MARGIN) * (width // 16)
-    if runs < count:  # The weights would take more than they save.
-        return np.zeros(count, np.int32)
-    y, x = np.divmod(np.linspace(0, runs - 1, min(runs, 600)).astype(int), width // 16)
-    seen = _sample(planes, (channel * rows + y + _MARGIN) * pitch + 16 * x + _MARGIN, offsets, bases)
-    products = _products(seen)
-    ridge = np.diag(1 + 1e-4 * products.diagonal()[:-1])
-    weights = np.linalg.solve(products[:-1, :-1] + ridge, products[:-1, -1])
-    return np.rint(weights.clip(-3, 3) * (1 << _FRACTION)).astype(np.int32)
-
-
-@kernel
-def _sample(planes: Ints, starts: NDArray[np.int64], offsets: NDArray[np.int64], bases: int) -> NDArray[np.float32]:
-    """(weights + 1, samples): what each weight multiplies, then the residuals. A quiet run counts as much as any."""
-    count = len(offsets) - bases
-    seen, first = (
-        np.zeros((count + 1, -(-16 * len(starts) // _CHUNK) * _CHUNK), np.float32),
-        count - bases * len(_AROUND),
-    )
-    for run, start in enumerate(starts):
-        residuals = lanes.convert(lanes.load(planes, start, 16), np.float32)
-        scale = 1 / (0.5 + lanes.total(abs(residuals)) / 16)
-        lanes.store(seen, count * seen.shape[1] + 16 * run, residuals * scale)
-        for tap in range(count):
-            values = lanes.load(planes, start + offsets[tap], 16)
-            if tap >= first:
-                values = values - lanes.load(planes, start + offsets[count + (tap - first) // len(_AROUND)], 16)
-            lanes.store(seen, tap * seen.shape[1] + 16 * run, lanes.convert(values, np.float32) * scale)
-    return seen
-
-
-@kernel
-def _products(rows: NDArray[np.float32]) -> NDArray[np.float64]:
-    """rows @ rows.T. BLAS would start threads of its own, which cost more than this whole product."""
-    count, length = rows.shape
-    products = np.zeros((count, count))
-    for chunk in range(0, length, _CHUNK):
-        for i in range(count):
-            for j in range(i + 1):
-                sums = lanes.full(np.float32(0), 32)
-                for at in range(chunk, chunk + _CHUNK, 32):
-                    sums = sums + lanes.load(rows, i * length + at, 32) * lanes.load(rows, j * length + at, 32)
-                products[i, j] = products[j, i] = products[i, j] + lanes.total(sums)
-    return products
 
 
 @bare_kernel
@@ -252,9 +186,7 @@ def _code_channel(
 def _code_row(given: Coder, row: Ints, weights: Ints, columns: Ints, distributions: Ints, escapes: rc.Chances) -> None:
     coder = on_stack(given[0], REGISTERS), given[1]
     rc.hand_over(given, coder)
-    if rc.decoding(coder):  # Each direction gets a copy, from which the compiler drops the other's work.
-        _code_samples(coder, given, row, weights, columns, distributions, escapes)
-    else:
+    if rc.decoding(coder):  # It always is, and the compiler can then drop the range coder's other direction.
         _code_samples(coder, given, row, weights, columns, distributions, escapes)
     rc.hand_over(coder, given)
 

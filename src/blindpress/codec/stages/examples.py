@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress import sparse
+from blindpress.codec.layering import Coded
 from blindpress.codec.models.model import Model
 from blindpress.codec.samples import Samples, shape_of
 from blindpress.codec.stages.options import Learned, TrainingOptions
-from blindpress.codec.stages.stage import Coded, Job
+from blindpress.codec.stages.stage import Job
 from blindpress.codec.transform import wavelet
 from blindpress.compiled import kernel_with
 from blindpress.errors import DamagedError, LimitError, ModelError
@@ -46,7 +47,7 @@ def encode(job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
         return Coded(b"", [])
     terms = _choose_terms(job.model.derived(_load), samples, peak)
     words = [index << 13 | (weight & 0xFFF) << 1 | (n < len(terms)) for n, (index, weight) in enumerate(terms, 1)]
-    return Coded(b"".join(word.to_bytes(_TERM_BYTES) for word in words), [], _predict(job, terms))
+    return Coded(b"".join(word.to_bytes(_TERM_BYTES) for word in words), [], picture=_predict(job, terms))
 
 
 def decode(job: Job, stream: memoryview) -> tuple[Samples | None, int]:

@@ -19,10 +19,10 @@ _BPP = 0.7  # the most that is coded of each
 
 def example_of(model: Model, samples: Samples, base: Samples | None, bpp: float) -> learning.Example:
     """What `planes` would code of one frame as one tile, in files of up to `bpp`."""
-    job = Job(model, shape_of(samples), [], base, 1)
-    analysis = planes.analyse(job, samples, (0, slice(0, job.shape.height), slice(0, job.shape.width)))
-    values, length = analysis.coefficients.reshape(-1, 64), job.shape.pixels * bpp / 8
-    return learning.Example(planes.field_of(samples[0].shape), values, analysis.block_sizes, length)
+    job = Job(model, shape_of(samples), [], base=base)
+    tile = 0, slice(0, job.shape.height), slice(0, job.shape.width)
+    analysis, length = planes.analyse(job, samples, tile, planes.weighting_for(False)), job.shape.pixels * bpp / 8
+    return learning.Example(planes.field_of(job, tile), analysis.values, analysis.block_sizes, length)
 
 
 def learn(model: Model, options: TrainingOptions, base_of: Callable[[Samples], Samples | None]) -> Learned:
@@ -36,5 +36,5 @@ def learn(model: Model, options: TrainingOptions, base_of: Callable[[Samples], S
         examples.append(example_of(model, samples[window].copy(), None if base is None else base[window].copy(), _BPP))
         if (total := total + examples[-1].values.size) >= _MOST_SAMPLES:
             break
-    contexts = learning.learn_weights(planes.contexts_of(model), examples, _RATES, options.seed)
+    contexts = learning.learn_weights(planes.contexts_for(model, False), examples, _RATES, options.seed)
     return dict(contexts.arrays("planes")), {}

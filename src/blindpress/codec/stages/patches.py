@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
+from blindpress.codec.layering import Assessment, Coded
 from blindpress.codec.patchwise import coder_named, learner_named, patches, thumbnail
 from blindpress.codec.patchwise.coder import Goal, SignalCoder
 from blindpress.codec.patchwise.interleaving import Interleaver, deinterleave, signals_share
@@ -10,11 +11,10 @@ from blindpress.codec.patchwise.patches import Tiling
 from blindpress.codec.patchwise.transform import Mixing, Transform
 from blindpress.codec.samples import Samples
 from blindpress.codec.stages.options import Learned, TrainingOptions
-from blindpress.codec.stages.stage import Coded, Job
+from blindpress.codec.stages.stage import ENOUGH_BPP, ENOUGH_PSNR, Job
 from blindpress.errors import ModelError
 
 _SEED = b"sealed"  # Shuffling hides nothing here; it spreads each pass evenly over the picture.
-_LOSSY_DB, _LOSSY_BPP = 42, 2  # Layers reach both before another stage takes over.
 
 
 @dataclass(frozen=True)
@@ -29,22 +29,24 @@ class PatchStage:
         def enough(length: int, error: float) -> bool:
             if limit is not None:
                 return length >= limit
-            return 8 * length >= _LOSSY_BPP * job.shape.pixels and tiling.error_bound(error) <= peak**2 / 10 ** (
-                _LOSSY_DB / 10
+            return 8 * length >= ENOUGH_BPP * job.shape.pixels and tiling.error_bound(error) <= peak**2 / 10 ** (
+                ENOUGH_PSNR / 10
             )
 
         goal = Goal(peak, lambda length, error: enough(length, signals_share(error, small)))
         interleaver = Interleaver(small, coder.encode(signals, job.model, goal, job.threads))
-        stream, errors = bytearray(colours), []
+        stream, inside = bytearray(colours), []
         for cut in job.truncation_points:
             room = cut - len(stream)
             error = interleaver.error(room)
             last = room >= interleaver.left or enough(cut, error) or cut == job.truncation_points[-1]
             stream += interleaver.take(room, last=last)
-            errors.append(tiling.error_bound(error))
+            inside.append(Assessment(tiling.error_bound(error)))
             if last:
                 break
-        return Coded(bytes(stream), errors, None if limit is not None else self.decode(job, memoryview(stream))[0])
+        return Coded(
+            bytes(stream), inside, None, None if limit is not None else self.decode(job, memoryview(stream))[0]
+        )
 
     def decode(self, job: Job, stream: memoryview) -> tuple[Samples, int]:
         coder, transform = self._parts(job)

@@ -1,7 +1,14 @@
-"""The `planes` stage: colour axes and DCT blocks that are chosen for each tile, and their coefficients' bit planes."""
+"""The `planes` stage: transform coding of tiles, in bit planes.
+
+    samples - base -> colour axes -> adaptive block DCT -> frequency weights -> bit planes
+
+For the eye, the axes are Y, Cb and Cr, and fine detail is weighted down. For PSNR, the axes are each tile's principal
+ones, and all coefficients count alike.
+"""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,191 +16,246 @@ from numpy.typing import NDArray
 from blindpress.codec import tiles
 from blindpress.codec.bitplane import scan
 from blindpress.codec.bitplane.contexts import Contexts
-from blindpress.codec.bitplane.field import PLANES, Field
+from blindpress.codec.bitplane.field import Field
 from blindpress.codec.entropy import rangecoder as rc
+from blindpress.codec.layering import Coded
+from blindpress.codec.models.builtin import builtin_model
 from blindpress.codec.models.model import Model
-from blindpress.codec.picture import trial
-from blindpress.codec.picture.postfilter import Network
+from blindpress.codec.picture import finishing, grading
+from blindpress.codec.picture.canvas import Synthesis
+from blindpress.codec.picture.estimating import Traits
+from blindpress.codec.picture.painting import Colours, Floats
+from blindpress.codec.picture.postfilter import PostFilter
 from blindpress.codec.samples import Samples
-from blindpress.codec.stages.margin import Margin
-from blindpress.codec.stages.stage import Coded, Job
+from blindpress.codec.stages import format1
+from blindpress.codec.stages.stage import ENOUGH_BPP, ENOUGH_PSNR, Job
 from blindpress.codec.tiles import Tile
-from blindpress.codec.transform import blocks, colour, partition
+from blindpress.codec.transform import blocks, colour, partition, resampling, weighting
 from blindpress.codec.transform.blocks import BlockSizes, Cells
-from blindpress.codec.transform.colour import Pixels
+from blindpress.codec.transform.colour import FRACTION, Axes, Pixels
+from blindpress.codec.transform.weighting import Weighting
 from blindpress.errors import ModelError
 from blindpress.parallel import in_threads
 
-ENOUGH_PSNR = 42  # Before `exact`, the marks reach both 42 dB and 2 bpp.
-ENOUGH_BPP = 2
+# Quantiser steps. Coding goes down to the first, in 255ths of the peak; and on to the second, in levels of a sample,
+# until it has ENOUGH_BPP. Finer layers would only make the whole file larger. That comes soonest for grey, whose
+# error-bounded passes are cheap.
+_PSNR_STEP = 2 * 255 / 10 ** (ENOUGH_PSNR / 20)
+_VISUAL_STEPS, _COLOUR_STEPS, _GREY_STEPS = (1.6, 1.0), (_PSNR_STEP, 1.5), (_PSNR_STEP, 5.5)
+_FINEST_STEP = 0.4
+_FIXED_POINT_TOLERANCE = 1 / 8  # of a sample: how far `blocks.synthesise` may be from the true inverse transform
 
 
 @dataclass(frozen=True)
 class TileHeader:
     """What a tile's stream starts with."""
 
-    means: list[int]  # of each channel, above the type's lowest value; none if an earlier stage gives a picture
-    angles: list[int]
-    filtered: range  # the planes in which a shrunk picture gets the post filter
+    visual: bool
+    means: list[int]  # of each channel, above the type's lowest value; none if there is a base or a thumbnail
+    angles: list[int]  # of the principal axes; none if `visual`
+    filtered: range = range(0)  # in format 1, the planes in which a shrunk picture gets the post filter
 
 
 @dataclass(frozen=True)
 class Analysis:
     header: TileHeader
-    coefficients: Cells
+    values: NDArray[np.int32]  # (cells, 64): the weighted coefficients
     block_sizes: BlockSizes
 
 
-@dataclass(frozen=True)
-class _CodedTile:
-    tile_stream: tiles.TileStream
-    errors: NDArray[np.float32]
-    margin: Margin
-
-
 def encode(job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
-    places = tiles.tiles_of(job.shape)
-    lengths = _share_out(job, samples, job.shape.pixels * ENOUGH_BPP / 8 if limit is None else limit + 1)
-    error = peak**2 / 10 ** (ENOUGH_PSNR / 10) if limit is None else np.inf
-    picture = np.empty_like(samples) if limit is None else None
+    places, picture = tiles.tiles_of(job.shape), np.empty_like(samples) if limit is None else None
+    steps = _VISUAL_STEPS if job.visual else _GREY_STEPS if job.shape.channels < 3 else _COLOUR_STEPS
+    # With no stage to follow, as in a scrambled file's thumbnail, the planes go on until nearly every sample is back.
+    is_last = limit is not None or job.version == 1
+    enough, last = plane_of(steps[0] * peak / 255), plane_of(_FINEST_STEP if is_last else steps[1])
+    rate = ENOUGH_BPP / 8 if limit is None else 3 * (limit + 1) / job.shape.pixels  # in bytes for each pixel
+    lengths = [rate * math.prod(tiles.size_of(tile)) for tile in places]
 
-    coded = in_threads(
-        lambda n: _encode_tile(job, samples, places[n], lengths[n], error, picture), range(len(places)), job.threads
-    )
-    stream, shares = tiles.interleave([tile.tile_stream for tile in coded], job.truncation_points)
-    shares = np.vstack([shares, [len(tile.tile_stream.stream) for tile in coded]])
-    errors = np.array([_sure_errors(job, tile, lengths) for tile, lengths in zip(coded, shares.T, strict=True)])
-    by_frame = errors.reshape(job.shape.frames, -1, len(shares)).sum(1) / samples[0].size
-    *at_cuts, at_end = by_frame.max(0).tolist()
-    return Coded(stream, at_cuts, picture, at_end)
+    def code(number: int) -> grading.CodedTile:
+        stop = scan.Stop(lengths[number], enough if limit is None else math.inf, last)
+        analysis, coded, stream = encode_tile(job, samples, places[number], stop)
+        synthesis = synthesis_of(job, places[number], analysis.header, analysis.block_sizes)
+        if picture is not None:
+            _synthesise(job, places[number], analysis.header, coded, picture)
+        return grading.coded_tile(stream, coded, analysis.values, synthesis, peak)
+
+    coded = grading.code_tiles(samples, code, job.threads)
+    if limit is not None:  # A tile with much of the picture's detail may need more than it was allowed.
+        (needed,) = tiles.Interleaved([tile.stream for tile in coded]).shares([limit])
+        for number in np.flatnonzero(needed >= np.array(lengths)).tolist():
+            lengths[number] = limit
+            coded[number] = code(number)
+    tolerance = _FIXED_POINT_TOLERANCE * (job.version == 1)  # Only scrambled files' thumbnails are still coded so.
+    traits = Traits(jpeg=False, visual=job.visual)
+    result = grading.graded(samples, coded, code, job.truncation_points, traits, job.threads, tolerance)
+    return Coded(result.stream, result.inside, result.last, picture)
 
 
 def decode(job: Job, stream: memoryview) -> tuple[Samples, int]:
     places = tiles.tiles_of(job.shape)
-    streams, used = tiles.deinterleave(stream, len(places))
-    shape = tiles.glimpse_of(job.shape) if job.glimpse else job.shape
-    picture = np.empty(shape.dimensions, shape.dtype)
-    paint = _paint if (shape.height, shape.width) == (job.shape.height, job.shape.width) else _paint_cells
+    pieces, used = tiles.deinterleave(stream, len(places))
+    scale, leeways = finishing.scale_for(job.shape, job.view), finishing.leeways(job.shape, job.view, pieces)
+    picture = np.empty(job.shape.reduced(scale).dimensions, job.shape.dtype)
 
-    def decode_tile(n: int) -> int:
-        coder = rc.decoder(streams[n])
-        header = _code_header(
-            job, coder, TileHeader([0] * job.shape.channels, [0] * math.comb(job.shape.channels, 2), range(0))
-        )
-        coded = scan.decode(coder, field_of(_shape_of(job, places[n])), job.model.derived(contexts_of))
-        paint(job, places[n], header, coded, picture)
-        return rc.tell(coder)
+    def decode_tile(number: int) -> int:
+        tile, coder, channels = places[number], rc.decoder(b"".join(pieces[number])), job.shape.channels
+        header = _code_header(job, coder, TileHeader(False, [0] * channels, [0] * math.comb(channels, 2)))
+        coded = scan.decode(coder, field_of(job, tile), contexts_for(job.model, header.visual))
+        length = min(rc.tell(coder), len(stream)) if used is None else used
+        if scale > 1 or (job.version > 1 and job.final and length == len(stream)):
+            synthesis, post_filter = synthesis_of(job, tile, header, coded.block_sizes), _filter_for(header.visual)
+            pixels = picture[tiles.reduced(tile, scale)]
+            finishing.finish(synthesis, coded, scale, post_filter, leeways[number], pixels)
+        else:
+            _synthesise(job, tile, header, coded, picture)
+        return length
 
-    positions = in_threads(decode_tile, range(len(places) // job.shape.frames * shape.frames), job.threads)
-    return picture, min(positions[0], len(stream)) if used is None else used
-
-
-def contexts_of(model: Model) -> Contexts:
-    return Contexts.of(model, "planes")
+    return picture, in_threads(decode_tile, tiles.numbers_in(job.shape, job.view.window), job.threads)[0]
 
 
-def field_of(shape: tuple[int, ...]) -> Field:
-    """Of a tile with this height, width and number of channels."""
-    rows, columns, channels = -(-shape[0] // 8), -(-shape[1] // 8), shape[2]
-    block_sizes = blocks.largest_blocks(rows, columns)
-    return Field([(rows, columns)] * channels, block_sizes, np.zeros((channels, 64), np.int32), np.ones((channels, 64)))
+def plane_of(step: float) -> float:
+    """The plane at whose end the quantiser's step is this many levels of a sample."""
+    return math.log2(step) + FRACTION
 
 
-def analyse(job: Job, samples: Samples, tile: Tile, network: Network | None = None) -> Analysis:
-    """With a `network`, it is tried on the tile."""
+def encode_tile(job: Job, samples: Samples, tile: Tile, stop: scan.Stop) -> tuple[Analysis, scan.CodedField, bytes]:
+    analysis = analyse(job, samples, tile, weighting_for(job.visual))
+    coder, contexts = rc.encoder(3 * analysis.values.size + 1024), contexts_for(job.model, job.visual)
+    _code_header(job, coder, analysis.header)
+    coded = scan.encode(coder, field_of(job, tile), contexts, analysis.values, analysis.block_sizes, stop)
+    if rc.exhausted(coder):
+        raise ModelError("the model makes this image larger, not smaller", "use the built-in model")
+    return analysis, coded, rc.finish(coder)
+
+
+def analyse(job: Job, samples: Samples, tile: Tile, weights: Weighting) -> Analysis:
+    header = _choose_header(job, samples, tile)
+    axes = _axes(job, header)
+    cells = colour.to_components(samples[tile], _base(job, tile, header), axes)
+    if job.thumbnail is not None:
+        cells -= _as_cells(_enlarged(job, tile, axes, 1))
+    tables = weights.weights_by_cell(len(cells))
+    block_sizes = partition.choose_sizes(cells[0], tables[0])
+    blocks.analyse(cells, block_sizes)
+    if header.visual:
+        blocks.scale(cells, block_sizes, tables)
+    return Analysis(header, cells.reshape(-1, 64), block_sizes)
+
+
+def field_of(job: Job, tile: Tile) -> Field:
+    rows, columns = (-(-length // 8) for length in tiles.size_of(tile))
+    lowest = np.zeros((job.shape.channels, 64), np.int32)
+    return Field([(rows, columns)] * len(lowest), blocks.largest_blocks(rows, columns), lowest, job.version > 1)
+
+
+def synthesis_of(job: Job, tile: Tile, header: TileHeader, block_sizes: BlockSizes) -> Synthesis:
+    axes, channels = _axes(job, header), job.shape.channels
+    steps = (weighting_for(header.visual).steps(channels) / 2**FRACTION).astype(np.float32)
+    offsets = _base(job, tile, header)[0, 0] * (job.base is None)
+
+    def base(scale: int) -> NDArray[np.number] | None:
+        if job.thumbnail is not None:
+            return _enlarged(job, tile, axes, scale) * np.float32(1 / 2**FRACTION)
+        return None if job.base is None else np.einsum("nc,yxc->nyx", np.linalg.inv(axes.inverse), job.base[tile])
+
+    return Synthesis(
+        *tiles.size_of(tile),
+        field_of(job, tile),
+        block_sizes,
+        np.ones((channels, 2), np.int64),
+        Colours(axes.inverse.astype(np.float32), offsets.astype(np.float32)),
+        steps,
+        2**FRACTION,
+        partial(_lowest_waves, block_sizes, blocks.merges_of(block_sizes), steps),
+        base,
+        _has_means(job),
+    )
+
+
+def contexts_for(model: Model, visual: bool) -> Contexts:
+    """A trained model has learned the order for PSNR alone."""
+    return builtin_model(2).derived(Contexts.of, "visual") if visual else model.derived(Contexts.of, "planes")
+
+
+def weighting_for(visual: bool) -> Weighting:
+    return builtin_model(2).derived(Weighting.of, "visual") if visual else weighting.FLAT
+
+
+def _filter_for(visual: bool) -> PostFilter:
+    return builtin_model(2).derived(PostFilter.of, "visual" if visual else "planes")
+
+
+def _choose_header(job: Job, samples: Samples, tile: Tile) -> TileHeader:
     pixels = samples[tile]
     stride = 1 + int(np.sqrt(pixels[..., 0].size) / 64)
     some = pixels[::stride, ::stride]
-    means = [] if job.base is not None else (np.rint(some.mean((0, 1))).astype(int) - np.iinfo(some.dtype).min).tolist()
-    base = _base(job, tile, means)
+    means = (np.rint(some.mean((0, 1))).astype(int) - np.iinfo(some.dtype).min).tolist() if _has_means(job) else []
+    if job.visual:
+        return TileHeader(True, means, [])
+    base = _base(job, tile, TileHeader(False, means, []))
     below = pixels[4::stride, ::stride].astype(np.int32) - base[4::stride, ::stride]
     differences = below - (some.astype(np.int32) - base[::stride, ::stride])[: len(below)]
-    angles = colour.choose_angles(differences.reshape(-1, job.shape.channels))
-    cells = colour.to_components(pixels, base, colour.matrix_of(angles, job.shape.channels))
-    block_sizes, typical = partition.choose_sizes(cells[0])
-    header = TileHeader(
-        means, angles, trial.planes_to_filter(network, cells, block_sizes, typical) if network else range(0)
-    )
-    blocks.analyse(cells, block_sizes)
-    return Analysis(header, cells, block_sizes)
-
-
-def _share_out(job: Job, samples: Samples, total: float) -> NDArray[np.float64]:
-    """Bytes for each tile, such that all should stop at about the same plane."""
-
-    def estimate(tile: Tile) -> NDArray[np.float64]:
-        """The bytes down to each plane, from a ninth of the tile. A significant coefficient accounts for about 0.7."""
-        rows, columns = (np.flatnonzero(np.arange(length) % 48 < 16) for length in _shape_of(job, tile)[:2])
-        some, base = (None if each is None else each[tile][rows][None, :, columns] for each in (samples, job.base))
-        whole = 0, slice(0, len(rows)), slice(0, len(columns))
-        coefficients = analyse(replace(job, base=base), np.ascontiguousarray(some), whole).coefficients
-        lengths = np.bincount(np.frexp(coefficients.ravel()[::3].astype(np.float32))[1], minlength=PLANES + 2)
-        return 1 + 0.7 * np.cumsum(lengths[:0:-1]) * samples[tile].size / lengths.sum()
-
-    places = tiles.tiles_of(job.shape)
-    if len(places) == 1:
-        return np.array([total])
-    estimates = in_threads(estimate, places, job.threads)
-    overall = np.sum(estimates, 0)
-    shares = np.array([np.interp(total, overall, each) for each in estimates])
-    return total * shares / shares.sum()
-
-
-def _encode_tile(
-    job: Job, samples: Samples, tile: Tile, length: float, error: float, picture: Samples | None
-) -> _CodedTile:
-    shape, analysis = _shape_of(job, tile), analyse(job, samples, tile, job.model.derived(Network.of))
-    margin = Margin.of(analysis.coefficients, math.prod(shape))
-    coder = rc.encoder(3 * analysis.coefficients.size + 1024)
-    _code_header(job, coder, analysis.header)
-    stop = scan.Stop(length, margin.allowed(error), margin.negligible)
-    values = analysis.coefficients.reshape(-1, 64)
-    coded = scan.encode(coder, field_of(shape), job.model.derived(contexts_of), values, analysis.block_sizes, stop)
-    if rc.exhausted(coder):
-        raise ModelError("the model makes this image larger, not smaller", "use the built-in model")
-    if picture is not None:
-        _paint(job, tile, analysis.header, coded, picture)
-    return _CodedTile(tiles.TileStream(rc.finish(coder), coded.ends), coded.errors, margin)
-
-
-def _sure_errors(job: Job, tile: _CodedTile, lengths: NDArray[np.int64]) -> NDArray[np.float64]:
-    """Bounds on the sum of squared errors in a tile's samples, when it is decoded from this many bytes."""
-    bounds = tile.margin.bounds(tile.errors[lengths])
-    return np.where(lengths >= tile.tile_stream.ends[0], bounds, 4.0**job.shape.bits) * tile.margin.samples
+    return TileHeader(False, means, colour.choose_angles(differences.reshape(-1, job.shape.channels)))
 
 
 def _code_header(job: Job, coder: rc.Coder, header: TileHeader) -> TileHeader:
-    means = [rc.code_raw(coder, job.shape.bits, mean) for mean in header.means if job.base is None]
-    angles = [rc.code_raw(coder, colour.ANGLE_BITS, angle) for angle in header.angles]
-    planes = [rc.code_raw(coder, 5, plane) for plane in (header.filtered.start, header.filtered.stop)]
-    return TileHeader(means, angles, range(*planes))
+    visual = job.version > 1 and bool(rc.code_raw(coder, 1, int(header.visual)))
+    means = [rc.code_raw(coder, job.shape.bits, mean) for mean in header.means if _has_means(job)]
+    angles = [rc.code_raw(coder, colour.ANGLE_BITS, angle) for angle in header.angles if not visual]
+    filtered = range(rc.code_raw(coder, 5, 0), rc.code_raw(coder, 5, 0)) if job.version == 1 else range(0)
+    return TileHeader(visual, means, angles, filtered)
 
 
-def _shape_of(job: Job, tile: Tile) -> tuple[int, int, int]:
-    return tile[1].stop - tile[1].start, tile[2].stop - tile[2].start, job.shape.channels
+def _has_means(job: Job) -> bool:
+    return job.base is None and job.thumbnail is None
 
 
-def _base(job: Job, tile: Tile, means: list[int]) -> Pixels:
-    """What the coefficients add to."""
+def _axes(job: Job, header: TileHeader) -> Axes:
+    channels = job.shape.channels
+    return colour.luma_axes(channels) if header.visual else colour.rotated_axes(header.angles, channels)
+
+
+def _base(job: Job, tile: Tile, header: TileHeader) -> Pixels:
+    """The samples that the components add to."""
     if job.base is not None:
         return job.base[tile]
-    values = np.array(means) + np.iinfo(job.shape.dtype).min
-    return np.broadcast_to(values.astype(job.shape.dtype), _shape_of(job, tile))
+    values = np.array(header.means) + np.iinfo(job.shape.dtype).min if header.means else np.zeros(1)
+    return np.broadcast_to(values.astype(job.shape.dtype), (*tiles.size_of(tile), job.shape.channels))
 
 
-def _paint(job: Job, tile: Tile, header: TileHeader, coded: scan.CodedField, picture: Samples) -> None:
-    components = coded.estimates.reshape(-1, *coded.block_sizes.shape, 64)
+def _enlarged(job: Job, tile: Tile, axes: Axes, scale: int) -> NDArray[np.int32]:
+    """The thumbnail's part of a tile, as planes of components."""
+    assert job.thumbnail is not None
+    frame, rows, columns = tiles.reduced(tile, 8)
+    means = resampling.with_margin(job.thumbnail[frame], rows, columns)
+    return resampling.enlarged(colour.mixed(means, axes.forward), 8 // scale)
+
+
+def _as_cells(planes: NDArray[np.int32]) -> Cells:
+    count, height, width = planes.shape
+    return planes.reshape(count, height // 8, 8, width // 8, 8).swapaxes(2, 3).reshape(count, height // 8, -1, 64)
+
+
+def _lowest_waves(
+    block_sizes: BlockSizes, merges: NDArray[np.int64], steps: Floats, firsts: NDArray[np.int32]
+) -> Floats:
+    tall, wide = (blocks.FREQUENCIES[level, 0] for level in np.divmod(block_sizes.ravel() % blocks.BLOCK_SIZES, 4))
+    means = firsts.reshape(len(steps), -1) * steps[:, tall, wide].astype(float)
+    blocks.separate_means(means, merges)
+    waves = np.zeros((3, len(firsts)), np.float32)
+    waves[0] = means.ravel()
+    return waves
+
+
+def _synthesise(job: Job, tile: Tile, header: TileHeader, coded: scan.CodedField, picture: Samples) -> None:
+    """In fixed point, with the same result on every machine. The estimates are used up."""
+    components, axes = coded.estimates.reshape(-1, *coded.block_sizes.shape, 64), _axes(job, header)
+    if header.visual:
+        blocks.scale(components, coded.block_sizes, weighting_for(True).steps_by_cell(len(components)))
     blocks.synthesise(components, coded.block_sizes)
+    if job.thumbnail is not None:
+        components += _as_cells(_enlarged(job, tile, axes, 1))
     if job.final and int(coded.plane) in header.filtered:
-        network = job.model.derived(Network.of)
-        components[:3] = network.polished(components, coded.block_sizes, coded.counts, 2**coded.plane)
-    matrix = colour.matrix_of(header.angles, job.shape.channels)
-    colour.to_pixels(components, _base(job, tile, header.means), matrix, picture[tile])
-
-
-def _paint_cells(job: Job, tile: Tile, header: TileHeader, coded: scan.CodedField, picture: Samples) -> None:
-    components, limits = coded.estimates.reshape(-1, *coded.block_sizes.shape, 64), np.iinfo(picture.dtype)
-    blocks.synthesise(components, coded.block_sizes)
-    means = np.einsum("crwi->rwc", components) / (64 << colour.FRACTION)
-    levels = means @ colour.matrix_of(header.angles, job.shape.channels) + _base(job, tile, header.means)[::8, ::8]
-    picture[tiles.cells_of(tile)] = np.rint(levels).clip(limits.min, limits.max)
+        format1.filter_tile(job.model, components, coded)
+    colour.to_pixels(components, _base(job, tile, header), axes, picture[tile])

@@ -1,10 +1,15 @@
-"""The transform of `planes`: DCT blocks from 4 to 32 samples a side, stored in cells of 8 by 8.
+"""An adaptive block DCT, as in JPEG XL's VarDCT: blocks from 4 to 32 samples a side, stored in cells of 8 by 8.
 
-A block's coefficients are dealt out to its cells so that a position, a place in a cell, means the same band of
-frequencies whatever the block's size. The blocks' means are merged in pairs, in place, by Haar steps.
-All of it is orthonormal, so an error in the coefficients is the same error in the picture.
+A block's coefficients are dealt out to its cells so that a position in a cell means the same band of frequencies
+whatever the block's size. The blocks' means are merged in pairs, in place, by Haar steps. All of it is orthonormal, so
+an error in the coefficients is the same error in the picture.
+
+A side of 4 << l samples has *level* l. A *node* is a rectangle of the binary tree that splits a tile into blocks.
+
+Frozen: `synthesise` and the tables decide what stored files decode to.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -28,7 +33,7 @@ LARGEST = (1 << 30) - 1
 WHOLE, ACROSS, DOWN = range(3)  # a node is a block, or is split into a left and right, or a top and bottom, half
 
 
-def _dct(size: int) -> NDArray[np.float64]:
+def dct_matrix(size: int) -> NDArray[np.float64]:
     frequency, place = np.ogrid[:size, :size]
     return np.cos(np.pi * frequency * (place + 0.5) / size) * np.sqrt(np.where(frequency, 2, 1) / size)
 
@@ -43,10 +48,10 @@ def frequencies_of(level: int) -> NDArray[np.int64]:
 def matrix_of(level: int) -> NDArray[np.float64]:
     """The transform along one side. Row 8 * cell + position gives the coefficient that is kept there."""
     if level == 0:  # Two blocks share a cell, position about; their means become a sum and a difference.
-        matrix = np.kron(np.eye(2), _dct(4))[[0, 4, 1, 5, 2, 6, 3, 7]]
-        matrix[:2] = _dct(2) @ matrix[:2]
+        matrix = np.kron(np.eye(2), dct_matrix(4))[[0, 4, 1, 5, 2, 6, 3, 7]]
+        matrix[:2] = dct_matrix(2) @ matrix[:2]
         return matrix.astype(float)
-    return _dct(4 << level)[frequencies_of(level)]
+    return dct_matrix(4 << level)[frequencies_of(level)]
 
 
 def _tiled_matrices() -> NDArray[np.float64]:
@@ -62,7 +67,14 @@ def _tiled_matrices() -> NDArray[np.float64]:
     return tiled
 
 
+def _frequencies() -> NDArray[np.int64]:
+    """A block's first coefficient counts as half of its lowest wave. Level 0 counts as level 1."""
+    rows = [np.resize(frequencies_of(max(level, 1)) << 3 - max(level, 1), 8 * SPAN) for level in range(LEVELS)]
+    return np.maximum(rows, [[2], [2], [1], [0]])
+
+
 MATRICES = _tiled_matrices()
+FREQUENCIES = _frequencies()  # (level, 8 * cell + position along a side), in 32nds of the highest frequency
 
 
 @lru_cache(maxsize=96)  # A tile has at most as many columns.
@@ -165,6 +177,15 @@ def _merge_means(cells: Cells, merges: NDArray[np.int64], inverse: bool) -> None
         cells[second, 0] = min(max((a - b) * 46341 + ONE // 2 >> 16, -LARGEST), LARGEST)
 
 
+@bare_kernel
+def separate_means(means: NDArray[np.float64], merges: NDArray[np.int64]) -> None:
+    """Undo the Haar steps on (components, cells), in place, with no rounding."""
+    for row in means:
+        for step in range(len(merges)):
+            a, b = row[merges[step, 0]] * 0.5**0.5, row[merges[step, 1]] * 0.5**0.5
+            row[merges[step, 0]], row[merges[step, 1]] = a + b, a - b
+
+
 @kernel
 def _transform_blocks(cells: Cells, block_sizes: BlockSizes, matrices: NDArray[np.float64], inverse: int) -> None:
     """Columns, then rows, each rounded to whole numbers.
@@ -199,6 +220,30 @@ def _transform_blocks(cells: Cells, block_sizes: BlockSizes, matrices: NDArray[n
                         sums = lanes.add_product(sums, halfway, 64 * k, matrices, tile, 8, 1, 8)
                     sums = lanes.clip(lanes.floor(sums), -LARGEST, LARGEST)
                     lanes.store(cells, 64 * ((top + y) * columns + left + x) + half, lanes.convert(sums, np.int32))
+
+
+@bare_kernel
+def _scale(cells: Cells, block_sizes: BlockSizes, factors: NDArray[np.float64]) -> None:
+    """Multiply by one of `by_cell`'s tables, and round. For a step in 256ths, this too is exact."""
+    rows, columns = block_sizes.shape
+    for y in range(rows):
+        for x in range(columns):
+            table, at = ((block_sizes[y, x] % BLOCK_SIZES * SPAN + y % SPAN) * SPAN + x % SPAN), 64 * (y * columns + x)
+            scaled = lanes.convert(lanes.load(cells, at, 64), np.float64) * lanes.load(factors, 64 * table, 64)
+            lanes.store(cells, at, lanes.convert(lanes.clip(lanes.floor(scaled + 0.5), -LARGEST, LARGEST), np.int32))
+
+
+def by_cell(table: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A table over FREQUENCIES, (..., 32, 32), laid out as (..., block size, row, column, 64) for a square of cells."""
+    tall, wide, y, x, v, u = np.ogrid[:LEVELS, :LEVELS, :SPAN, :SPAN, :8, :8]
+    picked = table[..., FREQUENCIES[tall, 8 * y + v], FREQUENCIES[wide, 8 * x + u]]
+    return np.ascontiguousarray(picked).reshape(*table.shape[:-2], BLOCK_SIZES, SPAN, SPAN, 64)
+
+
+def scale(components: Cells, block_sizes: BlockSizes, tables: Sequence[NDArray[np.float64]]) -> None:
+    """Multiply each component's coefficients, in place, by its table from `by_cell`."""
+    for cells, factors in zip(components, tables, strict=True):
+        _scale(cells, block_sizes, factors)
 
 
 def analyse(components: Cells, block_sizes: BlockSizes) -> None:

@@ -1,7 +1,7 @@
 """Between a tile's samples and its components: cells of fixed-point numbers along the tile's own colour axes."""
 
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,26 @@ ANGLE_BITS = 7
 _RIGHT_ANGLE = 1 << ANGLE_BITS - 1  # An angle is stored as this much more than this many times the tangent of its half.
 
 
+class Axes(NamedTuple):
+    """Matrices from channels to components and back, in multiples of 1 / ONE."""
+
+    forward: NDArray[np.float64]
+    inverse: NDArray[np.float64]
+
+
+# JFIF's Y, Cb and Cr. The eye's weights are known for them, and cameras store nothing finer than their own Cb and Cr.
+_TO_YCC = ((19595, 38470, 7471), (-11058, -21710, 32768), (32768, -27439, -5329))
+_FROM_YCC = ((65536, 0, 91881), (65536, -22553, -46802), (65536, 116130, 0))
+
+
+def luma_axes(channels: int) -> Axes:
+    """Three or more channels start with Y, Cb and Cr. Any others stay as they are."""
+    forward, inverse = np.eye(channels), np.eye(channels)
+    if channels >= 3:
+        forward[:3, :3], inverse[:3, :3] = np.divide([_TO_YCC, _FROM_YCC], ONE)
+    return Axes(forward, inverse)
+
+
 def choose_angles(differences: NDArray[np.int32]) -> list[int]:
     """Rotations, one for each pair of channels, that turn them to the principal axes of (n, channels) differences."""
     rows = differences.astype(float)
@@ -32,13 +52,14 @@ def choose_angles(differences: NDArray[np.int32]) -> list[int]:
     return angles
 
 
-def matrix_of(angles: list[int], channels: int) -> NDArray[np.float64]:
-    """From channels to components, in multiples of 1 / ONE, by integer arithmetic."""
+def rotated_axes(angles: list[int], channels: int) -> Axes:
+    """A Karhunen-Loeve transform as Givens rotations, by integer arithmetic."""
     matrix = np.eye(channels, dtype=np.int64) << 32
     for (first, second), angle in zip(combinations(range(channels), 2), angles, strict=True):
         rotation, scale = _rotation(angle)
         matrix[[first, second]] = rotation @ matrix[[first, second]] // scale
-    return (matrix + ONE // 2 >> 16) / ONE
+    forward = (matrix + ONE // 2 >> 16) / ONE
+    return Axes(forward, forward.T.copy())
 
 
 def _rotation(angle: int) -> tuple[NDArray[np.int64], int]:
@@ -48,19 +69,24 @@ def _rotation(angle: int) -> tuple[NDArray[np.int64], int]:
     return np.array([[cosine, sine], [-sine, cosine]], np.int64), _RIGHT_ANGLE**2 + tangent**2
 
 
-def to_components(pixels: Pixels, base: Pixels, matrix: NDArray[np.float64]) -> Cells:
+def to_components(pixels: Pixels, base: Pixels, axes: Axes) -> Cells:
     """Of `pixels` less `base`. The last row and column are repeated to fill their cells."""
     height, width, channels = pixels.shape
     cells = np.empty((channels, -(-height // 8), -(-width // 8), 64), np.int32)
     _gather(pixels, base, cells)
-    _mix(cells, matrix * (1 << FRACTION))
+    _mix(cells, axes.forward * (1 << FRACTION))
     return cells
 
 
-def to_pixels(components: Cells, base: Pixels, matrix: NDArray[np.float64], pixels: Pixels) -> None:
+def to_pixels(components: Cells, base: Pixels, axes: Axes, pixels: Pixels) -> None:
     """Fill `pixels`, rounding and clipping. `components` is used up."""
-    _mix(components, np.ascontiguousarray(matrix.T) / (1 << FRACTION))
+    _mix(components, axes.inverse / (1 << FRACTION))
     _scatter(components, base, pixels, np.iinfo(pixels.dtype).min, np.iinfo(pixels.dtype).max)
+
+
+def mixed(planes: NDArray[np.int32], matrix: NDArray[np.float64]) -> NDArray[np.int32]:
+    """A matrix of `Axes` times (channels, rows, columns), rounded."""
+    return np.floor(np.einsum("nc,cyx->nyx", matrix, planes) + 0.5).astype(np.int32, order="C")
 
 
 @kernel

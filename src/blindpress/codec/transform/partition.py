@@ -1,4 +1,4 @@
-"""The encoder's choice of block sizes."""
+"""The encoder's choice of block sizes: bottom-up pruning of the tree of splits, on an estimate of the bits."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,18 +25,19 @@ Floats = NDArray[np.float32]
 _MATRICES = blocks.MATRICES.astype(np.float32)
 _AREA = SPAN * SPAN
 _SPLIT_BITS = 4.0
+_TYPICAL = 3  # the position whose weight the step is for
 
 
-def choose_sizes(cells: Cells) -> tuple[BlockSizes, float]:
-    """The blocks in which (rows, columns, 64) samples would take the fewest bits, and a typical step for them."""
-    # One choice must serve every cut, so it is made for a quantiser step that gives a middling rate.
+def choose_sizes(cells: Cells, weights: NDArray[np.float64]) -> BlockSizes:
+    """The blocks in which (rows, columns, 64) samples take the fewest bits, with weights from `blocks.by_cell`."""
+    # One choice must serve every truncation point, so it is made for a quantiser step that gives a middling rate.
     some = cells.reshape(-1, 64)[:: cells.size // 64_000 + 1]
     step = np.abs(some[:, 8:] - some[:, :-8]).mean() + np.abs(some[:, 1::2] - some[:, ::2]).mean() + 32
-    return _choose(cells, _MATRICES, 1 / step), step
+    return _choose(cells, _MATRICES, (weights / (step * weights[-1, 0, 0, _TYPICAL])).astype(np.float32))
 
 
 @inlined
-def _measure(cells: Floats, matrices: Floats, halfway: Floats, costs: Floats, means: Floats) -> None:
+def _measure(cells: Floats, matrices: Floats, weights: Floats, halfway: Floats, costs: Floats, means: Floats) -> None:
     """For each block size over one square, and each cell: the bits of its coefficients, and its mean."""
     for tall in range(LEVELS):
         height = span_of(tall)
@@ -54,17 +55,17 @@ def _measure(cells: Floats, matrices: Floats, halfway: Floats, costs: Floats, me
                     for k in range(width):
                         tile = tile_at(1, wide, k, x & (width - 1))
                         sums = lanes.add_product(sums, halfway, 64 * ((x & -width) + k), matrices, tile, 8, 1, 8)
-                    lanes.store(
-                        means, block_size * _AREA + y * SPAN + x, sums
-                    )  # The next cell overwrites all but the first.
+                    node = block_size * _AREA + y * SPAN + x
+                    sums = sums * lanes.load(weights, 64 * node, 64)
+                    lanes.store(means, node, sums)  # The next cell overwrites all but the first.
                     sums = lanes.where(-2 if not (y & (height - 1) or x & (width - 1)) else -1, sums, 0)
                     # A float's bits are close to its logarithm.
                     logarithms = lanes.float_bits(sums * sums + abs(sums) + 1) - (127 << 23)
-                    costs[block_size * _AREA + y * SPAN + x] = lanes.total(logarithms >> 8) / (1 << 16)
+                    costs[node] = lanes.total(logarithms >> 8) / (1 << 16)
 
 
 @kernel
-def _choose(cells: Cells, matrices: Floats, scale: float) -> BlockSizes:
+def _choose(cells: Cells, matrices: Floats, weights: Floats) -> BlockSizes:
     rows, columns, _ = cells.shape
     block_sizes = blocks.largest_blocks(rows, columns)
     square, halfway = np.empty(64 * _AREA, np.float32), np.empty(64 * SPAN, np.float32)
@@ -74,8 +75,8 @@ def _choose(cells: Cells, matrices: Floats, scale: float) -> BlockSizes:
         for left in range(0, columns, SPAN):
             for at in range(_AREA):
                 cell = min(top + at // SPAN, rows - 1) * columns + min(left + at % SPAN, columns - 1)
-                lanes.store(square, 64 * at, lanes.convert(lanes.load(cells, 64 * cell, 64), np.float32) * scale)
-            _measure(square, matrices, halfway, costs, means)
+                lanes.store(square, 64 * at, lanes.convert(lanes.load(cells, 64 * cell, 64), np.float32))
+            _measure(square, matrices, weights, halfway, costs, means)
             _compare(costs, means, best, splits)
             for y in range(min(SPAN, rows - top)):
                 for x in range(min(SPAN, columns - left)):

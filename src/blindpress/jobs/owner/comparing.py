@@ -26,9 +26,13 @@ def is_copy_of(opened: Opened, source: BinaryIO) -> bool:
         picture, content.preamble.metadata
     ):
         return False
+    if content.original is not None:  # A wrapper gives the same bytes, or those that the source's own would.
+        restored = b"".join(content.original)
+        own = None if restored == data else imagefiles.wrapper_of(data, picture)
+        return restored == (imagefiles.rewrapped(picture.samples, picture.metadata, own.data) if own else data)
     if opened.index.whole:
         return picture.rebuildable and np.array_equal(picture.samples, content.samples)
     frames = zip(picture.samples, content.samples, strict=True)
     worst = max(float(np.square(np.subtract(a, b, dtype=np.float32)).mean(dtype=np.float64)) for a, b in frames)
-    peak = max(picture.peak, picture.full_peak)
-    return len(data) == content.preamble.size and marks_for([worst], peak)[0] >= opened.index.marks[-1]
+    peak = max(picture.peak, picture.full_peak) if opened.index.header.version == 1 else picture.peak
+    return len(data) == content.preamble.size and marks_for([worst], peak)[0] >= opened.index.promise

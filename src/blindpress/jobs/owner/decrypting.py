@@ -17,7 +17,7 @@ from blindpress.batch import Place
 from blindpress.batch.indexes import same_bytes
 from blindpress.errors import ExistsError
 from blindpress.format.header import OWNER_SLOT
-from blindpress.format.marks import describe, psnr_of
+from blindpress.format.marks import psnr_of
 from blindpress.format.wire import Buffer
 from blindpress.jobs import Outcome, Plan, Task
 from blindpress.jobs.claims import Claims
@@ -25,6 +25,7 @@ from blindpress.jobs.guard import refuse_key_or_model
 from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.owner.decrypt import as_file
 from blindpress.owner.opening import Opened
+from blindpress.provider.info import summary
 from blindpress.provider.target import Target
 
 
@@ -71,7 +72,7 @@ class Decrypting:
         facts = {
             "name": _path_of(task, opened),
             "scheme": opened.index.header.scheme,
-            "psnr": psnr_of(opened.index.marks[-1]),
+            "psnr": psnr_of(opened.index.promise),
         }
         return Outcome(task, size or 0, notices, skipped=size is None, written=place, value=facts)
 
@@ -127,7 +128,7 @@ class Decrypting:
         index = opened.index
         if not index.whole:
             how = "salvaged at" if self.salvage else "previewed at" if self.preview else "was shrunk, to"
-            yield f"{how} {describe(index.marks[-1])} or better"
+            yield f"{how} {summary(index)}"
         if asked and not index.header.shape.pixels:
             yield "was stored whole, so it keeps its own format"
         if new_format and not (asked or self.folder):

@@ -15,8 +15,8 @@ from blindpress.batch.place import Overwrite
 from blindpress.crypto.archive_keys import fingerprint
 from blindpress.errors import ChangedError, Error, ExistsError, UnreachableError
 from blindpress.format.container import Index
-from blindpress.format.header import OWNER_SLOT, POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT, SCHEMES
-from blindpress.format.marks import NO_FLOOR, WHOLE
+from blindpress.format.floors import NO_FLOOR, WHOLE_FLOOR
+from blindpress.format.header import OWNER_SLOT, POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT, SEALED
 from blindpress.jobs import Outcome, Plan, Task
 from blindpress.jobs.guard import refuse_key_or_model
 from blindpress.jobs.owner.comparing import is_copy_of
@@ -25,7 +25,7 @@ from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.memory import reserve
 from blindpress.owner.encrypt import Settings, encrypt_file
 from blindpress.owner.opening import read_preamble
-from blindpress.owner.preamble import Ending, Preamble
+from blindpress.owner.preamble import Kind, Preamble
 from blindpress.owner.stored import changed_while_read
 
 
@@ -45,7 +45,9 @@ def write_encrypted(
         if (after := task.source.stat()) is None or after.version != file.stat.version:
             raise changed_while_read()
     found = _described(first, label, file.stat.size, start, settings, task.destination.name)
-    return Outcome(task, size, (f"stored whole: {whole_because}",) if whole_because else (), value=found)
+    notices = (f"stored whole: {whole_because}",) if whole_because else ()
+    shrunk = () if Index.parse(first).whole else (f"shrunk to quality {settings.quality:g} before it was stored",)
+    return Outcome(task, size, notices, value=found, common_notices=shrunk)
 
 
 def _described(first: bytes, label: Preamble, size: int, start: bytes, settings: Settings, name: str) -> Found:
@@ -55,7 +57,9 @@ def _described(first: bytes, label: Preamble, size: int, start: bytes, settings:
         sealed = read_preamble(io.BytesIO(first), key)
     else:  # A writer with no key can't tell whether an image will be rebuilt, unless it has asked that it isn't.
         kind = (
-            Ending.SAMPLES if start.startswith((b"\x89PNG", b"II", b"MM")) and not settings.keep_bytes else Ending.BYTES
+            Kind.SAMPLES
+            if start.startswith((b"\x89PNG", b"II", b"MM")) and not settings.keep_bytes
+            else Kind.KEPT_BYTES
         )
         sealed = Preamble(kind, size=size, time=label.time, name=label.name, identity=label.identity)
     return described(index, sealed, start, name, key, 0)
@@ -75,9 +79,9 @@ class Demands:
     def weakness(self, terms: Terms, whole: bool = True) -> str | None:
         """What a file is known to lack."""
         model, recipients = self.settings.model, sum(slot != OWNER_SLOT for slot in terms.slots)
-        if terms.scheme not in (SCHEMES[0], model and model.scheme):
+        if terms.scheme not in (SEALED, model and model.scheme):
             return f"is only scrambled, by {terms.scheme}"
-        if terms.floor < (self.settings.floor or NO_FLOOR):
+        if not terms.floor.covers(self.settings.floor or NO_FLOOR):
             return "has a lower floor, which rekey --floor can raise"
         if POST_QUANTUM_SLOT in self.settings.readers.slot_types and PUBLIC_KEY_SLOT in terms.slots:
             return "has a recipient that is not post-quantum, which rekey can change"
@@ -95,7 +99,7 @@ class Demands:
 
     def caveats(self, terms: Terms) -> Iterator[str]:
         """Of a copy that is kept."""
-        if self.settings.floor not in (None, terms.floor) and terms.floor != WHOLE:
+        if self.settings.floor not in (None, terms.floor) and terms.floor != WHOLE_FLOOR:
             yield "the copy keeps its higher floor: rekey --floor changes that"
         if not self.readers <= terms.readers:
             yield "the copy is too old to name its recipients: if they were others, run rekey"
@@ -121,7 +125,7 @@ class Encrypting:
             return Outcome(task, skipped=True)
         name = "" if source_name(task.destination.name) == task.source.name else task.source.name
         made = write_encrypted(task, self.settings, os.fsencode(name), b"", overwrite, "", threads)
-        return Outcome(task, made.bytes_out, made.notices)
+        return Outcome(task, made.bytes_out, made.notices, common_notices=made.common_notices)
 
     def _is_current(self, task: Task, threads: int) -> bool:
         try:

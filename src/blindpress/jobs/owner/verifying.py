@@ -12,7 +12,8 @@ from blindpress.archive.identity import digest_of
 from blindpress.archive.selection import Selection
 from blindpress.batch import Place
 from blindpress.errors import Error, TargetError
-from blindpress.format.marks import NO_FLOOR, describe, psnr_of
+from blindpress.format.floors import NO_FLOOR, Floor
+from blindpress.format.marks import psnr_of
 from blindpress.jobs import Outcome, Plan, Task
 from blindpress.jobs.owner.backup.hashing import Source, hash_source
 from blindpress.jobs.owner.backup.matching import ADDED_EXTENSIONS
@@ -20,6 +21,7 @@ from blindpress.jobs.owner.choosing import Input, about, failures, loose_task, t
 from blindpress.jobs.owner.comparing import is_copy_of
 from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.owner.decrypt import as_file
+from blindpress.provider.info import summary
 
 _CONFLICT = "two machines wrote this path at once, or two senders did, and both versions are kept"
 
@@ -38,7 +40,7 @@ class Expected(NamedTuple):
 @dataclass(frozen=True)
 class Verifying:
     models: ModelCache
-    required: int = NO_FLOOR  # a mark
+    required: Floor = NO_FLOOR
     sources: Place | None = None  # the folder that was encrypted
     quick: bool = False
 
@@ -56,16 +58,16 @@ class Verifying:
             self._compare(task, source, expected, threads)
         elif self.sources:
             check(task.source, expected and expected.file, opener)
-        if counts and index.marks[-1] < self.required:
+        if counts and (index.promise < self.required.mark or not self.required.layers(index.grades)):
             raise TargetError(
-                f"it was shrunk to {describe(index.marks[-1])}, and must be {describe(self.required)}",
+                f"it was shrunk to {summary(index)}, and must be {self.required}",
                 "keep its source",
             )
         better = source and not (index.whole or restored)
-        notices = (f"was shrunk, to {describe(index.marks[-1])}: its source is better",) if better else ()
+        notices = (f"was shrunk, to {summary(index)}: its source is better",) if better else ()
         facts = {
             "name": name,
-            "psnr": psnr_of(index.marks[-1]),
+            "psnr": psnr_of(index.promise),
             "matches_source": bool(source),
             "verdict": verdict_of(index),
         }

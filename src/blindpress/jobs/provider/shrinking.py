@@ -7,10 +7,11 @@ from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from blindpress.atomic import FileChangedError
-from blindpress.batch.indexes import first_layers, index_at, same_bytes, span
+from blindpress.batch.indexes import index_at, same_bytes, smaller_form, span
 from blindpress.batch.place import OpenFile, Overwrite, Place
 from blindpress.errors import Error, StoreError, TargetError
 from blindpress.format.container import Index
+from blindpress.format.floors import Measure
 from blindpress.format.header import MAGIC
 from blindpress.format.marks import WHOLE
 from blindpress.jobs.guard import refuse_key_or_model
@@ -21,12 +22,16 @@ from blindpress.provider.compress import shrink
 from blindpress.provider.info import bytes_to_code
 from blindpress.provider.target import Target
 
+_MADE_VERBATIM = "nothing is lost, but only its thumbnail is left of the smaller sizes, so it can't be shrunk again"
+
 
 class Change(NamedTuple):
-    """An image's mark before and after: the value of an outcome."""
+    """What became of an image: the value of an outcome."""
 
-    before: int
+    before: int  # the mark that it was sure to have
     after: int
+    quality: int  # that is left
+    lossless: int = 0  # the bytes that it could have freed, or did, with no loss
     retained: bool = False  # whether the store keeps the bytes that were replaced
 
 
@@ -35,9 +40,7 @@ class Shrink:
     """The work on one file. It holds no key. A task whose destination is its source is done in place."""
 
     target: Target | None  # None: each task's detail is its size in bytes
-    several: bool = (
-        False  # If so, a file that fails is still written as best it can be, and a rerun skips what is done.
-    )
+    several: bool = False  # If so, a file that fails is written as best it can be, and a rerun skips what is done.
     overwrite: bool = False
     dry_run: bool = False
     model: bytes | None = None  # the provider's, for scrambled files that embed none
@@ -55,23 +58,26 @@ class Shrink:
                 size = source.stat.size
                 outcome = self._store(task, source, partial(span, source, 0, size), size, changed=False)
                 return replace(outcome, error=error.with_traceback(None))
-            file, index, count, miss = self._choose(task, source, before, threads)
+            file, index, kept, miss = self._choose(task, source, before, threads)
             if miss and not self.several:
                 raise miss
-            size = index.size_with(count)
-            changed = file is not source or size != before.size
-            outcome = self._store(task, source, partial(first_layers, file, index, count), size, changed)
+            changed = file is not source or kept != before
+            outcome = self._store(task, source, partial(smaller_form, file, index, kept), kept.size, changed)
+        if not before.header.shape.pixels:
+            return replace(outcome, error=miss)
         retained = changed and task.destination == task.source and source.stat.retained
-        change = Change(before.marks[-1], index.marks[count - 1], retained) if before.header.shape.pixels else None
-        return replace(outcome, error=miss, value=change)
+        lossless = before.size - before.as_verbatim().size
+        change = Change(before.promise, kept.promise, kept.grades[-1].looks, lossless, retained)
+        notices = (_MADE_VERBATIM,) if changed and kept.verbatim else ()
+        return replace(outcome, error=miss, value=change, notices=notices)
 
     def _choose(
         self, task: Task, file: BinaryIO, index: Index, threads: int
-    ) -> tuple[BinaryIO, Index, int, Error | None]:
-        """The file to take layers from, its index, how many to take, and why that misses the target if it does."""
+    ) -> tuple[BinaryIO, Index, Index, Error | None]:
+        """The file to take layers from, its index, the index to keep, and why that misses the target if it does."""
         target = self.target or Target(max_bytes=task.detail)
         if index.header.holds_model or (self.several and not target.applies_to(index)):
-            return file, index, 1, None
+            return file, index, index, None
         if not index.needs_coding:
             return file, index, *target.nearest(index)
         threads = reserve(bytes_to_code(index), threads)
@@ -85,7 +91,7 @@ class Shrink:
             miss = type(error)(str(error), error.hint)
         if shrunk != blob:
             file, index = io.BytesIO(shrunk), Index.parse(shrunk)
-        return file, index, len(index.marks), miss
+        return file, index, index, miss
 
     def _store(
         self, task: Task, source: OpenFile, pieces: Callable[[], Iterator[bytes]], size: int, changed: bool
@@ -119,7 +125,7 @@ def _holds(place: Place, pieces: Iterable[bytes]) -> bool:
         return same_bytes(pieces, file)
 
 
-def weigh(task: Task, threads: int, model: bytes | None = None) -> Outcome:
+def weigh(task: Task, threads: int, model: bytes | None = None, measure: Measure = Measure.QUALITY) -> Outcome:
     """The value is the file's `Choices`. Only an uncoded file is read past its index."""
     try:
         index = index_at(task.source, task.size)
@@ -127,12 +133,12 @@ def weigh(task: Task, threads: int, model: bytes | None = None) -> Outcome:
         if not _is_ours(task.source, error):
             raise
         return Outcome(task, error=error.with_traceback(None), value=Choices.fixed(task.size))
-    choices = Choices.of(index)
-    if index.needs_coding and index.header.floor != WHOLE:
+    choices = Choices.of(index, measure)
+    if index.needs_coding and index.header.floor.least_mark < WHOLE:
         threads = reserve(bytes_to_code(index), threads)
         try:
             coded = shrink(task.source.read(), Target(max_bytes=index.size - 1), model, threads)
-            choices = Choices.of(Index.parse(coded)).before_coding(index.size, index.header.floor)
+            choices = Choices.of(Index.parse(coded), measure).before_coding(index.size)
         except TargetError:  # Coding can't reach the floor, or can't make it smaller.
             pass
     return Outcome(task, value=choices)

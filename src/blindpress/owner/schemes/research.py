@@ -13,7 +13,7 @@ from blindpress.crypto.keys import Key
 from blindpress.crypto.sealing import seal_of
 from blindpress.errors import UsageError
 from blindpress.format.container import split
-from blindpress.format.header import SCHEMES
+from blindpress.format.header import SCRAMBLED
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Buffer, view_of
 from blindpress.owner.schemes import scheme_named
@@ -25,7 +25,7 @@ _ALL = slice(None)
 
 
 def scrambled_scheme(name: str) -> Scrambled:
-    scheme = scheme_named(one_of(name, "scheme", SCHEMES[1:]))
+    scheme = scheme_named(one_of(name, "scheme", SCRAMBLED))
     assert isinstance(scheme, Scrambled)
     return scheme
 

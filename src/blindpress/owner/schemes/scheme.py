@@ -1,59 +1,30 @@
-"""What a scheme is given, and what it gives back."""
+"""What a scheme does."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Protocol
 
-from blindpress.crypto.sealing import Seal
+from blindpress.codec.view import View
+from blindpress.crypto.sealing import Readers, Seal
 from blindpress.format.container import Index
+from blindpress.format.header import Header
 from blindpress.format.wire import Buffer
 from blindpress.owner.preamble import Preamble, Relabel
+from blindpress.owner.sources.source import Content, Source
 
 if TYPE_CHECKING:
     from blindpress.codec.models.model import Model
-    from blindpress.codec.samples import Samples
-    from blindpress.imagefiles import Picture
-
-
-@dataclass(frozen=True)
-class Source:
-    """An image to protect. The scheme sets the preamble's ending."""
-
-    picture: Picture
-    preamble: Preamble
-    original: bytes | None = None  # the source file; None for an array
-    keep_bytes: bool = False  # whether a whole file must give back `original` itself
-    embed_model: bool = True  # whether a scrambled file carries the provider's model
-
-
-@dataclass(frozen=True)
-class Content:
-    """What a file gives back: its samples or, if it is whole and ends with them, the source's bytes."""
-
-    preamble: Preamble
-    samples: Samples | None = None
-    original: Iterable[Buffer] | None = None  # may be read once
 
 
 class Scheme(Protocol):
-    def protect(self, source: Source, model: Model, seal: Seal, threads: int) -> tuple[list[int], list[bytes]]:
-        """The marks and the layers of a whole file."""
+    def protect(self, source: Source, model: Model, header: Header, readers: Readers, threads: int) -> bytes:
+        """A whole file. The `header` has no key slots yet."""
 
     def recover(
-        self,
-        index: Index,
-        layers: Sequence[Buffer],
-        seal: Seal,
-        model: Callable[[], Model],
-        threads: int,
-        glimpse: bool,
+        self, index: Index, layers: Sequence[Buffer], seal: Seal, model: Callable[[], Model], view: View, threads: int
     ) -> Content:
-        """Checks every layer before it decodes any, and asks for the model only if it needs it.
-
-        For a `glimpse`, the samples may be only the first frame, and reduced.
-        """
+        """Checks every layer before it decodes any, and asks for the model only if it needs it."""
 
     def preamble(self, index: Index, first_layer: Buffer, seal: Seal) -> Preamble:
         """Without decoding anything."""

@@ -19,21 +19,23 @@ from blindpress.codec.patchwise.patches import Tiling
 from blindpress.codec.patchwise.transform import Mixing, Transform, rounded_at_random
 from blindpress.codec.samples import shape_of
 from blindpress.codec.stages.options import TrainingOptions
-from blindpress.codec.tiles import GLIMPSE_SIDE
-from blindpress.crypto.sealing import Seal, derive
+from blindpress.codec.view import View
+from blindpress.crypto.sealing import Readers, Seal, derive, new_seal
 from blindpress.errors import DamagedError, ModelError, UsageError
-from blindpress.format.container import Index
-from blindpress.format.marks import WHOLE
+from blindpress.format.container import Index, join
+from blindpress.format.header import Header
+from blindpress.format.marks import WHOLE, WHOLE_GRADE, Grade
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Buffer, Reader
 from blindpress.owner import original
-from blindpress.owner.preamble import Ending, Preamble, Relabel
-from blindpress.owner.schemes.scheme import Content, Source
+from blindpress.owner.preamble import Kind, Preamble, Relabel
+from blindpress.owner.sources.source import Content, Source
 from blindpress.provider import ciphertext
 from blindpress.provider.ciphertext import MAC_BYTES, STANDS_FOR, Ciphertext, coder_of
 
 _SEED_BYTES, _SECRET_BYTES = 16, 32
 _MEAN_STEPS = 256
+_UNGRADED = Grade(0)  # The provider sets the marks, so the sealed part can't cover them.
 
 
 @dataclass(frozen=True)
@@ -74,23 +76,25 @@ class Scrambled:
     variants: Mapping[str, Variant]
     published_shuffled: bool = False  # whether its paper permutes the patches, as files always do
 
-    def protect(self, source: Source, model: Model, seal: Seal, threads: int) -> tuple[list[int], list[bytes]]:
+    def protect(self, source: Source, model: Model, header: Header, readers: Readers, threads: int) -> bytes:
         samples, peak = source.picture.samples, source.picture.peak
         seed = Seed(secrets.token_bytes(_SEED_BYTES))
         transform = self._transform(model, shape_of(samples), seed, threads)
         tiling, (means, colours, signals) = transform.tiling, transform.split(samples)
         exact_means = rounded_at_random(means * _MEAN_STEPS, np.random.default_rng())
-        ending, kept = Ending.SAMPLES, exact_means.astype("<i4").tobytes()
-        if source.keep_bytes and source.original is not None:
-            ending, kept = original.pack(source.original)
+        preamble, kept = source.preamble, exact_means.astype("<i4").tobytes()
+        if source.needs_bytes:
+            deflated, kept = original.pack(source.original or b"")
+            preamble = replace(preamble, kind=Kind.KEPT_BYTES, deflated=deflated)
         small = thumbnail.encode(tiling, means, peak, threads)
         small = small._replace(stream=seed.masked(b"thumbnail", small.stream))
         embedded = model.derived(_embedded) if source.embed_model else b""
         content = Ciphertext(tiling, peak, small, signals, embedded, seed.masked(b"ending", kept)).to_bytes()
         del signals
         content += seed.mac(content)
-        sealed = seal.seal(seed + colours + replace(source.preamble, ending=ending).to_bytes(), 0, 0)
-        return [WHOLE], ciphertext.join_layers(sealed, [content], [WHOLE])
+        header, seal = new_seal(header, readers)
+        sealed = seal.seal(seed + colours + preamble.to_bytes(), 0, _UNGRADED)
+        return join(header, [WHOLE_GRADE], ciphertext.join_layers(sealed, [content], [WHOLE]))
 
     def recover(
         self,
@@ -98,14 +102,14 @@ class Scrambled:
         layers: Sequence[Buffer],
         seal: Seal,
         model: Callable[[], Model],
+        view: View,
         threads: int,
-        glimpse: bool,
     ) -> Content:
         (seed, colours, preamble), contents = _open(index, layers, seal)
         if index.whole:
             text = Ciphertext.parse(index, contents[0])
             kept = seed.masked(b"ending", text.ending)
-            if preamble.ending != Ending.SAMPLES:
+            if preamble.kind != Kind.SAMPLES:
                 return Content(preamble, original=original.unpack(preamble, [kept]))
         transform = self._transform(found := model(), index.header.shape, seed, threads)
         tiling = transform.tiling
@@ -116,7 +120,11 @@ class Scrambled:
         else:
             small, stream, _ = deinterleave(contents)
             means = thumbnail.decode(tiling, seed.masked(b"thumbnail", small), threads)
-        if glimpse and max(means.shape[1:3]) >= GLIMPSE_SIDE and not transform.mixing.whole_frames:
+        if (
+            tiling.side == 8
+            and 8 * (view.side or math.inf) <= max(tiling.shape.height, tiling.shape.width)
+            and not transform.mixing.whole_frames
+        ):
             return Content(preamble, rounded(means, np.dtype(tiling.shape.dtype).type))
         signals = transform.stored(text.signals) if index.whole else transform.coded(coder_of(found), stream, found)
         return Content(preamble, transform.join(means, colours, signals, whole=index.whole))
@@ -126,7 +134,7 @@ class Scrambled:
 
     def reseal(self, index: Index, layers: Sequence[Buffer], old: Seal, new: Seal, relabel: Relabel) -> list[Buffer]:
         (seed, colours, preamble), contents = _open(index, layers, old)
-        sealed = new.seal(seed + colours + relabel(preamble).to_bytes(), 0, 0)
+        sealed = new.seal(seed + colours + relabel(preamble).to_bytes(), 0, _UNGRADED)
         return [*ciphertext.join_layers(sealed, contents, index.marks)]
 
     def learn(self, options: TrainingOptions) -> Model:
@@ -173,9 +181,9 @@ def _embedded(model: Model) -> bytes:
 
 
 def unseal(index: Index, first_layer: Buffer, seal: Seal) -> SealedPart:
-    reader = Reader(seal.open(ciphertext.sealed_part(first_layer), 0, 0))
+    reader = Reader(seal.open(ciphertext.sealed_part(first_layer), 0, _UNGRADED))
     seed, colours = reader.take(_SEED_BYTES), reader.take(patches.colour_bytes(index.header.shape.channels))
-    return SealedPart(Seed(seed), bytes(colours), Preamble.read(reader))
+    return SealedPart(Seed(seed), bytes(colours), Preamble.read(reader, index.header.version))
 
 
 def _open(index: Index, layers: Sequence[Buffer], seal: Seal) -> tuple[SealedPart, list[memoryview]]:

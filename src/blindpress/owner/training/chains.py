@@ -12,7 +12,7 @@ from blindpress.codec.stages.chain import stage_named
 from blindpress.codec.stages.options import Learned, Learner, TrainingOptions
 from blindpress.codec.stages.stage import Job
 from blindpress.errors import UsageError
-from blindpress.format.header import SCHEMES
+from blindpress.format.header import SCHEMES, SEALED
 from blindpress.owner.schemes import scheme_named
 from blindpress.owner.schemes.scrambled import Scrambled
 from blindpress.owner.training.corpus import Corpus
@@ -36,7 +36,7 @@ def candidates(scheme: str, stages: str | Sequence[str] | None) -> list[Chain]:
     """The chains to try: the one that `stages` names, which may leave out its end, or else all that suit."""
     if scheme not in SCHEMES:
         raise UsageError(f"there is no scheme called {scheme!r}", f"choose from {', '.join(SCHEMES)}")
-    chains: list[Chain] = list(_SEALED) if scheme == SCHEMES[0] else [(_scrambled(scheme).stage,)]
+    chains: list[Chain] = list(_SEALED) if scheme == SEALED else [(_scrambled(scheme).stage,)]
     if stages is None:
         return chains[:_TRIED]
     listed = stages if isinstance(stages, Sequence) and not isinstance(stages, str) else str(stages).split(",")
@@ -54,11 +54,15 @@ def worth_trying(chain: Chain, corpus: Corpus) -> bool:
 
 
 def learn(scheme: str, chain: Chain, corpus: Corpus, options: TrainingOptions) -> Model:
-    """A sealed model starts as a copy of the built-in one, so that it needs nothing outside itself."""
+    """A sealed model starts with the built-in one's contexts for PSNR."""
     options = replace(options, images=corpus.family() if chain[0] == WHOLE_IMAGE else corpus)
-    if scheme != SCHEMES[0]:
+    if scheme != SEALED:
         return _scrambled(scheme).learn(options)
-    model = replace(builtin_model(), stages=chain, number=0)
+    model = Model(
+        scheme,
+        chain,
+        {name: a for name, a in builtin_model().arrays.items() if name.count(".") == 1 and name.startswith("planes.")},
+    )
     if chain[0] == "planes":
         return _with(model, learn_planes.learn(model, options, lambda _: None))
     model = _with(model, cast(Learner, stage_named(chain[0])).learn(options))
@@ -72,7 +76,7 @@ def _planes_after_examples(model: Model, options: TrainingOptions) -> Learned:
 
     def base_of(samples: Samples) -> Samples | None:
         peak = max(int(samples.max()) - int(samples.min()), 255)
-        return examples.encode(Job(forgetful, shape_of(samples), [], None, 1), samples, peak, None).picture
+        return examples.encode(Job(forgetful, shape_of(samples), []), samples, peak, None).picture
 
     return learn_planes.learn(model, replace(options, images=options.images[:count], progress=lambda _: None), base_of)
 

@@ -15,11 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress import imagefiles
-from blindpress.codec.jpeg.syntax import repack
 from blindpress.codec.samples import Samples, shape_of
 from blindpress.errors import Error, ImageError, StoreError
 from blindpress.format.shape import Shape
+from blindpress.owner import sources
 from blindpress.owner.encrypt import read_image_file
+from blindpress.owner.preamble import Preamble
 
 Image = NDArray[Any] | str | os.PathLike[str]
 
@@ -114,7 +115,7 @@ def gather(
         progress(max(number / len(candidates), len(kept) / MOST_IMAGES))
         try:
             picture = source.read()
-            image, repacked = picture.samples, _is_repacked(source, picture)
+            image, repacked = picture.samples, not _uses_model(source, picture)
         except (ImageError, StoreError) as error:
             skipped(source.name, error)
             reason = f"{source.name}: {error}"
@@ -133,14 +134,8 @@ def gather(
     return Corpus(kept, shapes)
 
 
-def _is_repacked(source: Source, picture: imagefiles.Picture) -> bool:
-    if source.data is None or imagefiles.source_format(picture.metadata) != "jpeg":
-        return False
-    try:
-        repack.take_apart(source.data(), picture.samples[0, ..., 0].size, b"")
-    except ImageError:
-        return False  # Such as a lossless JPEG: its samples are coded.
-    return True
+def _uses_model(source: Source, picture: imagefiles.Picture) -> bool:
+    return sources.uses_model(sources.Source(picture, Preamble(), source.data and source.data()))
 
 
 def _shuffled_sample(sources: Iterable[Source], seed: int) -> list[Source]:

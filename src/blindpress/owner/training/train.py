@@ -10,7 +10,7 @@ from blindpress.codec.models.model import Model
 from blindpress.codec.samples import Samples
 from blindpress.codec.stages.options import TrainingOptions
 from blindpress.errors import Error, UsageError
-from blindpress.format.header import SCHEMES
+from blindpress.format.header import SEALED
 from blindpress.owner.training import chains, trial
 from blindpress.owner.training.chains import Chain
 from blindpress.owner.training.corpus import Corpus, Image, Source, gather, sources_of
@@ -28,7 +28,7 @@ _MOST_SET_ASIDE, _TRIAL_PIXELS, _TRIAL_SIDE = 24, 2_000_000, 768
 class Choices:
     """The arguments of `train`."""
 
-    scheme: str = SCHEMES[0]
+    scheme: str = SEALED
     stages: str | Sequence[str] | None = None
     patch: int | None = None
     atoms: int | None = None
@@ -85,7 +85,7 @@ def train_from(
     candidates = chains.candidates(choices.scheme, choices.stages)
     options = _lesson(choices, candidates[0])
     corpus = gather(sources, options.seed, skipped, partial(progress, "reading the images"))
-    using = [n for n, source in enumerate(corpus.sources) if not source.repacked or choices.scheme != SCHEMES[0]]
+    using = [n for n, source in enumerate(corpus.sources) if not source.repacked or choices.scheme != SEALED]
     if not using:  # The model may be meant for these pictures as arrays, so their samples choose the chain.
         corpus = replace(corpus, sources=[replace(source, data=None) for source in corpus.sources])
     aside, rest = _set_aside(corpus, using or range(len(corpus)))
@@ -109,7 +109,7 @@ def _lesson(choices: Choices, chain: Chain) -> TrainingOptions:
         if getattr(choices, name) is not None and chain[0] not in stages:
             hint = f"leave it out, or choose a scheme or stages with {' or '.join(sorted(stages))}"
             raise UsageError(f"{name} doesn't apply to the stages {','.join(chain)}", hint)
-    if choices.variant is not None and choices.scheme == SCHEMES[0]:
+    if choices.variant is not None and choices.scheme == SEALED:
         raise UsageError(f"{choices.scheme} has no variants", "leave it out, or choose the scheme dct-sign")
     size = sizes.get(chain[0])
     return TrainingOptions(

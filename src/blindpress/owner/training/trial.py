@@ -13,11 +13,11 @@ from blindpress.crypto.keys import Key
 from blindpress.crypto.sealing import Readers
 from blindpress.errors import TargetError
 from blindpress.format.container import Index
-from blindpress.format.marks import NO_FLOOR, WHOLE
+from blindpress.format.floors import NO_FLOOR
+from blindpress.format.marks import WHOLE
 from blindpress.imagefiles import Picture
 from blindpress.owner.encrypt import Settings, encrypt_file, protect
 from blindpress.owner.preamble import Preamble
-from blindpress.owner.schemes.scheme import Source
 from blindpress.provider.compress import compress
 
 Curve = NDArray[np.float64]  # (points, 2): a rising mark, and the logarithm of the size of the whole file that has it
@@ -30,9 +30,9 @@ def curve_of(samples: Samples, peak: float, data: bytes | None, model: Model | N
 
     `data` is the file that holds just these samples, if there is one. No model shrinks its metadata.
     """
-    settings = Settings(Readers.of(Key.generate(), ()), model, NO_FLOOR)
+    settings = Settings(Readers.of(Key.generate(), ()), model, NO_FLOOR, tune="psnr")
     if data is None:
-        blob = protect(Source(Picture(samples, b"", peak, True, NO_FLOOR), Preamble()), settings, threads)
+        blob = protect(Picture(samples, b"", peak, True, NO_FLOOR.mark), Preamble(), None, settings, threads)
     else:
         blob = b"".join(encrypt_file(io.BytesIO(data), settings, Preamble(time=time.time_ns()), threads=threads)[0])
     if model is not None:

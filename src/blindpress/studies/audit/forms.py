@@ -13,7 +13,7 @@ from blindpress.codec.patchwise.transform import Transform
 from blindpress.codec.samples import shape_of
 from blindpress.crypto.keys import Key
 from blindpress.format.container import split
-from blindpress.format.header import SCHEMES
+from blindpress.format.header import SEALED
 from blindpress.owner.encrypt import encrypt
 from blindpress.owner.schemes import research
 from blindpress.provider.arrays import embedded_model, read_signals, scrambled_vectors
@@ -50,7 +50,7 @@ class Form:
 def forms_of(scheme: str, photograph: Array, threads: int | None) -> Iterator[Form]:
     """Under throwaway secrets. No leak depends on how good a model is, so its vectors are patches of `photograph`."""
     key = Key.generate()
-    if scheme == SCHEMES[0]:
+    if scheme == SEALED:
         yield Form(scheme, None, FILES, True, np.eye(LENGTH), partial(_sealed, key, threads))
         return
     found, rows = research.scrambled_scheme(scheme), rows_of(grey_of(photograph))

@@ -47,7 +47,7 @@ class Reconstruction:
         fields = [varint(_EDITED), write_edits(self.edits)] if self.edits else []
         fields += [varint(self.images), varint(len(self.choices)), *(choices.to_bytes() for choices in self.choices)]
         done = 0
-        for start, at, length in _quotes(self.skeleton, notes, known):
+        for start, at, length in quotes_in(self.skeleton, notes, known):
             fields += [counted(self.skeleton[done:start]), varint(at), varint(length)]
             done = start + length
         deflater = zlib.compressobj(wbits=RAW, zdict=layout + USUAL)
@@ -73,7 +73,7 @@ class Reconstruction:
         return cls(images, bytes(skeleton), choices, edits)
 
 
-def _quotes(skeleton: bytes, notes: Iterable[tuple[int, int]], known: bytes) -> Iterator[tuple[int, int, int]]:
+def quotes_in(skeleton: bytes, notes: Iterable[tuple[int, int]], known: bytes) -> Iterator[tuple[int, int, int]]:
     """Stretches of the notes that `known` has too: where in the skeleton, where in `known`, and how long.
 
     Deflate's dictionary can't do this: it reaches back 32 kB, and a profile or a maker's note may be longer.

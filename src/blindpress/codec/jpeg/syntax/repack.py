@@ -35,6 +35,13 @@ class _Found:
     end: int
 
 
+def is_usual(data: bytes) -> bool:
+    """Whether its first scan is of a kind that can be repacked: not arithmetic-coded, lossless or deep."""
+    with suppress(ImageError):
+        return any(Walk(outline_of(data, 0).repaired(data)).scans())
+    return False
+
+
 def take_apart(data: bytes, pixels: int, known: bytes) -> tuple[list[Image], bytes]:
     """The images in a file, none of more than `pixels`, and its reconstruction data. A reader will have `known`.
 

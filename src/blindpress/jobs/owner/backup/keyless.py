@@ -11,8 +11,8 @@ from blindpress.archive.identity import digest_of
 from blindpress.archive.journal import Journal
 from blindpress.batch import Place, Stat
 from blindpress.errors import ExistsError
-from blindpress.format.header import SCHEMES
-from blindpress.format.marks import NO_FLOOR
+from blindpress.format.floors import NO_FLOOR
+from blindpress.format.header import SEALED
 from blindpress.jobs import Outcome, Plan, Task
 from blindpress.jobs.owner.backup.batches import batches, hashed, require_naming
 from blindpress.jobs.owner.backup.hashing import Source
@@ -99,7 +99,7 @@ class Sending:
         digest, settings = digest_of(self.journal.id, order.digest), self.settings
         if outcome.value:
             return outcome.value.file._replace(digest=digest)
-        scheme, stored = settings.model.scheme if settings.model else SCHEMES[0], names.hidden_name(order.id)
+        scheme, stored = settings.model.scheme if settings.model else SEALED, names.hidden_name(order.id)
         terms = Terms(
             scheme,
             settings.floor or NO_FLOOR,

@@ -7,7 +7,7 @@ from blindpress.archive.catalogue import Catalogue
 from blindpress.archive.facts import Facts, File, Stage, Terms, Version
 from blindpress.archive.identity import digest_of
 from blindpress.crypto.keys import Recipient
-from blindpress.format.header import SCHEMES
+from blindpress.format.header import SEALED
 from blindpress.jobs.owner.backup.matching import Match
 
 
@@ -83,4 +83,4 @@ def _file(match: Match) -> File:
 
 def _is_as_good(new: Terms, old: Terms) -> bool:
     readers = new.readers >= old.readers and len(new.slots) >= len(old.slots)
-    return readers and new.floor >= old.floor and new.scheme in (SCHEMES[0], old.scheme) and new.rebuilt <= old.rebuilt
+    return readers and new.floor.covers(old.floor) and new.scheme in (SEALED, old.scheme) and new.rebuilt <= old.rebuilt

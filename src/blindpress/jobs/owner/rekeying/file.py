@@ -16,6 +16,7 @@ from blindpress.crypto.keys import Key
 from blindpress.crypto.sealing import Readers
 from blindpress.errors import DamagedError, MissingError, WrongKeyError
 from blindpress.format.container import Index
+from blindpress.format.floors import NO_FLOOR, Floor
 from blindpress.jobs import Outcome, Task
 from blindpress.jobs.guard import refuse_key_or_model
 from blindpress.memory import reserve
@@ -44,7 +45,7 @@ class Rekeying:
     key: Key
     readers: Readers
     force: bool = False
-    floor: int | None = None
+    floor: Floor | None = None
 
     @cached_property
     def ring(self) -> Key:
@@ -122,7 +123,7 @@ class Rekeying:
         return (file.terms.slots, file.terms.readers) == (
             self.readers.slot_types,
             self._fingerprints,
-        ) and not self.floor
+        ) and self.floor in (None, NO_FLOOR)
 
     def _copied(self, task: Task) -> Index | None:
         """The output, if an interrupted run has written it."""
@@ -145,7 +146,7 @@ class Rekeying:
         except WrongKeyError:
             return False
         move, header = task.detail, index.header
-        floor = self.floor is None or not header.shape.pixels or header.floor == self.floor
+        floor = self.floor is None or not header.shape.pixels or header.floor == self.floor.in_format(header.version)
         if not (floor and slot_types(header) == self.readers.slot_types):
             return False
         if not move:

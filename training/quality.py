@@ -1,0 +1,126 @@
+"""Fits the estimate of quality to true SSIMULACRA2 scores, of shrunk pictures and of their previews."""
+
+import io
+from collections.abc import Iterator
+from unittest import mock
+
+import numpy as np
+import torch
+from PIL import Image
+
+from blindpress.codec.jpeg import stream
+from blindpress.codec.layering import Request
+from blindpress.codec.models.builtin import builtin_model
+from blindpress.codec.picture import estimating
+from blindpress.codec.samples import shape_of
+from blindpress.codec.stages import chain
+from blindpress.codec.stages.stage import Job
+from blindpress.codec.view import View
+from blindpress.format.header import VERSION
+from blindpress.format.marks import HEADROOM
+from training.corpus import Corpus, Random
+from training.ssimulacra import Judge
+
+SETS = ("quality",)
+_UNITS = 24
+_DECAY = 2e-4
+
+
+def pictures(corpus: Corpus, random: Random) -> Iterator[tuple[np.ndarray, bytes | None]]:
+    """Pixels, and the JPEG file that they come from if they take that path."""
+
+    def sometimes_saved(pixels: np.ndarray, share: float) -> tuple[np.ndarray, bytes | None]:
+        if random.random() > share:
+            return pixels, None
+        options = {"quality": int(random.integers(78, 97)), "subsampling": int(random.choice([0, 1, 2, 2, 2]))}
+        Image.fromarray(pixels.squeeze()).save(file := io.BytesIO(), "JPEG", **options)
+        return np.atleast_3d(np.asarray(Image.open(file))), file.getvalue()
+
+    for n in range(5 * len(corpus.clean) // 2):
+        side = int(random.choice([160, 256, 384, 512, 512, 512]))
+        case = corpus.synthetic(random, 512) if n % 16 == 0 else corpus.pixels(random, side, 0.2, grey=0.15)
+        yield sometimes_saved(case.pixels[: len(case.pixels) * random.choice([3, 4]) // 4], 0.2)
+    yield from ((case.pixels, data) for case, data in zip(corpus.cameras, corpus.files, strict=True))
+    yield from ((np.ascontiguousarray(pixels), None) for pixels in corpus.phones)
+    for _ in range(2 * len(corpus.cameras)):  # Mosaics stand for whole photographs, which have a thumbnail.
+        family, side = (corpus.phones, 896) if random.random() < 0.7 else ([c.pixels for c in corpus.cameras], 1280)
+        few = [family[n][:side, :side] for n in random.integers(len(family), size=random.integers(1, 4))]
+        rows = [[np.rot90(few[random.integers(len(few))], random.integers(4)) for _ in range(3)] for _ in range(2)]
+        yield sometimes_saved(np.vstack([np.hstack(row) for row in rows]), 0.5)
+
+
+def samples_of(pixels: np.ndarray, data: bytes | None, random: Random) -> Iterator[np.ndarray]:
+    """Rows of the estimator's inputs, each with its true score."""
+    samples, request = (
+        np.ascontiguousarray(pixels)[None],
+        Request(255, random.random() < (0.75, 0.2)[pixels.shape[2] < 3]),
+    )
+    with mock.patch.object(estimating, "estimate", wraps=estimating.estimate) as spy:
+        limited = Request(255, request.visual, limit=samples.size // samples.shape[3] // 2)
+        coded = stream.encode(data, samples, b"", request) if data else chain.encode(samples, builtin_model(), limited)
+    statistics, lengths, shape, traits = spy.call_args.args  # The last call is the picture's, after any thumbnail's.
+    features, longer = estimating.features_at(statistics, lengths, 1)[0], max(pixels.shape)
+    points = np.array(coded.points[: len(features)])
+
+    def decoded(number: int, side: int) -> np.ndarray:
+        content = coded.head + coded.stream[: points[number]]
+        view = View(side=side, leeway=coded.assessments[number].error * (10 ** (HEADROOM / 40) - 1) ** 2)
+        if data:
+            return stream.decode(content, shape, VERSION, view, 1)[0]
+        return chain.decode(Job(builtin_model(), shape_of(samples), [], view=view), content, whole=False)[0]
+
+    sides = [longer] * (longer < 2560 or random.random() < 0.4)
+    sides += [256] * (256 < longer <= 512)  # as from a thumbnail
+    sides += [int(200 * (longer / 200) ** random.random()) for _ in range(1 + 3 * (longer >= 2560)) if longer > 256]
+    for side in sides:
+        size = [round(length * side / longer) for length in pixels.shape[1::-1]]
+        judge, low, high = Judge(_resized(pixels, size, shape)), 0, len(points) - 1
+        wanted = [*random.uniform(15, 92, 5)] if side == longer else [estimating.PREVIEW_SCORE] * 4
+        known: dict[int, float] = {}
+        for score in wanted:  # Each try aims at a score by what the earlier ones gave.
+            tried = sorted(known)
+            guess = np.interp(score, [-30, *np.maximum.accumulate([known[n] for n in tried]), 100], [low, *tried, high])
+            if (number := round(guess)) not in known:
+                known[number] = judge(_resized(decoded(number, side), size, shape))
+                inputs = estimating.inputs_for(features[number], shape, traits, np.array([longer / side]))
+                yield np.append(inputs[0], known[number])
+
+
+def _resized(pixels: np.ndarray, size: list[int], shape: object) -> np.ndarray:
+    scale = round(shape.width / pixels.shape[1])
+    box = 0, 0, shape.width / scale, shape.height / scale
+    return np.asarray(Image.fromarray(pixels.squeeze()).resize(size, Image.LANCZOS, box))
+
+
+def gather(corpus: Corpus) -> np.ndarray:
+    random = np.random.default_rng(0)
+    return np.array([row for picture in pictures(corpus, random) for row in samples_of(*picture, random)], np.float32)
+
+
+def fit(rows: np.ndarray) -> estimating.Estimator:
+    """By L-BFGS. A score that is too high does more harm than one that is too low."""
+    rows = rows[(rows[:, -1] > 0) & (rows[:, -1] < 97)]
+    centre, spread = rows[:, :-1].mean(0), rows[:, :-1].std(0).clip(0.5)
+    inputs, scores = torch.from_numpy((rows[:, :-1] - centre) / spread), torch.from_numpy(rows[:, -1])
+    torch.manual_seed(0)
+    hidden, output = torch.nn.Linear(inputs.shape[1], _UNITS), torch.nn.Linear(_UNITS, 1)
+    optimiser = torch.optim.LBFGS(
+        [*hidden.parameters(), *output.parameters()], max_iter=1500, line_search_fn="strong_wolfe"
+    )
+
+    def loss() -> torch.Tensor:
+        optimiser.zero_grad()
+        misses = (100 - (output(hidden(inputs).tanh())[:, 0] + 3.5).exp() - scores) / (105 - scores)
+        total = (misses.square() * (1 + 0.5 * (misses > 0))).mean()
+        total = total + _DECAY * (hidden.weight.square().sum() + output.weight.square().sum())
+        total.backward()
+        return total
+
+    optimiser.step(loss)
+    weights, biases = hidden.weight.detach().numpy().T / spread[:, None], hidden.bias.detach().numpy()
+    last = np.append(output.weight.detach().numpy(), output.bias.item() + 3.5)
+    return estimating.Estimator(np.vstack([weights, biases - centre @ weights]), last.astype(np.float32))
+
+
+def learn(corpus: Corpus, name: str) -> dict[str, np.ndarray]:
+    return {f"{name}.{part}": array for part, array in fit(gather(corpus))._asdict().items()}
