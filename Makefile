@@ -20,9 +20,9 @@ lint: .venv/with-test .venv/with-lint
 bench: .venv/with-bench
 	BLINDPRESS_DATA=$(DATA) $(BIN)/python -m benchmarks
 
-# Trains the newest built-in model, in about fifteen minutes. Old files need the old bytes: raise its number first.
-model: .venv/with-test
-	for part in builtin jpeg postfilter; do $(BIN)/python -m training.$$part $(DATA)/train || exit; done
+# Trains the newest built-in model, in about three hours. It refuses to change one that is released.
+model: .venv/with-train
+	$(BIN)/python -m training $(DATA)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -42,7 +42,7 @@ class TargetError(Error):
 
 
 class ImageError(Error):
-    """The coder can't carry this input, so it can only be stored whole."""
+    """The coder can't carry this input, so it can only be stored verbatim."""
 
 
 class DamagedImageError(ImageError):

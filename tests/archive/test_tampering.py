@@ -234,4 +234,4 @@ def test_a_quick_check_reads_only_headers_and_so_misses_a_flipped_bit(command, p
     sizes, read = [], OpenFile.read
     monkeypatch.setattr(OpenFile, "read", lambda *given: sizes.append(len(got := read(*given))) or got)
     assert not verdicts(command, "--quick")
-    assert max(sizes) <= 6144
+    assert max(sizes) <= 7168

@@ -191,7 +191,7 @@ def test_a_dry_run_writes_nothing_and_tells_what_the_run_does(capsys, target):
     assert {name: len(data) for name, data in contents(IN).items()} == planned
     freed = sum(map(len, files.values())) - sum(planned.values())
     assert float(said.split()[2]) == pytest.approx(freed / 1000, abs=0.1)
-    assert said.split("quality: ")[1].removeprefix("worst ").startswith(f"{min(quality(IN).values()):g} dB")
+    assert said.split("quality: ")[1].partition("(")[2].startswith(f"{min(quality(IN).values()):g} dB")
     assert "12 files would stop being whole" in said
 
 

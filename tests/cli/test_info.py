@@ -19,7 +19,7 @@ def test_a_model_is_told_from_a_video(tmp_path, capsys):
     fill(tmp_path, {"1": stored_whole(9, model_id=bytes(8)), "2": stored_whole(9)})
     assert main(["info", str(tmp_path)]) == 0
     _, model, video = capsys.readouterr().out.splitlines()
-    assert "a model" in model and "stored whole" in video
+    assert "a model" in model and "verbatim" in video
 
 
 def test_bad_files_are_named_and_the_rest_are_shown_with_their_names_as_text(tmp_path, capsys):

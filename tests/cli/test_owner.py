@@ -33,7 +33,7 @@ def test_the_main_job(command, encrypted):
     assert command("compress a.png.bp -o small.bp --psnr 30").status == 0
     (facts,) = json.loads(command("info small.bp --json").out)
     said = command("decrypt small.bp -k key -o small.png").err
-    assert f"shrunk, to {facts['psnr']:g} dB" in said
+    assert f"shrunk, to quality {facts['quality']} ({facts['psnr']:g} dB or better)" in said
     assert 30 <= facts["psnr"] <= psnr(PICTURE, pixels("small.png"))
     assert Path("small.png").stat().st_mode & 0o777 == 0o600
 

@@ -173,5 +173,5 @@ def test_training_contexts_saves_bytes_on_another_crop():
         return scan.encode(coder, second.field, tried, second.values, second.block_sizes, stop).ends[-1]
 
     blind = learning.learn_weights(influence.untrained(), [first], [200, 50])
-    seeing = learning.learn_weights(influence.learn_influence(blind, [first], 10), [first], [200, 50])
-    assert length(seeing) < 0.97 * length(blind) < 0.97 * length(influence.untrained())
+    seeing = learning.learn_weights(influence.learn_influence(blind, [first], 100), [first], [200, 50])
+    assert length(seeing) < 0.97 * length(blind) < 0.96 * length(influence.untrained())

@@ -1,5 +1,6 @@
 """`verify --source` on copies that another machine, or an earlier release, made."""
 
+import io
 import time
 import zlib
 from dataclasses import replace
@@ -13,6 +14,8 @@ from pictures import photograph
 
 from blindpress import imagefiles
 from blindpress.imagefiles.metadata import colour_codes, exact_values, pages
+from blindpress.jobs.owner.comparing import is_copy_of
+from blindpress.owner.opening import Opener
 
 RGB = photograph()
 RGBA = np.dstack([RGB, np.where(RGB[..., 0] > 140, 255, 0).astype(np.uint8)])
@@ -80,10 +83,12 @@ def test_masks_that_would_change_the_picture_do_not_match():
     assert not imagefiles.is_described_by(picture, described(picture, masks=exact_values.find(RGBA[::-1], 3, [0])))
 
 
-def test_a_copy_that_was_marked_with_the_full_range_as_peak_matches(store, command, monkeypatch):
+def test_a_copy_that_was_marked_with_the_full_range_as_peak_matches_in_format_1(store, key, monkeypatch):
     pixels = photograph(grey=True).astype(np.uint16) * 2
     pixels[9, 9], read = 2000, imagefiles.read
     with monkeypatch.context() as patch:
         patch.setattr(imagefiles, "read", lambda data: replace(read(data), peak=float(np.ptp(pixels))))
-        store(tiff(pixels))
-    assert statuses(command) == [0, 0]
+        store(source := tiff(pixels))
+    opened = Opener(key, lambda _: None).open(io.BytesIO(Path("small/a.bp").read_bytes()))
+    in_format_1 = replace(opened, index=replace(opened.index, header=replace(opened.index.header, version=1)))
+    assert is_copy_of(in_format_1, io.BytesIO(source)) and not is_copy_of(opened, io.BytesIO(source))

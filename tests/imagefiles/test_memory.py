@@ -25,7 +25,7 @@ def test_a_picture_over_the_user_s_limit_is_stored_whole_and_never_decoded(comma
     monkeypatch.setenv(VARIABLE, "2239")
     monkeypatch.setattr(imagecodecs, "png_decode", lambda _: pytest.fail("it was decoded"))
     result = command("encrypt a.png -k key -o a.bp")
-    assert result.status == 0 and "stored whole" in result.err and VARIABLE in result.err
+    assert result.status == 0 and "stored verbatim" in result.err and VARIABLE in result.err
     assert command("decrypt a.bp -k key -o b.png").status == 0 and Path("b.png").read_bytes() == png(RGB)
 
 

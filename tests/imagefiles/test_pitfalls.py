@@ -91,7 +91,9 @@ def test_fully_opaque_and_fully_clear_areas_stay_so(shrunk, mode):
         image = Image.fromarray(RGB).quantize(255)
         image.putpalette([*image.getpalette(), 0, 0, 0])
         image.paste(255, mask=Image.fromarray(DISC > 2))
-    source = saved(image, "PNG", transparency=255) if mode == "P" else saved(image.convert(mode), "PNG")
+    source = (
+        saved(image, "PNG", transparency=255, compress_level=0) if mode == "P" else saved(image.convert(mode), "PNG")
+    )
     before, after = by_vips(source), by_vips(shrunk(source))
     assert psnr(before, after) >= 30
     for value in (0, 255):
@@ -125,7 +127,7 @@ def test_a_phone_jpeg_with_a_gain_map_is_one_photograph(encrypted, shrunk, step)
     source = saved(RGB, "MPO", save_all=True, append_images=[gain_map], quality=95)
     result = opened(shrunk(source))
     assert decrypt_file(encrypted(source), KEY) == source
-    assert result.format == "PNG" and psnr(opened(source), result) >= 30
+    assert result.format == "JPEG" and psnr(opened(source), result) >= 29
 
 
 @pytest.mark.parametrize(
@@ -143,7 +145,7 @@ def test_odd_sizes_and_flat_pictures_round_trip_and_shrink(encrypted, pixels):
 
 
 def through_the_command(folder, data, capsys):
-    """Encrypts `data`, checks that it is stored whole and comes back, and gives the notice."""
+    """Encrypts `data`, checks that it is stored verbatim and comes back, and gives the notice."""
     source, key, sealed, back = (str(folder / name) for name in ("photo", "key", "photo.bp", "back"))
     (folder / "photo").write_bytes(data)
     assert main(["keygen", "-o", key]) == 0

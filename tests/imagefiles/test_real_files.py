@@ -15,7 +15,7 @@ from PIL import Image, ImageSequence
 import blindpress
 from blindpress.cli import main
 
-STORED_WHOLE = {"gif/animated.gif", "webp/animated.webp", "tiff/float32.tif"}
+VERBATIM = {"gif/animated.gif", "webp/animated.webp", "tiff/float32.tif"}
 
 
 def frames_of(path):
@@ -82,10 +82,10 @@ def test_every_file_shrinks_to_the_right_picture_or_has_a_reason_not_to(results)
     folder, sources = results
     for name, source in sources.items():
         described = blindpress.info((folder / "small" / f"{name}.bp").read_bytes())
-        assert (not described["width"]) == (name in STORED_WHOLE), name
+        assert (not described["width"]) == (name in VERBATIM), name
         if described["psnr"] is None:
-            # Lossy layers stop at half of the source's size, and for a few kB of sharp graphics that is under 30 dB.
-            assert name in STORED_WHOLE or source.stat().st_size < 10_000, name
+            # Layers before kept bytes stop at a quarter of those, and for a small file that may be under 30 dB.
+            assert name in VERBATIM or source.stat().st_size < 100_000, name
             assert (folder / "shrunk" / name).read_bytes() == (folder / "whole" / name).read_bytes(), name
             continue
         (result,) = (folder / "shrunk").glob(f"{name}*")

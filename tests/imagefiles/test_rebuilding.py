@@ -123,7 +123,7 @@ def test_a_tiff_that_readers_may_lay_out_differently_keeps_its_bytes():
     planar_once, planar_twice = (struct.pack("<HHI", 284, 3, count) for count in (1, 2))
     with contextlib.suppress(
         imagefiles.ImageError
-    ):  # Some releases of tifffile refuse it, and then it is stored whole.
+    ):  # Some releases of tifffile refuse it, and then it is stored verbatim.
         assert not imagefiles.read(tiff(RGB).replace(planar_once, planar_twice)).rebuildable
 
 

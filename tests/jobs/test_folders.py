@@ -47,17 +47,17 @@ def statuses(result):
 def test_every_file_comes_back_with_its_name_bytes_and_time(command, store):
     assert store.status == 0
     assert set(files_in()) == {f"{name}.bp" for name in SOURCES}
-    assert "cut.jpg: stored whole: " in store.err
+    assert "cut.jpg: stored verbatim: " in store.err
     assert command("decrypt store -k key -o back").status == 0
     assert contents(Path("back")) == SOURCES
     assert Path("back/2019/a.jpg").stat().st_mtime_ns == 1_234_567_890_123_456_789
 
 
-def test_a_shrunk_file_gets_a_lossless_format_and_a_notice(command, store):
+def test_a_shrunk_file_gets_a_fitting_format_and_a_notice(command, store):
     command("compress store -o small --psnr 25")
     said = command("decrypt small -k key -o back").err
-    assert {"2019/a.jpg.png", "2019/b.bmp.png", "2019/notes.txt"} < set(contents(Path("back")))
-    assert said.count("was shrunk") == 3
+    assert {"2019/a.jpg", "2019/b.bmp.png", "2019/notes.txt"} < set(contents(Path("back")))
+    assert said.count("was shrunk") == 2
     assert "\x1b" not in said
 
 
@@ -72,7 +72,7 @@ def test_two_files_never_decrypt_to_one_name(command):
     fill(Path("photos"), {"a.jpg": saved("jpeg"), "a.jpg.png": saved("png", left=0)})
     command("encrypt photos -k key -o store --plain-names")
     command("compress store -o small --psnr 25")
-    result = command("decrypt small -k key -o back --force --json")
+    result = command("decrypt small -k key -o back --force --json --format png")
     assert statuses(result) == {"a.jpg.bp": "failed", "a.jpg.png.bp": "done"}
 
 
@@ -190,7 +190,7 @@ def test_names_as_long_as_a_disk_allows_come_back(command):
         assert command(f"{line} -k key").status == 0
     assert contents(Path("back")) == sources
     command("compress store --in-place --psnr 25")
-    assert command("decrypt store -k key -o small").status == 0
+    assert command("decrypt store -k key -o small --format png").status == 0
     assert len(list(Path("small").glob("éé*.png"))) == 2
 
 

@@ -15,6 +15,7 @@ from pictures import photograph
 import blindpress
 from blindpress import Key, sparse
 from blindpress.batch.disk import DiskPlace
+from blindpress.format.container import Index
 
 
 @pytest.fixture
@@ -157,10 +158,12 @@ def test_sealed_names_that_are_one_on_the_disk_never_replace_each_other(command,
 
 def test_a_preview_needs_only_the_bytes_that_it_reads(command, store, key):
     blob = (store / "a.png.bp").read_bytes()
-    Path("start.bp").write_bytes(blob[:3000])
-    assert command("decrypt start.bp -k key -o one.png --bytes 3000").status == 0
-    assert command("decrypt store/a.png.bp -k key -o two.png --bytes 3000").status == 0
-    assert Path("one.png").read_bytes() == Path("two.png").read_bytes()
+    sizes = Index.parse(blob).sizes
+    for size in (sizes[9], sizes[9] + 100):  # The first leaves out the end of the tenth layer.
+        Path("start.bp").write_bytes(blob[:size])
+        assert command(f"decrypt start.bp -k key -o {size}.png --bytes {size}").status == 0
+    assert command(f"decrypt store/a.png.bp -k key -o two.png --bytes {size}").status == 0
+    assert Path(f"{size}.png").read_bytes() == Path("two.png").read_bytes()
     for option in ("", "--preview", "--bytes 9000"):
         assert "cut short" in command(f"decrypt start.bp -k key -o three.png {option}").err
 

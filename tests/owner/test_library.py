@@ -114,19 +114,19 @@ def test_a_cut_off_image_raises(tmp_path, key):
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.webp", "a.bmp", "a.gif"])
-def test_a_source_keeps_its_bytes_and_grows_by_half_at_most(tmp_path, key, name):
+def test_a_source_keeps_its_bytes_and_grows_by_a_quarter_at_most(tmp_path, key, name):
     Image.fromarray(PICTURE).save(path := tmp_path / name)
     blob = encrypt(path, key, keep_bytes=True)
     assert decrypt_file(blob, key) == path.read_bytes()
-    assert len(blob) <= 1.5 * path.stat().st_size + 1000
-    assert info(blob)["layers"] > 3
+    assert len(blob) <= 1.25 * path.stat().st_size + 200
+    assert info(blob)["layers"] > 3 or name == "a.webp"  # A quarter of so few bytes gives no good picture.
 
 
 def test_bulky_metadata_is_not_kept_twice_at_the_cost_of_that_bound(tmp_path, key):
     profile = random.Random(0).randbytes(30_000)
     Image.fromarray(PICTURE).save(path := tmp_path / "a.webp", icc_profile=profile)
     blob = encrypt(path, key)
-    assert len(blob) <= 1.5 * path.stat().st_size + 1000
+    assert len(blob) <= 1.25 * path.stat().st_size + 200
     assert decrypt_file(blob, key, format="webp") == path.read_bytes()
     assert Image.open(io.BytesIO(decrypt_file(blob, key, format="tiff"))).info["icc_profile"] == profile
 

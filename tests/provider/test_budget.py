@@ -6,6 +6,7 @@ from archives import container
 
 from blindpress.errors import TargetError
 from blindpress.format.container import Index, truncate
+from blindpress.format.floors import Measure
 from blindpress.provider.budget import Choices, share_out
 
 
@@ -22,7 +23,7 @@ def size(files, taken):
 
 
 def worst(files, taken):
-    return min(file.marks[step] for file, step in zip(files, taken, strict=True))
+    return min(file.levels[step] for file, step in zip(files, taken, strict=True))
 
 
 def test_no_other_split_has_a_better_worst_image_and_no_further_layer_fits():
@@ -45,9 +46,9 @@ def test_files_that_were_already_shrunk_do_not_change_the_plan():
 
 def test_a_files_choices_start_at_its_floor():
     blob = container(layers=12, lowest=20, floor=25)
-    choices = Choices.of(Index.parse(blob))
+    choices = Choices.of(Index.parse(blob), Measure.PSNR)
     assert list(choices.sizes) == [len(truncate(blob, count)) for count in range(6, 13)]
-    assert choices.marks[0] == 50
+    assert choices.levels[0] == 50
 
 
 def test_a_total_that_cannot_be_met_names_the_least_that_can():

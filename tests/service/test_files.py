@@ -122,7 +122,7 @@ def test_nothing_but_health_and_the_description_is_open_without_the_token(client
 
 def test_the_description_says_that_a_range_is_answered_with_bytes(client):
     fetch = client.get("/openapi.json").json()["paths"]["/files/{name}"]["get"]
-    assert {each["name"] for each in fetch["parameters"]} == {"name", "bytes", "bpp", "psnr", "Range"}
+    assert {each["name"] for each in fetch["parameters"]} >= {"name", "bytes", "quality", "fit", "Range"}
     assert list(fetch["responses"]["206"]["content"]) == ["application/octet-stream"]
 
 

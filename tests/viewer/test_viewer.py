@@ -79,7 +79,7 @@ def test_a_large_picture_is_decoded_at_the_size_of_its_thumbnail(kind, key, tmp_
     model = blindpress.model_from("unitary", np.eye(64)) if kind == "scrambled" else None
     fill(tmp_path, {"a.bp": blindpress.encrypt(source, key, model)})
     shown = Image.open(io.BytesIO(Stored(locate(tmp_path / "a.bp"), "a.bp", ModelCache(key, model), 1).thumbnail()))
-    assert psnr(picture.reduce(8).rotate(-90, expand=True), shown) > 30
+    assert psnr(picture.rotate(-90, expand=True).resize(shown.size, Image.Resampling.LANCZOS), shown) > 30
 
 
 def test_the_thumbnail_of_many_frames_shows_the_first(key, tmp_path):
@@ -124,7 +124,7 @@ def test_the_page_shows_a_gallery_and_a_slider_and_names_stay_text(address, stor
         page.locator(".tile img[src]").nth(3).wait_for()
         assert page.locator(".name").nth(1).text_content() == f"b {HOSTILE}"
         page.get_by_text("this key doesn't open the file").wait_for()
-        page.get_by_text("stored whole").wait_for()
+        page.get_by_text("stored verbatim").wait_for()
 
         page.locator(".tile").nth(1).click()
         page.locator("#panels img[src]").nth(2).wait_for()

@@ -7,7 +7,7 @@ from blindpress.format import limits
 
 @dataclass(frozen=True)
 class Shape:
-    """A file that is stored whole has no samples, and every field at zero."""
+    """A file that is stored verbatim has no samples, and every field at zero."""
 
     frames: int = 0
     height: int = 0

@@ -55,7 +55,7 @@ for _library in ("imagecodecs", "tifffile"):  # they log harmless quirks of file
 def from_array(array: ArrayLike) -> Picture:
     """The picture in an (H, W), (H, W, C) or (frames, H, W, C) array of bools, or of integers that fit in 16 bits.
 
-    ImageError says why the array can only be stored whole. Too many channels are a UsageError: its axes are in doubt.
+    ImageError says why it can only be stored verbatim. Too many channels are a UsageError: its axes are in doubt.
     """
     try:
         return arrays.picture_of(np.asarray(array))
@@ -74,7 +74,7 @@ def format_of(start: bytes) -> str | None:
 
 
 def read(data: bytes) -> Picture:
-    """The picture in an image file. `ImageError` says why the file can only be stored whole; MemoryError doesn't."""
+    """The picture in an image file. `ImageError` says why the file can only be stored verbatim; MemoryError doesn't."""
     source = formats.recognise(data[:4096])
     if source is None:
         raise ImageError("it is not an image of a kind that blindpress reads")

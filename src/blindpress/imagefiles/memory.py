@@ -1,6 +1,6 @@
 """Telling a decoder that ran out of memory from one that met a damaged file.
 
-Most decoders report both alike. But a damaged image is stored whole for good, where a sound one must be tried again.
+Most decoders report both alike. But a damaged image is stored verbatim for good, where a sound one must be tried again.
 """
 
 from collections.abc import Callable

@@ -80,7 +80,7 @@ def as_array(opened: Opened, frames: Frames | None = None, region: Region | None
     except (Error, MemoryError):
         raise
     except Exception:  # NumPy's parser has several ways to say that this is not an array.
-        raise ImageError("the file was stored whole, and has no samples", "decrypt_file gives its bytes") from None
+        raise ImageError("the file was stored verbatim, and has no samples", "decrypt_file gives its bytes") from None
 
 
 def samples_of(content: Content) -> tuple[Samples, bytes]:
@@ -92,7 +92,7 @@ def samples_of(content: Content) -> tuple[Samples, bytes]:
 
 
 def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer], str | None]:
-    """A file in pieces, and its format unless that is the source's. What was stored whole is never converted."""
+    """A file in pieces, and its format unless that is the source's. What was stored verbatim is never converted."""
     index, content = opened.index, opened.content
     if content.original is not None:
         is_reduced = opened.fit and opened.fit < max(index.header.shape.height, index.header.shape.width)

@@ -28,7 +28,7 @@ from blindpress.provider.compress import shrink
 from blindpress.provider.target import Target
 
 TUNES = ("visual", "psnr")
-LARGEST_IMAGE_FILE = 4 << 30  # The coder holds a file in memory; a larger one is streamed, and stored whole.
+LARGEST_IMAGE_FILE = 4 << 30  # The coder holds a file in memory; a larger one is streamed, and stored verbatim.
 _PILLOW_MODES = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")  # whose samples would be taken for grey, RGB or alpha
 
 
@@ -84,9 +84,9 @@ def encrypt(
     try:
         with checked_path(image).open("rb") as file:
             time = os.fstat(file.fileno()).st_mtime_ns
-            pieces, whole_because = encrypt_file(file, settings, Preamble(time=time), threads=thread_count(threads))
-            if isinstance(whole_because, DamagedImageError):
-                raise whole_because
+            pieces, verbatim_because = encrypt_file(file, settings, Preamble(time=time), threads=thread_count(threads))
+            if isinstance(verbatim_because, DamagedImageError):
+                raise verbatim_because
             return b"".join(pieces)
     except OSError as error:
         raise StoreError(f"can't read {image}: {error.strerror}", "check the path") from None
@@ -95,7 +95,7 @@ def encrypt(
 def encrypt_file(
     file: BinaryIO, settings: Settings, label: Preamble, threads: int = 1
 ) -> tuple[Iterable[bytes], ImageError | LimitError | None]:
-    """The encrypted file in pieces, read while `file` is open; and, if it is stored whole, the reason.
+    """The encrypted file in pieces, read while `file` is open; and, if it is stored verbatim, the reason.
 
     The `label` has the time, name and identity that it is to seal.
     """

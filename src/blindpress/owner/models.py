@@ -1,4 +1,4 @@
-"""Model files. A trained model reveals its training images, so it is sealed, and stored whole."""
+"""Model files. A trained model reveals its training images, so it is sealed, and stored verbatim."""
 
 from __future__ import annotations
 

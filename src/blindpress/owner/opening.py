@@ -50,6 +50,8 @@ class Opener:
             if index.needs_coding and not (preview.fit or preview.met_by(index)):
                 raise TargetError("a scrambled file has no preview until it is coded", "run compress on it first")
             kept, view = preview.meet(index, preview=True), view._replace(side=preview.fit)
+            if (budget := preview.budget(index.header.shape)) and budget <= size < index.spans(kept)[0].stop:
+                kept = index.keeping(max(_layers_within(index, size), 1))  # The table is longer than a shrunk file's.
         if not index.spans(kept)[0].stop <= size <= index.size:
             index.check_size(size)
         if not preview:
@@ -59,8 +61,7 @@ class Opener:
     def salvage(self, file: BinaryIO) -> Opened:
         """From as many leading layers as are present and intact."""
         index = Index.read(file)
-        room = file.seek(0, os.SEEK_END) - index.offset
-        for count in range(sum(end <= room for end in accumulate(index.lengths)), 0, -1):
+        for count in range(_layers_within(index, file.seek(0, os.SEEK_END)), 0, -1):
             with contextlib.suppress(DamagedError):
                 return self.recover(file, index, index.keeping(count))
         raise DamagedError("no layer is intact")
@@ -86,6 +87,10 @@ def check_floor(index: Index) -> None:
             f"the file was cut to {summary(index)}, below its floor ({index.header.floor})",
             "restore it from another copy; if it is a preview that you asked for, decrypt it with --preview",
         )
+
+
+def _layers_within(index: Index, size: int) -> int:
+    return sum(index.offset + end <= size for end in accumulate(index.lengths))
 
 
 def read_layers(file: BinaryIO, index: Index, count: int) -> list[memoryview]:

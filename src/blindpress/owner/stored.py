@@ -1,4 +1,4 @@
-"""Files that are stored whole: one sealed layer of any size, streamed in bounded memory."""
+"""Files that are stored verbatim: one sealed layer of any size, streamed in bounded memory."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace

@@ -152,7 +152,7 @@ def _too_small(smallest: Index, budget: int, preview: bool) -> TargetError:
     if header.floor == WHOLE_FLOOR and header.shape.pixels and not preview:
         cause = "would not keep the file whole, as the owner's floor requires"
     elif smallest.verbatim:
-        return TargetError("the file is stored whole, and can't be shrunk", f"its only size is {least}")
+        return TargetError("the file is stored verbatim, and can't be shrunk", f"its only size is {least}")
     elif len(smallest.grades) > 1:
         cause = f"is below the owner's floor of {header.floor}"
     else:

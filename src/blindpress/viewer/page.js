@@ -48,7 +48,7 @@ async function fill(tile) {
   try {
     const facts = await json("/facts", { id });
     say(name, facts.name);
-    say(line, `${size(facts.bytes)} · ${facts.width ? quality(facts.psnr) : "stored whole"}`);
+    say(line, `${size(facts.bytes)} · ${facts.width ? quality(facts.psnr) : "stored verbatim"}`);
     if (!facts.width) return;
     tile.querySelector("img").src = await picture("/thumbnail", { id });
     tile.onclick = () => show(id, facts);

@@ -78,7 +78,7 @@ class Stored:
     def _draw(self, file: BinaryIO, layers: int | None, side: int, threads: int) -> bytes:
         index = Index.of(file)
         if not (shape := index.header.shape).pixels:
-            raise ImageError("it is stored whole, and has no preview", "decrypt it to see it")
+            raise ImageError("it is stored verbatim, and has no preview", "decrypt it to see it")
         count = min(layers or len(index.marks), len(index.marks))
         opened = self.models.opener(self.place, threads).recover(file, index, index.keeping(count), View(side=side))
         samples, metadata = samples_of(opened.content)

@@ -21,7 +21,7 @@ HIGH = [0.788486, -0.418092, -0.040689, 0.064539]
 
 def job_for(images, shape=None):
     model = Model("sealed", ("examples",), examples.learn(TrainingOptions(images))[0])
-    return Job(model, shape or shape_of(images[0]), [128], None, 1)
+    return Job(model, shape or shape_of(images[0]), [128])
 
 
 def samples_of(images):
@@ -77,7 +77,7 @@ def test_a_stream_means_what_the_format_says():
     arrays = {"shape": np.array([1, 1, 1, 1, 8, 0], np.int32), "places": np.zeros(1, np.int32)}
     arrays |= {"steps": np.array([20000], np.int64), "values": np.array([[-20], [50]], np.int8)}
     model = Model("sealed", ("examples",), {f"examples.{name}": array for name, array in arrays.items()})
-    job = Job(model, shape_of(np.zeros((1, 1, 1, 1), np.uint8)), [], None, 1)
+    job = Job(model, shape_of(np.zeros((1, 1, 1, 1), np.uint8)), [])
     picture, used = examples.decode(job, memoryview(bytes.fromhex("0020c9 001ffa")))
     assert (picture.item(), used) == (97, 6)
 

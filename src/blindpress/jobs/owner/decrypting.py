@@ -130,7 +130,7 @@ class Decrypting:
             how = "salvaged at" if self.salvage else "previewed at" if self.preview else "was shrunk, to"
             yield f"{how} {summary(index)}"
         if asked and not index.header.shape.pixels:
-            yield "was stored whole, so it keeps its own format"
+            yield "was stored verbatim, so it keeps its own format"
         if new_format and not (asked or self.folder):
             yield f"written as {new_format}"
 

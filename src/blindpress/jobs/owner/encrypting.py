@@ -38,14 +38,14 @@ def write_encrypted(
             raise changed_while_read()
         start, label = start_of(file), Preamble(time=file.stat.modified_ns, name=name, identity=identity)
         threads = reserve(need := bytes_to_encrypt(file, file.stat.size), threads)
-        pieces, whole_because = encrypt_file(file, settings, label, threads)
+        pieces, verbatim_because = encrypt_file(file, settings, label, threads)
         reserve(min(need, file.stat.size))  # The picture is gone, and a slow upload should hold no other task up.
         first = next(rest := iter(pieces))
         size = sum(map(out.write, chain([first], rest)))
         if (after := task.source.stat()) is None or after.version != file.stat.version:
             raise changed_while_read()
     found = _described(first, label, file.stat.size, start, settings, task.destination.name)
-    notices = (f"stored whole: {whole_because}",) if whole_because else ()
+    notices = (f"stored verbatim: {verbatim_because}",) if verbatim_because else ()
     shrunk = () if Index.parse(first).whole else (f"shrunk to quality {settings.quality:g} before it was stored",)
     return Outcome(task, size, notices, value=found, common_notices=shrunk)
 

@@ -43,7 +43,9 @@ def recover(
 
 
 def preamble(index: Index, first_layer: Buffer, seal: Seal) -> Preamble:
-    return Preamble.read(Reader(_open(index, [first_layer], seal)[0]), index.header.version)
+    reader = Reader(_open(index, [first_layer], seal)[0])
+    found = Preamble.read(reader, index.header.version)
+    return sources.completed(found, reader.rest()) if index.grades[0] == WHOLE_GRADE else found
 
 
 def reseal(index: Index, layers: Sequence[Buffer], old: Seal, new: Seal, relabel: Relabel) -> list[Buffer]:

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
-from blindpress.owner.preamble import Kind
+from blindpress.format.wire import Buffer
+from blindpress.owner import original
+from blindpress.owner.preamble import Kind, Preamble
 from blindpress.owner.sources.source import Source, SourceKind
 
 if TYPE_CHECKING:
     from blindpress.codec.models.model import Model
     from blindpress.owner.sources.source import Stream
 
-__all__ = ["Source", "code", "kind_named", "uses_model"]
+__all__ = ["Source", "code", "completed", "kind_named", "uses_model"]
 
 _KINDS = {  # in the order in which they are offered a source. The last takes any
     Kind.JPEG: "jpeg",
@@ -36,6 +39,15 @@ def code(source: Source, model: Model, threads: int) -> Stream:
 def uses_model(source: Source) -> bool:
     """Whether a trained model can make a difference to it."""
     return next(kind for kind in _in_order() if kind.suits(source)).USES_MODEL
+
+
+def completed(preamble: Preamble, layer: Buffer) -> Preamble:
+    """Of a file of one layer. If that is the source's own bytes, the preamble leaves the metadata to them."""
+    if preamble.kind != Kind.KEPT_BYTES:
+        return preamble
+    from blindpress import imagefiles
+
+    return replace(preamble, metadata=imagefiles.read(b"".join(original.unpack(preamble, [layer]))).metadata)
 
 
 def _in_order() -> Iterator[SourceKind]:
