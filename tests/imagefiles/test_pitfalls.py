@@ -85,17 +85,16 @@ def test_a_profile_gives_the_same_colours_after_shrinking(shrunk, mode, name):
 
 
 @pytest.mark.parametrize("mode", ["P", "LA", "RGBA"])
-def test_fully_opaque_and_fully_clear_areas_stay_so(shrunk, mode):
+def test_fully_opaque_and_fully_clear_areas_stay_so(mode, tmp_path):
     image = Image.fromarray(np.dstack([RGB, np.round(255 - DISC * 63.75).astype(np.uint8)]))
     if mode == "P":
         image = Image.fromarray(RGB).quantize(255)
         image.putpalette([*image.getpalette(), 0, 0, 0])
         image.paste(255, mask=Image.fromarray(DISC > 2))
-    source = (
-        saved(image, "PNG", transparency=255, compress_level=0) if mode == "P" else saved(image.convert(mode), "PNG")
-    )
-    before, after = by_vips(source), by_vips(shrunk(source))
-    assert psnr(before, after) >= 30
+    source = saved(image, "PNG", transparency=255) if mode == "P" else saved(image.convert(mode), "PNG")
+    (path := tmp_path / "a.png").write_bytes(source)
+    before, after = by_vips(source), by_vips(decrypt_file(blindpress.encrypt(path, KEY, quality=60), KEY))
+    assert 27 <= psnr(before, after) < 60
     for value in (0, 255):
         area = before[..., -1] == value
         assert area.sum() > 1000 and (after[..., -1][area] == value).all()
