@@ -15,7 +15,7 @@ import blindpress
 from blindpress.batch import locate
 from blindpress.owner.models import open_model
 from blindpress.owner.opening import read_preamble
-from blindpress.owner.preamble import Ending, Preamble
+from blindpress.owner.preamble import Kind, Preamble
 from blindpress.service import arrays
 from fuzz import Parts, forging
 from fuzz.forging import KEY
@@ -61,8 +61,8 @@ def case(rng: Random) -> Parts:
 
 def _stored(data: bytes, model_id: bytes, rng: Random) -> bytes:
     header = replace(forging.opened(STORED[0])[0].header, model_id=model_id)
-    ending, body = rng.choice([(Ending.BYTES, data), (Ending.DEFLATED, zlib.compress(data, 1, -15))])
-    return forging.sealed(header, Preamble(ending, size=len(data)).to_bytes(), body, 1, True)
+    deflated, body = rng.choice([(False, data), (True, zlib.compress(data, 1, -15))])
+    return forging.sealed(header, Preamble(Kind.KEPT_BYTES, deflated, size=len(data)).to_bytes(), body, 1, True)
 
 
 def check(parts: Parts) -> None:

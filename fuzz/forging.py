@@ -13,7 +13,7 @@ from blindpress.crypto.sealing import seal_of
 from blindpress.format import ladder
 from blindpress.format.container import Index, join, split
 from blindpress.format.header import DEPTHS, Header
-from blindpress.format.marks import WHOLE
+from blindpress.format.marks import WHOLE_GRADE, Grade
 from blindpress.format.shape import Shape
 from fuzz import Parts, must_work
 from fuzz.mutating import choices_for, mutated
@@ -35,21 +35,21 @@ def opened(blob: bytes) -> tuple[Index, list[bytes]]:
     """The content of each layer of a `sealed` file."""
     index, layers = split(blob)
     seal = seal_of(index.header, KEY)
-    return index, [seal.open(layer, n, index.marks[n]) for n, layer in enumerate(layers)]
+    return index, [seal.open(layer, index.seal_number(n), index.grades[n]) for n, layer in enumerate(layers)]
 
 
 def sealed(header: Header, start: bytes, stream: bytes, count: int, whole: bool) -> bytes:
     """A `sealed` file of at most `count` layers. The first has `start` besides its share of the `stream`."""
-    marks, contents = layered(header.shape, stream, count, whole, ladder.TAG_BYTES)
+    grades, contents = layered(header.shape, stream, count, whole, ladder.TAG_BYTES)
     contents[0] = start + contents[0]
     seal = seal_of(header, KEY)
-    return join(header, marks, [seal.seal(content, n, marks[n]) for n, content in enumerate(contents)])
+    return join(header, grades, [seal.seal(content, n, grades[n]) for n, content in enumerate(contents)])
 
 
-def layered(shape: Shape, stream: bytes, count: int, whole: bool, overhead: int) -> tuple[list[int], list[bytes]]:
+def layered(shape: Shape, stream: bytes, count: int, whole: bool, overhead: int) -> tuple[list[Grade], list[bytes]]:
     cuts = [cut for cut in ladder.truncation_points(shape.pixels, overhead)[: count - 1] if cut < len(stream)]
-    marks = [60] * len(cuts) + [WHOLE if whole else 60]
-    return marks, [stream[start:end] for start, end in pairwise([0, *cuts, len(stream)])]
+    grades = [Grade(60)] * len(cuts) + [WHOLE_GRADE if whole else Grade(60)]
+    return grades, [stream[start:end] for start, end in pairwise([0, *cuts, len(stream)])]
 
 
 def changed_stream(stream: bytes, rng: Random) -> bytes:

@@ -10,12 +10,12 @@ import blindpress
 from blindpress import imagefiles
 from blindpress.codec.jpeg.syntax import reconstruction, repack
 from blindpress.format.wire import Reader, counted
-from blindpress.owner.preamble import Ending, Preamble
+from blindpress.owner.preamble import Kind, Preamble
 from fuzz import Parts, forging
 from fuzz.mutating import mutated
 from fuzz.sealed import forged, seeds_with
 
-SEEDS = seeds_with(Ending.JPEG)
+SEEDS = seeds_with(Kind.JPEG)
 WHOLE = [seed for seed in SEEDS if seed.bytes]
 
 
@@ -39,7 +39,7 @@ check = forging.decrypt
 def _around_reconstruction(blob: bytes) -> tuple[Preamble, bytes, bytes, bytes]:
     """The reconstruction inflated, since a change to it as stored would seldom get past Deflate."""
     index, contents = forging.opened(blob)
-    preamble = Preamble.read(reader := Reader(b"".join(contents)))
+    preamble = Preamble.read(reader := Reader(b"".join(contents)), index.header.version)
     source, known = blindpress.decrypt_file(blob, forging.KEY), imagefiles.plain_metadata(preamble.metadata)
     found, stored = repack.take_apart(source, index.header.shape.pixels, known)
     dictionary, stream = found[0].layout.to_bytes() + reconstruction.USUAL, bytes(reader.rest())

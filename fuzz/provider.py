@@ -8,6 +8,7 @@ import numpy as np
 import blindpress
 from blindpress.codec.patchwise.patches import Tiling
 from blindpress.format.container import join, split
+from blindpress.format.floors import Floor
 from blindpress.provider import ciphertext
 from blindpress.provider.ciphertext import MAC_BYTES, Ciphertext
 from fuzz import Parts, forging
@@ -24,7 +25,9 @@ def case(rng: Random) -> Parts:
     model, change = blindpress.provider_model(forging.model_of(seed.model)), rng.randrange(6)
     text = replace(text, model=(forging.changed_model(model, rng) if change < 2 else model).to_bytes())
     if change == 2 or rng.random() < 0.1:
-        header = replace(header, shape=forging.changed_shape(header.shape, rng), floor=rng.choice([0, 0, 70, 254]))
+        header = replace(
+            header, shape=forging.changed_shape(header.shape, rng), floor=Floor(rng.choice([0, 0, 70, 254]))
+        )
         if header.shape.pixels < 3000:
             text = replace(text, signals=np.resize(text.signals, Tiling(header.shape, text.tiling.side).grid))
     if change == 3 or rng.random() < 0.1:
@@ -34,7 +37,7 @@ def case(rng: Random) -> Parts:
     content = mutated(content, rng) if change > 3 else content
     return {
         "file": join(
-            header, index.marks, ciphertext.join_layers(ciphertext.sealed_part(layers[0]), [content], index.marks)
+            header, index.grades, ciphertext.join_layers(ciphertext.sealed_part(layers[0]), [content], index.marks)
         )
     }
 

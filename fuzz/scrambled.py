@@ -6,6 +6,7 @@ from random import Random
 from blindpress.codec.patchwise import patches
 from blindpress.crypto.sealing import seal_of
 from blindpress.format.container import join, split
+from blindpress.format.marks import Grade
 from blindpress.owner.schemes.scrambled import unseal
 from blindpress.provider import ciphertext
 from blindpress.provider.ciphertext import CRC_BYTES, MAC_BYTES
@@ -28,12 +29,13 @@ def case(rng: Random) -> Parts:
     if header == index.header or rng.random() < 0.5:
         stream = forging.changed_stream(stream, rng)
     if index.whole:
-        marks, contents = index.marks, [stream[:-MAC_BYTES] + secret.mac(stream[:-MAC_BYTES])]
+        grades, contents = index.grades, [stream[:-MAC_BYTES] + secret.mac(stream[:-MAC_BYTES])]
     else:
-        marks, contents = forging.layered(header.shape, stream, rng.choice([1, 127, 127]), False, CRC_BYTES)
+        grades, contents = forging.layered(header.shape, stream, rng.choice([1, 127, 127]), False, CRC_BYTES)
     own = secret + colours + preamble.to_bytes()
-    sealed = seal_of(header, forging.KEY).seal(mutated(own, rng) if rng.random() < 0.05 else own, 0, 0)
-    return {"file": join(header, marks, ciphertext.join_layers(sealed, contents, marks)), **parts}
+    sealed = seal_of(header, forging.KEY).seal(mutated(own, rng) if rng.random() < 0.05 else own, 0, Grade(0))
+    layers = ciphertext.join_layers(sealed, contents, [grade.mark for grade in grades])
+    return {"file": join(header, grades, layers), **parts}
 
 
 check = forging.decrypt_and_encrypt

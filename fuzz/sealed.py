@@ -1,26 +1,28 @@
 """The sealed stream: `planes`, `exact`, `examples`, `atoms` and `codewords`, and their models."""
 
+import io
 from dataclasses import replace
 from random import Random
 
 from blindpress.format.wire import Reader
-from blindpress.owner.preamble import Ending, Preamble
+from blindpress.owner.opening import read_preamble
+from blindpress.owner.preamble import Kind, Preamble
 from fuzz import Parts, forging
 from tests.vector_sets import Vector
 
 
-def seeds_with(*endings: Ending) -> list[Vector]:
+def seeds_with(*kinds: Kind) -> list[Vector]:
     coded = [seed for seed in forging.SEEDS if (h := forging.header_of(seed)).shape.pixels and not h.scrambled]
-    return [seed for seed in coded if Preamble.read(Reader(forging.opened(seed.blob)[1][0])).ending in endings]
+    return [seed for seed in coded if read_preamble(io.BytesIO(seed.blob), forging.KEY).kind in kinds]
 
 
-SEEDS = seeds_with(Ending.SAMPLES)
+SEEDS = seeds_with(Kind.SAMPLES)
 
 
 def forged(seed: Vector, rng: Random) -> Parts:
     """With a changed stream, shape or model, or several of these."""
     index, contents = forging.opened(seed.blob)
-    preamble = Preamble.read(reader := Reader(b"".join(contents)))
+    preamble = Preamble.read(reader := Reader(b"".join(contents)), index.header.version)
     header, parts = forging.with_model(seed, index.header, rng, 0.5)
     stream = bytes(reader.rest())
     if rng.random() < 0.25:

@@ -112,12 +112,13 @@ def matrix(side):
 class Field:
     """Arrays are indexed by a cell, which is (component, row, column), and then by slot."""
 
-    def __init__(self, coder, model, sizes, name="planes"):
+    def __init__(self, coder, model, sizes, name, version):
         """`sizes` are each component's rows and columns."""
         count, (rows, columns) = len(sizes), np.max(sizes, 0).tolist()
         self.coder, self.sizes, self.count, self.rows, self.columns = coder, sizes, count, rows, columns
         self.influence, self.rates = model[f"{name}.influence"], model[f"{name}.rates"].tolist()
         self.weights, self.passes = model[f"{name}.weights"].astype(int) * 64, model[f"{name}.passes"][:16].tolist()
+        self.version, self.links = version, int(model.get(f"{name}.links", [7])[0])
         self.lowest = np.zeros((count, 64), int)
         self.estimate, self.activity, self.rough = np.zeros((3, count, rows, columns, 64), np.int64)
         self.significant, self.earlier, self.waiting = np.zeros((3, count, rows, columns, 64), bool)
@@ -129,10 +130,12 @@ class Field:
     def read(self):
         """Returns the progress."""
         try:
-            planes = reversed(range(min(self.coder.raw(5), 30)))
-            for plane, step, component in product(planes, range(len(self.passes)), range(self.count)):
+            planes, own = min(self.coder.raw(5), 30), self.version > 1 and self.count > 1
+            tops = [planes - (self.coder.raw(3) if own else 0) for _ in range(self.count)]
+            for plane, step, component in product(range(planes)[::-1], range(len(self.passes)), range(self.count)):
                 self.plane, self.step = plane, step
-                self.run_pass(component, *self.passes[step])
+                if plane < tops[component]:
+                    self.run_pass(component, *self.passes[step])
         except Ended:
             pass
         return self.plane + (len(self.passes) - self.step - 0.5) / len(self.passes)
@@ -264,7 +267,7 @@ class Field:
         tables = [(cell, kind)]
         for k, (down, across) in enumerate(LINKS):
             same = (y + down) // SPANS[tall] == y // SPANS[tall] and (x + across) // SPANS[wide] == x // SPANS[wide]
-            if self.exists(y + down, x + across, c):
+            if self.links >> k // 4 & 1 and self.exists(y + down, x + across, c):
                 tables.append(
                     ((c, y + down, x + across), 22 + 6 * k + 3 * same + (tall + wide > 2) + (tall + wide > 4))
                 )
@@ -381,7 +384,7 @@ def planes_tile(coder, model, shape, dtype, base, whole):
     base = [coder.raw(kind.bits) + kind.min for _ in range(count)] if base is None else base
     colour = colour_matrix([coder.raw(7) for _ in combinations(range(count), 2)], count)
     filtered = range(coder.raw(5), coder.raw(5))
-    field = Field(coder, model, [(-(-height // 8), -(-width // 8))] * count)
+    field = Field(coder, model, [(-(-height // 8), -(-width // 8))] * count, "planes", 1)
     progress, planes = field.read(), field.components()
     if not whole and int(progress) in filtered:
         post_filter(planes, field, model, progress)

@@ -1,5 +1,6 @@
 """A plain decoder of ending 3, written from docs/format/jpeg.md and T.81. It shares no code with the package."""
 
+import math
 import re
 import zlib
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from second_reader import Cursor
 USUAL = bytes.fromhex((Path(__file__).parents[1] / "docs/format/jpeg.md").read_text("utf-8").split("```")[-2])
 ZIGZAG = sorted(range(64), key=lambda n: (n // 8 + n % 8, n // 8 if (n // 8 + n % 8) % 2 else n % 8))
 MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")
+PHASES = (16, 19, 23, 27, 32, 38, 45, 54)
 IDCT = np.cos(np.outer(np.arange(8) + 0.5, np.arange(8)) * np.pi / 8) / [8**0.5, *[2] * 7]
 
 
@@ -37,13 +39,34 @@ class Layout:
     def mcus(self, size):
         return -(-np.array(size) // (8 * np.max(self.sampling, 0)))
 
-    def lowest(self, c):
-        stretch, weight = self.stretch(c), (48, 52, 40, 16)[c] if self.colour else 16
+
+@dataclass
+class Order:
+    version: int
+    model: dict  # the built-in one of that number
+    visual: bool = False
+    phase: int = 0
+
+    @classmethod
+    def read(cls, cursor, version, model):
+        return cls(version, model, *divmod(cursor.byte() if version > 1 else 0, 8))
+
+    def gains(self, layout, c):
+        stretch = layout.stretch(c)
+        if self.visual:
+            table = self.model["jpeg_visual.steps"][c % 3 if layout.colour else 0].astype(int)
+            return (
+                2**38
+                * math.prod(stretch)
+                // table[np.ix_(*(np.maximum(4 * np.arange(8), 2) // s for s in stretch))] ** 2
+            )
         smooth = 2 * np.array([64, 62, 57, 49, 40, 31, 23, 18])
         g = [smooth if s == 2 and 4 not in stretch else np.full(8, 64 * s) for s in stretch]
-        return np.array(
-            [(n.bit_length() >> 1) - 4 for n in (weight * np.outer(*g).ravel() * self.steps[c] ** 2).tolist()]
-        )
+        return ((48, 52, 40, 16)[c] if layout.colour else 16) * np.outer(*g)
+
+    def lowest(self, layout, c):
+        pairs = zip(self.gains(layout, c).ravel().tolist(), layout.steps[c].tolist(), strict=True)
+        return [max((g * step**2 * PHASES[self.phase] >> 4).bit_length() >> 1, 5) - 4 for g, step in pairs]
 
 
 def by_slot(zigzag):
@@ -79,11 +102,11 @@ def undo_means(cells, steps):
     return cells
 
 
-def read_tile(coder, model, layout, size, whole):
+def read_tile(coder, order, layout, size, whole):
     """Each component's cells."""
     sizes = (layout.mcus(size) * layout.sampling).tolist()
-    planes = Field(coder, model, sizes, "jpeg")
-    planes.kinds[:], planes.lowest[:] = 21, [layout.lowest(c) for c in range(len(sizes))]
+    planes = Field(coder, order.model, sizes, "jpeg_visual" if order.visual else "jpeg", order.version)
+    planes.kinds[:], planes.lowest[:] = 21, [order.lowest(layout, c) for c in range(len(sizes))]
     planes.read()
     scale = np.right_shift if whole else lambda values, lowest: values / 2**lowest
     return [
@@ -110,12 +133,13 @@ def draw(tile, layout, components):
         tile[..., 3 * layout.colour :] = 255 - tile[..., 3 * layout.colour :]
 
 
-def decode(stream, shape, model):
+def decode(stream, shape, version, model):
     """A shrunk picture: (frames, height, width, channels)."""
     cursor, picture = Cursor(stream), np.zeros(shape)
+    order = Order.read(cursor, version, model)
     layouts = [Layout.read(cursor, shape[3]) for _ in range(shape[0])]
     for place, size, coder in woven(cursor, shape[:3]):
-        draw(picture[place], layouts[place[0]], read_tile(coder, model, layouts[place[0]], size, whole=False))
+        draw(picture[place], layouts[place[0]], read_tile(coder, order, layouts[place[0]], size, whole=False))
     return picture.astype(np.uint8)
 
 
@@ -252,23 +276,24 @@ def scan_bytes(image, scan, components, size, longest, breaks, padding):
     return data
 
 
-def whole_frames(cursor, model, layouts, size):
+def whole_frames(cursor, order, layouts, size):
     """For each frame, each component's cells."""
     frames = [[np.zeros((*each.mcus(size) * sampling, 64), int) for sampling in each.sampling] for each in layouts]
     for (frame, rows, columns), tile, coder in woven(cursor, (len(layouts), *size)):
-        for c, cells in enumerate(read_tile(coder, model, layouts[frame], tile, whole=True)):
+        for c, cells in enumerate(read_tile(coder, order, layouts[frame], tile, whole=True)):
             y, x = np.array([rows.start, columns.start]) // 8 // layouts[frame].stretch(c)
             frames[frame][c][y : y + cells.shape[0], x : x + cells.shape[1]] = cells
     return frames
 
 
-def rebuild(stream, shape, model, metadata):
+def rebuild(stream, shape, version, model, metadata):
     """The source's bytes."""
     cursor = Cursor(stream)
+    order, start = Order.read(cursor, version, model), cursor.tell()
     layouts = [Layout.read(cursor, shape[3])]
-    dictionary = stream[: cursor.tell()] + USUAL
+    dictionary = stream[start : cursor.tell()] + USUAL
     layouts += [Layout.read(cursor, shape[3]) for _ in range(1, shape[0])]
-    frames = whole_frames(cursor, model, layouts, shape[1:3])
+    frames = whole_frames(cursor, order, layouts, shape[1:3])
 
     reconstruction = Cursor(zlib.decompressobj(-15, dictionary).decompress(cursor.counted()))
     count, edits = reconstruction.varint(), []
@@ -295,7 +320,7 @@ def rebuild(stream, shape, model, metadata):
     for number in range(count):
         image = Image(skeleton, skeleton.index(b"\xff\xd8\xff", end) if number else 0)
         if number == len(frames):
-            frames += whole_frames(cursor, model, [image.layout], image.size)
+            frames += whole_frames(cursor, order, [image.layout], image.size)
         for scan in image.scans:
             source += skeleton[copied : scan.end] + scan_bytes(image, scan, frames[number], *next(choices))
             copied = scan.end

@@ -6,8 +6,11 @@ It parses, shrinks and unseals, and gives back a source whose bytes the file hol
 import hashlib
 import hmac
 import io
+import math
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import NamedTuple
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.asymmetric.mlkem import MLKEM768PrivateKey
@@ -55,64 +58,151 @@ def varint(value):
     return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + varint(value >> 7)
 
 
-def rungs(pixels, count):
-    sizes = [min(max(pixels // 256, 144), 8192)]
-    while len(sizes) < count:
-        sizes.append(max(3 * sum(sizes) // 20, 144))
-    return sizes
+def ladder(pixels, earlier):
+    """The usual length of the layer that follows layers of these lengths."""
+    first = min(max(pixels // 256, 144), 8192)
+    return max(3 * (first + sum(earlier[1:])) // 20, 144) if earlier else first
+
+
+def truncation_points(pixels):
+    """Of a stream whose layers all follow the ladder."""
+    lengths = []
+    while len(lengths) < 127:
+        lengths.append(ladder(pixels, lengths))
+    return accumulate(length - TAG for length in lengths)
+
+
+class Grade(NamedTuple):
+    mark: int
+    estimates: bytes = b""  # the quality and the side
+    bound: int | None = None
+
+    def reaches(self, floor, measure):
+        if self.mark == WHOLE:
+            return True
+        looks = self.estimates[0] if self.estimates else max(math.floor(100 - 65 * 2 ** ((60 - self.mark) / 11)), 0)
+        return (self.mark >= floor, looks >= floor, self.bound is not None and self.bound <= floor)[measure]
 
 
 @dataclass
 class File:
     header: bytes
+    version: int
     scheme: int
     sample_type: int
-    shape: tuple  # frames, height, width, channels; empty if stored whole
+    shape: tuple  # frames, height, width, channels; empty with no samples
     model_id: bytes
     floor: int
+    measure: int
+    kept: tuple  # the counts of thumbnail layers and of lossy layers; empty without kept bytes
     slots: list  # (type, body)
     commitment: bytes
-    marks: list
-    layers: list
+    grades: list = ()
+    layers: list = ()
+    filtered: bool = False
+
+    @property
+    def marks(self):
+        return [grade.mark for grade in self.grades]
+
+    @property
+    def pixels(self):
+        return math.prod(self.shape[:3])
+
+    @property
+    def has_list(self):
+        return bool(self.version > 1 and self.shape and not self.scheme)
+
+    @property
+    def may_filter(self):
+        return self.has_list and all(grade.mark != WHOLE and grade.bound is None for grade in self.grades)
+
+    @property
+    def meets_floor(self):
+        return any(grade.reaches(self.floor, self.measure) for grade in self.grades)
+
+    def to_bytes(self):
+        lengths, last = [len(layer) for layer in self.layers], len(self.layers) - 1
+        estimates = b"".join(grade.estimates for grade in self.grades)
+        table = bytes([len(self.grades), *self.marks]) + estimates[::2] + estimates[1::2]
+        table += varint(lengths[0]) + (varint(lengths[-1]) if last else b"")
+        entries = []
+        for n, (grade, length) in enumerate(zip(self.grades, lengths, strict=True)):
+            inner = 0 < n < last
+            if grade.bound is not None or (inner and length != ladder(self.pixels, lengths[:n])):
+                bound = 0 if grade.bound is None else grade.bound + 1
+                entries.append(bytes([n]) + varint(bound) + (varint(length) if inner else b""))
+        if self.has_list:
+            table += bytes([len(entries) + 0xC0 * self.filtered]) + b"".join(entries)
+        return self.header + table + b"".join(self.layers)
+
+    def taking(self, order):
+        """With these of its layers. Whether that is a sound file is not checked."""
+        grades, layers = [self.grades[n] for n in order], [self.layers[n] for n in order]
+        file = replace(self, grades=grades, layers=layers)
+        return replace(file, filtered=file.may_filter)
 
 
 def parse(blob):
     cursor = Cursor(blob)
-    require(cursor.take(3) == b"\xb1\x50\x01", "not version 1")
+    require(cursor.take(2) == b"\xb1\x50" and (version := cursor.byte()) in (1, 2), "not version 1 or 2")
     scheme, sample_type = divmod(cursor.byte(), 16)
-    require(scheme <= 3 and sample_type <= 4, "unknown scheme or sample type")
-    shape = tuple(cursor.varint() for _ in range(4 if sample_type else 0))
-    model_id, floor = cursor.counted(), cursor.byte()
-    require(all(shape) and len(model_id) in (0, 1, 8), "bad shape or model id")
+    require(scheme <= 3 and sample_type <= 4 and (sample_type or not scheme), "unknown scheme or sample type")
+    shape, flags = tuple(cursor.varint() for _ in range(4 if sample_type else 0)), cursor.byte()
+    model_id, floor, kept = cursor.take(flags & 15), cursor.byte(), tuple(cursor.take(2 if flags & 128 else 0))
+    require(all(shape) and len(model_id) in (0, 1, 8) and kept[:1] <= kept[1:], "bad shape, model id or counts")
+    require(flags < (16 if version == 1 else 256 if shape and not scheme else 64) and flags & 48 < 48, "bad flags")
     slots = []
     for _ in range(cursor.byte()):
-        kind = cursor.byte()
-        require(kind in SLOT_BYTES, "unknown slot")
+        require((kind := cursor.byte()) in SLOT_BYTES, "unknown slot")
         slots.append((kind, cursor.take(SLOT_BYTES[kind])))
-    require(sum(1 + len(body) for _, body in slots) <= 5900, "the slots are too long")
+    require(1 <= len(slots) <= 64 and sum(1 + len(body) for _, body in slots) <= 5900, "too few slots, or too many")
     commitment = cursor.take(32 if len(slots) > 1 else 0)
-    header = blob[: cursor.tell()]
+    public = version, scheme, sample_type, shape, model_id, floor, flags >> 4 & 3, kept, slots, commitment
+    file = File(blob[: cursor.tell()], *public)
+    file.layers = [cursor.take(length) for length in read_table(cursor, file, has_estimates=flags & 64)]
 
+    require(file.to_bytes() == blob, "the table is not in its one form, or bytes follow the last layer")
+    require(file.may_filter or not file.filtered, "it can't be filtered")
+    require(shape or file.marks == [WHOLE], "a file with no samples has one whole layer")
+    if kept:
+        count = len(file.layers)
+        require(count - 1 in kept if file.marks[-1] == WHOLE else count <= kept[1], "layers are missing")
+    return file
+
+
+def read_table(cursor, file, has_estimates):
+    """Sets the file's grades, and returns its layers' lengths."""
     marks = list(cursor.take(cursor.byte()))
-    require(1 <= len(slots) <= 64 and 1 <= len(marks) <= 127, "bad count")
-    require(marks == sorted(marks) and WHOLE not in marks[:-1], "bad marks")
-    require(shape or (scheme, floor, marks) == (0, WHOLE, [WHOLE]), "bad stored file")
-    lengths = [cursor.varint()]
-    if len(marks) > 1:
-        lengths += [*rungs(shape[0] * shape[1] * shape[2], len(marks))[1:-1], cursor.varint()]
-    layers = [cursor.take(length) for length in lengths]
-    require(not cursor.read(), "bytes follow the last layer")
-    return File(header, scheme, sample_type, shape, model_id, floor, slots, commitment, marks, layers)
+    require(1 <= len(marks) <= 127 and marks == sorted(marks) and WHOLE not in marks[:-1], "bad marks")
+    lossy = len(marks) - marks.count(WHOLE)
+    qualities, sides = (cursor.take(lossy if has_estimates else 0) for _ in range(2))
+    require(all(quality < 100 for quality in qualities), "bad quality")
+    file.grades = [Grade(mark, qualities[n : n + 1] + sides[n : n + 1]) for n, mark in enumerate(marks)]
+    stated = {n: cursor.varint() for n in sorted({0, len(marks) - 1})}
+    flags = cursor.byte() if file.has_list else 0
+    file.filtered = flags >= 0xC0
+    for _ in range(flags & 31):
+        n, bound = cursor.byte(), cursor.varint()
+        require(n < lossy, "an entry is not for a lossy layer")
+        file.grades[n] = file.grades[n]._replace(bound=bound - 1 if bound else None)
+        stated[n] = stated[n] if n in stated else cursor.varint()
+    lengths = []
+    for n in range(len(marks)):
+        lengths.append(stated.get(n, ladder(file.pixels, lengths)))
+    return lengths
 
 
-def assemble(header, marks, layers):
-    last = varint(len(layers[-1])) if len(layers) > 1 else b""
-    return header + bytes([len(marks), *marks]) + varint(len(layers[0])) + last + b"".join(layers)
-
-
-def shrink(blob, count):
+def shrink(blob, count, filtered=True):
     file = parse(blob)
-    return assemble(file.header, file.marks[:count], file.layers[:count])
+    small = file.taking(range(count)) if count < len(file.layers) else file
+    return replace(small, filtered=small.filtered and filtered).to_bytes()
+
+
+def verbatim(blob):
+    """A whole file with kept bytes, without the layers between its thumbnail and those."""
+    file = parse(blob)
+    return file.taking([*range(file.kept[0]), -1]).to_bytes()
 
 
 def secret_key(text):
@@ -176,17 +266,21 @@ def layer_cipher(file, secret):
     raise Rejected("no slot opens with this key")
 
 
+def associated(grade):
+    return bytes([grade.mark]) + grade.estimates + (b"" if grade.bound is None else varint(grade.bound))
+
+
 def unseal(file, secret):
     """Each layer's content."""
     cipher, contents = layer_cipher(file, secret), []
-    for index, (mark, layer) in enumerate(zip(file.marks, file.layers, strict=True)):
+    for index, (grade, layer) in enumerate(zip(file.grades, file.layers, strict=True)):
         require(len(layer) >= TAG, "a layer has no tag")
-        step = SEGMENT + TAG if mark == WHOLE else len(layer)
-        content = b""
+        step, content = SEGMENT + TAG if grade.mark == WHOLE else len(layer), b""
+        place = 0xFFFF if file.kept and grade.mark == WHOLE else index
         for number, start in enumerate(range(0, len(layer), step)):
-            nonce = index.to_bytes(3) + number.to_bytes(8) + bytes([start + step >= len(layer)])
+            nonce = place.to_bytes(3) + number.to_bytes(8) + bytes([start + step >= len(layer)])
             try:
-                content += cipher.decrypt(nonce, layer[start : start + step], bytes([mark]))
+                content += cipher.decrypt(nonce, layer[start : start + step], associated(grade))
             except InvalidTag:
                 raise Rejected("a layer is damaged") from None
         contents.append(content)
@@ -195,32 +289,38 @@ def unseal(file, secret):
 
 @dataclass
 class Content:
-    ending: int
+    kind: int
     metadata: bytes
     size: int | None
     time: int | None
     name: bytes | None
-    stream: list  # each layer's share
-    source: bytes | None  # with ending 1 or 2, if the file is whole
+    peak: int
+    stream: list = ()  # each layer's share
+    source: bytes | None = None  # of kind 1 or 2, if the file is whole
 
 
-def read(blob, secret):
-    """The content of a `sealed` file."""
-    file = parse(blob)
-    require(file.scheme == 0 and file.marks[-1] >= file.floor, "scrambled, or below its floor")
-    first, *rest = unseal(file, secret)
-    cursor = Cursor(first)
+def read_preamble(cursor, version):
     flags = cursor.byte()
-    ending = flags & 7
-    require(flags < 128 and ending <= 3, "bad flags")
+    require(flags & 7 <= 5 if version > 1 else flags & 0x87 <= 3, "bad flags")
     metadata = cursor.counted() if flags & 8 else b""
     size = cursor.varint() if flags & 16 else None
     time = cursor.varint() if flags & 32 else None
     if time is not None:
         time = -(time >> 1) if time & 1 else time >> 1
     name = cursor.counted() if flags & 64 else None
-    stream, source = [cursor.read(), *rest], None
-    if file.marks[-1] == WHOLE and ending in (1, 2):
-        source = stream[-1] if ending == 1 else zlib.decompress(stream[-1], wbits=-15)
-        require(len(source) == size, "the source has the wrong size")
-    return Content(ending, metadata, size, time, name, stream, source)
+    return Content(flags & 7, metadata, size, time, name, cursor.varint() if flags & 128 else 255)
+
+
+def read(blob, secret):
+    """The content of a `sealed` file."""
+    file = parse(blob)
+    require(file.scheme == 0 and file.meets_floor, "scrambled, or below its floor")
+    stream, whole = unseal(file, secret), file.marks[-1] == WHOLE
+    for n in sorted({0, len(stream) - 1 if whole and file.kept[:1] == (0,) else 0}):
+        content = read_preamble(cursor := Cursor(stream[n]), file.version)
+        stream[n] = cursor.read()
+    content.stream = stream
+    if whole and content.kind in (1, 2):
+        content.source = stream[-1] if content.kind == 1 else zlib.decompress(stream[-1], wbits=-15)
+        require(len(content.source) == content.size, "the source has the wrong size")
+    return content

@@ -219,7 +219,7 @@ class Patches:
 def stage(cursor, shape, dtype, model, builtin):
     """`atoms` or `codewords`, as the first stage of `sealed`."""
     patches = Patches(shape, dtype, model, builtin)
-    angles, cuts = cursor.take(patches.angles), accumulate(rung - 16 for rung in second.rungs(prod(shape[:3]), 127))
+    angles, cuts = cursor.take(patches.angles), second.truncation_points(prod(shape[:3]))
     contents = iter(lambda: cursor.read(next(cuts) - cursor.tell()), b"")
     return patches.picture(*patches.read(contents), angles, b"sealed")
 

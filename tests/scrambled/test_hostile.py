@@ -10,6 +10,7 @@ from pictures import photograph
 import blindpress
 from blindpress import compress, decrypt, encrypt
 from blindpress.format.container import join, split
+from blindpress.format.marks import Grade
 from blindpress.provider.ciphertext import MAC_BYTES, Ciphertext, join_layers, sealed_part, split_layers
 
 PICTURE = photograph(40, 56)
@@ -19,7 +20,7 @@ def rewritten(blob, change):
     """With `change` made to the layers' contents, and CRCs that fit."""
     index, layers = split(blob)
     contents = change([bytearray(content) for content in split_layers(index, layers)])
-    return join(index.header, index.marks, join_layers(sealed_part(layers[0]), contents, index.marks))
+    return join(index.header, index.grades, join_layers(sealed_part(layers[0]), contents, index.marks))
 
 
 def spoiled(contents, random, within=None):
@@ -58,7 +59,9 @@ def test_a_provider_cannot_put_its_own_layer_before_the_whole_one(coder_model, k
     forged = bytes(genuine[:2000]) + bytes(64) + genuine[2064:]
     with pytest.raises(blindpress.DamagedError, match="changed"):
         decrypt(
-            join(index.header, marks, join_layers(sealed_part(layers[0]), [forged, genuine], marks)), key, coder_model
+            join(index.header, map(Grade, marks), join_layers(sealed_part(layers[0]), [forged, genuine], marks)),
+            key,
+            coder_model,
         )
 
 

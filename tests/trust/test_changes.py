@@ -2,11 +2,13 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
+from functools import cache
 
 import pytest
 import second_reader as second
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
-from image_files import noise, png
+from image_files import noise, png, saved
 from jpegs import by_pillow
 from pictures import photograph
 
@@ -15,11 +17,16 @@ import blindpress
 CHANGES = 10_000
 OTHERS = [blindpress.Key(bytes([n]) * 32).recipient for n in (1, 2)]
 PIXELS = photograph(40, 48, top=230, left=330)
+LARGER = photograph(60, 80, top=200, left=300)
 SOURCES = [
     (png(PIXELS), {}),
-    (png(PIXELS), {"floor": 34}),
+    (png(PIXELS), {"floor": 34, "tune": "psnr"}),
+    (png(PIXELS), {"floor": "quality=60"}),
     (png(PIXELS), {"floor": "whole", "keep_bytes": True}),
-    (png(PIXELS[..., 0].astype("u2") * 16), {"recipients": OTHERS}),
+    (png(LARGER), {"keep_bytes": True}),  # with a thumbnail, and layers after it
+    (png(LARGER[:30, :36]), {"keep_bytes": True}),  # with layers, but no thumbnail
+    (png(PIXELS[..., 0].astype("u2") * 16), {"recipients": OTHERS, "floor": "error=13"}),
+    (saved(PIXELS, "BMP"), {}),
     (by_pillow(PIXELS, quality=97), {}),
     (by_pillow(PIXELS, quality=97, progressive=True), {"floor": 34, "recipients": OTHERS[:1]}),
     (noise(700).tobytes(), {}),
@@ -28,82 +35,105 @@ SOURCES = [
 
 
 def flip_a_bit(file, twin, rng):
-    blob = bytearray(second.assemble(file.header, file.marks, file.layers))
-    blob[rng.randrange(rng.choice([len(blob), len(file.header) + len(file.marks) + 4]))] ^= 1 << rng.randrange(8)
+    blob = bytearray(file.to_bytes())
+    blob[rng.randrange(rng.choice([len(blob), len(blob) - sum(map(len, file.layers))]))] ^= 1 << rng.randrange(8)
     return bytes(blob)
 
 
 def cut(file, twin, rng):
-    blob = second.assemble(file.header, file.marks, file.layers)
+    blob = file.to_bytes()
     start = rng.randrange(len(blob))
     return rng.choice([blob[:start], blob[: -len(file.layers[-1])], blob[:start] + blob[start + 16 :]])
 
 
 def extend(file, twin, rng):
     more = rng.choice([file.layers[-1], twin.layers[-1], b"\0"])
-    marks, layers = file.marks, file.layers
     if rng.random() < 0.5:
-        return second.assemble(file.header, marks, layers) + more
-    return second.assemble(file.header, marks, [*layers[:-1], layers[-1] + more])
+        return file.to_bytes() + more
+    return replace(file, layers=[*file.layers[:-1], file.layers[-1] + more]).to_bytes()
 
 
 def swap_layers(file, twin, rng):
     order = list(range(len(file.layers)))
     one, other = rng.choices(order, k=2)
     order[one], order[other] = other, one
-    marks = rng.choice([file.marks, [file.marks[n] for n in order]])
-    return second.assemble(file.header, marks, [file.layers[n] for n in order])
+    swapped = file.taking(order)
+    return replace(swapped, grades=rng.choice([file.grades, swapped.grades])).to_bytes()
 
 
 def repeat_or_drop_a_layer(file, twin, rng):
     order = list(range(len(file.layers)))
     at = rng.choice(order)
     order[at : at + 1] = rng.choice([[at, at], [rng.choice(order)], [] if len(order) > 1 else [0, 0]])
-    return second.assemble(file.header, [file.marks[n] for n in order], [file.layers[n] for n in order])
+    return file.taking(order).to_bytes()
+
+
+def leave_out_the_middle(file, twin, rng):
+    """Which kept bytes allow in exactly one way."""
+    return file.taking([*range(rng.randrange(len(file.layers))), -1]).to_bytes()
 
 
 def take_foreign_parts(file, twin, rng):
     """From another encryption of the same source, with the same key."""
     at = rng.randrange(len(file.layers))
     layers = [*file.layers[:at], twin.layers[at], *rng.choice([file, twin]).layers[at + 1 : len(file.layers)]]
-    return second.assemble(rng.choice([file.header, file.header, twin.header]), file.marks, layers)
+    return replace(file, header=rng.choice([file.header, file.header, twin.header]), layers=layers).to_bytes()
 
 
 def change_the_count(file, twin, rng):
-    count = rng.randint(1, len(file.marks))
+    count = rng.randint(1, len(file.layers))
     if rng.random() < 0.5:
-        return second.assemble(file.header, file.marks[:count], file.layers[:count])
-    blob = second.assemble(file.header, file.marks, file.layers)
-    return file.header + bytes([rng.choice([0, count, count + 1])]) + blob[len(file.header) + 1 :]
+        return file.taking(range(count)).to_bytes()
+    return file.header + bytes([rng.choice([0, count, count + 1])]) + file.to_bytes()[len(file.header) + 1 :]
 
 
-def change_a_mark(file, twin, rng):
-    count = rng.randint(1, len(file.marks))
-    marks, at = file.marks[:count], rng.choice([count - 1, rng.randrange(count)])
-    marks[at] = rng.choice([255, 254, file.floor, (marks[at] + 1) % 256, (marks[at] - 1) % 256])
-    return second.assemble(file.header, marks, file.layers[:count])
+def change_a_grade(file, twin, rng):
+    file = file.taking(range(count := rng.randint(1, len(file.layers))))
+    grade = file.grades[at := rng.choice([count - 1, rng.randrange(count)])]
+    changes = [
+        {"mark": rng.choice([255, 254, file.floor, (grade.mark + 1) % 256, (grade.mark - 1) % 256])},
+        {"mark": 255, "estimates": b"", "bound": None},
+        {"estimates": bytes((byte + rng.choice([0, 1])) % 256 for byte in grade.estimates)},
+        {"bound": rng.choice([None, 0, 1, (grade.bound or 1) - 1])},
+    ]
+    file.grades[at] = grade._replace(**rng.choice(changes))
+    return replace(file, filtered=file.may_filter).to_bytes()
+
+
+def ask_for_the_filter(file, twin, rng):
+    """It would break a bound on the errors."""
+    return replace(file, filtered=True).to_bytes()
 
 
 def change_the_header(file, twin, rng):
-    """Take the floor away and shrink, or leave one reader."""
+    """Take the floor away and shrink, leave one reader, or say that other layers may be left out."""
     slots = [bytes([kind]) + body for kind, body in file.slots]
-    start = file.header[: -len(b"".join(slots) + file.commitment) - 2]
-    floor, kept = rng.choice([(0, slots), (file.floor, [rng.choice(slots)]), (file.floor, slots[::-1])])
-    header = start + bytes([floor, len(kept)]) + b"".join(kept) + file.commitment * (len(kept) > 1)
-    count = rng.randint(1, len(file.marks))
-    return second.assemble(header, file.marks[:count], file.layers[:count])
+    start = file.header[: -len(b"".join(slots) + file.commitment) - len(file.kept) - 2]
+    order, floor, kept = range(count := rng.randint(1, len(file.layers))), file.floor, file.kept
+    match rng.randrange(3):
+        case 0:
+            floor = 255 if file.measure == 2 else 0
+        case 1:
+            slots = rng.choice([[rng.choice(slots)], slots[::-1]])
+        case 2 if kept:
+            order, kept = [*order[:-1], -1], (count - 1, kept[1])
+    header = start + bytes([floor, *kept, len(slots)]) + b"".join(slots) + file.commitment * (len(slots) > 1)
+    return replace(file.taking(order), header=header).to_bytes()
 
 
 KINDS = [
-    flip_a_bit, flip_a_bit, cut, extend, swap_layers, repeat_or_drop_a_layer, take_foreign_parts, change_the_count,
-    change_a_mark, change_the_header,
+    flip_a_bit, flip_a_bit, cut, extend, swap_layers, repeat_or_drop_a_layer, leave_out_the_middle, take_foreign_parts,
+    change_the_count, change_a_grade, change_a_grade, ask_for_the_filter, change_the_header,
 ]  # fmt: skip
 
 
+@cache
 def shrinks_of(blob):
-    """Those that the floor allows."""
+    """Those that the floor allows, with the post filter and without."""
     file = second.parse(blob)
-    return [second.shrink(blob, n) for n, mark in enumerate(file.marks, 1) if mark >= file.floor]
+    counts = [n for n in range(1, len(file.layers) + 1) if file.taking(range(n)).meets_floor]
+    shrunk = [second.shrink(blob, n, filtered) for n in counts for filtered in (True, False)]
+    return shrunk + ([second.verbatim(blob)] if file.kept else [])
 
 
 def test_no_change_but_a_shrink_gets_past_decrypt(key, tmp_path):
@@ -111,6 +141,8 @@ def test_no_change_but_a_shrink_gets_past_decrypt(key, tmp_path):
     for data, options in SOURCES:
         (tmp_path / "source").write_bytes(data)
         pairs.append([blindpress.encrypt(tmp_path / "source", key, **options) for _ in range(2)])
+    kept = {tuple(map(bool, second.parse(blob).kept)) for blob, _ in pairs}
+    assert kept == {(), (False, False), (False, True), (True, True)}
     allowed = {small for pair in pairs for blob in pair for small in shrinks_of(blob)}
     for small in allowed:
         assert blindpress.decrypt_file(small, key)
@@ -124,7 +156,7 @@ def test_no_change_but_a_shrink_gets_past_decrypt(key, tmp_path):
             with pytest.raises(second.Rejected):
                 second.read(changed, key.secret)
             rejected[kind] += 1
-    assert min(rejected[kind] for kind in KINDS) > 300
+    assert min(rejected[kind] for kind in KINDS) > 200
 
 
 def test_a_recipient_cannot_make_a_file_that_has_only_the_owners_slot(key):
@@ -135,7 +167,8 @@ def test_a_recipient_cannot_make_a_file_that_has_only_the_owners_slot(key):
 
     def forged(header):
         cipher = ChaCha20Poly1305(second.derive(file_key, b"layers", header))
-        return second.assemble(header, [255], [cipher.encrypt(bytes(11) + b"\1", b"\x11\x06forged", b"\xff")])
+        layer = cipher.encrypt(bytes(11) + b"\1", b"\x11\x06forged", b"\xff")
+        return replace(shared, header=header, layers=[layer]).to_bytes()
 
     assert blindpress.decrypt_file(forged(shared.header), key) == b"forged"  # as docs/security.md warns
     for slots in (b"\1\1" + salt, b"\2" + (b"\1" + salt) * 2 + shared.commitment):

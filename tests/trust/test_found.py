@@ -13,7 +13,9 @@ from blindpress.codec.patchwise.coder import Ledger
 from blindpress.crypto.sealing import Readers, new_seal
 from blindpress.errors import LimitError
 from blindpress.format.container import join
+from blindpress.format.floors import NO_FLOOR
 from blindpress.format.header import Header
+from blindpress.format.marks import Grade
 from blindpress.format.shape import Shape
 
 
@@ -25,9 +27,9 @@ def test_an_item_type_that_is_not_text_is_passed_over_and_no_crash(text):
 
 
 def test_a_small_file_that_declares_a_huge_picture_ends_in_our_error(key):
-    header = Header("sealed", Shape(1, 22_000, 22_000, 4, 16), b"\1", 0)
+    header = Header("sealed", Shape(1, 22_000, 22_000, 4, 16), b"\2", NO_FLOOR)
     header, seal = new_seal(header, Readers(key))
-    blob = join(header, [60], [seal.seal(bytes(99), 0, 60)])
+    blob = join(header, [Grade(60)], [seal.seal(bytes(99), 0, Grade(60))])
     before = resource.getrlimit(resource.RLIMIT_DATA)
     resource.setrlimit(resource.RLIMIT_DATA, (3 * 10**9, before[1]))  # The picture alone takes 3.9 GB.
     try:

@@ -48,10 +48,10 @@ def decode(blob, secret, model):
     stream = b"".join(content.stream)
     if content.source is not None:
         return content.source
-    if content.ending == 3 and whole:
-        return second_jpeg.rebuild(stream, file.shape, BUILT_IN, content.metadata)
-    if content.ending == 3:
-        return second_jpeg.decode(stream, file.shape, BUILT_IN)
+    if content.kind == 3 and whole:
+        return second_jpeg.rebuild(stream, file.shape, file.version, BUILT_IN, content.metadata)
+    if content.kind == 3:
+        return second_jpeg.decode(stream, file.shape, file.version, BUILT_IN)
     cursor, picture = second.Cursor(stream), None
     for name in described["stages"]:
         picture = STAGES[name](cursor, file.shape, dtype, model, picture, whole)

@@ -30,20 +30,22 @@ def test_the_header_holds_the_public_facts(key, dtype, code):
     blob = blindpress.encrypt((photograph(40, 150) // 2).astype(dtype), key, floor=30.5)
     file = second.parse(blob)
     assert (file.scheme, file.sample_type, file.shape, file.floor) == (0, code, (1, 40, 150, 3), 61)
-    assert (file.model_id, file.marks[-1], second.read(blob, secret(key)).ending) == (b"\1", 255, 0)
+    assert (file.model_id, file.marks[-1], second.read(blob, secret(key)).kind) == (b"\2", 255, 0)
 
 
+@pytest.mark.parametrize("tune", ["visual", "psnr"])
 @pytest.mark.parametrize("size", [(96, 128), (200, 260)])
-def test_both_readers_shrink_to_the_same_bytes_on_the_ladder(key, size):
-    blob = blindpress.encrypt(photograph(*size), key)
-    marks = second.parse(blob).marks
-    for count in range(1, len(marks)):
+def test_both_readers_shrink_to_the_same_bytes(key, size, tune):
+    blob = blindpress.encrypt(photograph(*size), key, tune=tune)
+    grades = second.parse(blob).grades
+    for count, grade in enumerate(grades[:-1], 1):
         small = second.shrink(blob, count)
         assert blindpress.compress(blob, max_bytes=len(small)) == small
-        assert blindpress.info(small)["psnr"] == marks[count - 1] / 2
-        shares = [len(share) + 16 for share in second.read(small, secret(key)).stream]
-        assert shares == second.rungs(size[0] * size[1], count)
-    assert len(marks) > 10
+        assert len(second.read(small, secret(key)).stream) == count
+        facts = blindpress.info(small)
+        assert facts["psnr"] == (grade.mark - 6 * second.parse(small).filtered) / 2
+        assert grade.estimates[:1] in (b"", bytes([facts["quality"]])) and grade.bound in (None, facts["max_error"])
+    assert len(grades) > 10 and any(grade.bound for grade in grades)
 
 
 @pytest.mark.parametrize("with_owner", [True, False])
@@ -61,35 +63,35 @@ def test_every_slot_opens_the_same_content(key, tmp_path, with_owner, others):
 
 
 @pytest.mark.parametrize("length", [0, 1, *range(2**20 - 14, 2**20 - 11), 2**21 + 5])  # the preamble has 13 bytes
-def test_a_file_stored_whole_is_sealed_in_segments(key, tmp_path, length):
+def test_a_verbatim_file_is_sealed_in_segments(key, tmp_path, length):
     data = noise(length).tobytes()
     blob = encrypted(tmp_path, data, key)
     content = second.read(blob, secret(key))
-    assert (content.ending, content.source, content.time) == (1, data, 1_500_000_000_123_456_789)
+    assert (content.kind, content.source, content.time) == (1, data, 1_500_000_000_123_456_789)
     assert second.parse(blob).shape == ()
 
 
 def test_text_is_deflated_and_a_time_may_be_before_1970(key, tmp_path):
     content = second.read(encrypted(tmp_path, b"sidecar " * 500, key, modified_ns=-5 * 10**9), secret(key))
-    assert (content.ending, content.source, content.time) == (2, b"sidecar " * 500, -5 * 10**9)
+    assert (content.kind, content.source, content.time) == (2, b"sidecar " * 500, -5 * 10**9)
 
 
-def test_an_array_stored_whole_is_an_npy_file(key):
+def test_a_verbatim_array_is_an_npy_file(key):
     content = second.read(blindpress.encrypt(np.eye(3) / 3, key), secret(key))
     assert np.array_equal(np.load(io.BytesIO(content.source)), np.eye(3) / 3)
     assert content.time is None
 
 
 def test_kept_bytes_are_the_last_layer(key, tmp_path):
-    data = png(photograph())
-    content = second.read(encrypted(tmp_path, data, key, keep_bytes=True), secret(key))
-    assert content.source == data and content.metadata
-    assert 0 < sum(map(len, content.stream[:-1])) <= len(content.stream[-1]) / 2
+    data = png(photograph(200, 260))
+    content = second.read(blob := encrypted(tmp_path, data, key, keep_bytes=True), secret(key))
+    assert content.source == data and second.read(second.verbatim(blob), secret(key)).source == data
+    assert 0 < sum(map(len, content.stream[:-1])) <= len(content.stream[-1]) / 4
 
 
-def test_a_jpeg_has_its_own_ending(key, tmp_path):
+def test_a_jpeg_is_a_kind_of_its_own(key, tmp_path):
     blob = encrypted(tmp_path, by_pillow(photograph(), quality=90), key)
-    assert second.read(blob, secret(key)).ending == 3
+    assert second.read(blob, secret(key)).kind == 3
 
 
 def test_a_hidden_name_is_in_the_preamble(key, command):

@@ -6,7 +6,7 @@ import pytest
 import second_reader as second
 from vector_sets import SETS, vectors_in
 
-from blindpress.codec.stages.chain import STAGES
+from blindpress.codec.stages.chain import LAST, STAGES
 from blindpress.format.header import DEPTHS, SCHEMES, SLOT_BYTES
 
 VECTORS = vectors_in(*SETS)
@@ -26,11 +26,11 @@ def test_the_vectors_cover_the_format():
     assert len(states) == 2 * len(SCHEMES)
     assert len({file.sample_type for file in files.values()}) == len(DEPTHS)
     assert {kind for file in files.values() for kind, _ in file.slots} == set(SLOT_BYTES)
-    assert {stage for vector in SOUND if vector.model for stage in vector.load_model().stages} == set(STAGES)
-    endings = set()
+    assert {stage for vector in SOUND if vector.model for stage in vector.load_model().stages} == {*STAGES, LAST}
+    kinds = set()
     for vector in SOUND:
         if files[vector.name].scheme == 0:
             content = second.read(vector.blob, vector.load_key().secret)
-            endings.add(content.ending)
+            kinds.add(content.kind)
             assert not (content.source and vector.bytes) or hashlib.sha256(content.source).hexdigest() == vector.bytes
-    assert endings == set(range(4))
+    assert kinds == set(range(4))

@@ -63,8 +63,8 @@ def test_an_image_that_follows_one_with_no_end_marker_is_repacked_too(encrypt, k
 def test_a_reader_written_from_the_format_page_undoes_the_edits(encrypt, key):
     data = HABITS["several"](HABITS["a segment of length 0"](by_pillow(photograph(40, 24), restart_marker_rows=1)))
     content = second_reader.read(encrypt(data), key.secret)
-    model = safetensors.numpy.load_file(path_of(1))
-    assert second_jpeg.rebuild(b"".join(content.stream), (1, 40, 24, 3), model, content.metadata) == data
+    model = safetensors.numpy.load_file(path_of(2))
+    assert second_jpeg.rebuild(b"".join(content.stream), (1, 40, 24, 3), 2, model, content.metadata) == data
 
 
 @pytest.mark.parametrize("habit", ["no end marker", "a video for an end marker", "a height of 0"])
