@@ -12,6 +12,7 @@ from unittest import mock
 from benchmarks.budget import command
 from benchmarks.tables import publish
 from blindpress import Key, cli
+from blindpress.archive.catalogue import RECORDS_PER_SNAPSHOT
 from blindpress.batch import locate
 from blindpress.batch.bucket import BucketPlace
 from blindpress.parallel import in_threads
@@ -26,7 +27,7 @@ def quietly(*arguments):
 
 
 def build(photos, store, key, files, runs):
-    """Each earlier run adds one file, and the last adds the rest. The files are a few bytes each."""
+    """Each run adds one file, but for one that adds most. Enough follow that one for a snapshot of all the files."""
     rng = random.Random(0)
     for number in range(files):
         album = number // 200
@@ -34,7 +35,7 @@ def build(photos, store, key, files, runs):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(rng.randbytes(20))
         os.utime(path, ns=(0, rng.randrange(10**18, 17 * 10**17)))
-        if number < runs or number == files - 1:
+        if number < runs - RECORDS_PER_SNAPSHOT or number >= files - RECORDS_PER_SNAPSHOT:
             quietly("encrypt", photos, "-k", key, "-o", store)
 
 
@@ -57,6 +58,13 @@ def requests_on_s3(photos, store, key, work):
         return call.call_count
 
 
+def cost(*arguments):
+    """Processor seconds, and peak memory in MB."""
+    before = os.times()
+    megabytes = command(*arguments)[2]
+    return sum(os.times()[2:4]) - sum(before[2:4]), megabytes
+
+
 def main(files=100_000, runs=1_000):
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, XDG_STATE_HOME=f"{folder}/state"):
         work = Path(folder)
@@ -64,8 +72,7 @@ def main(files=100_000, runs=1_000):
         build(photos := work / "photos", store := work / "store", key, files, runs)
 
         def timed(*arguments):
-            runs = [command(*arguments, "-k", key)[1:] for _ in range(3)]
-            return "{:.1f} s, {:.0f} MB".format(*min(runs))
+            return "{:.1f} s, {:.0f} MB".format(*min(cost(*arguments, "-k", key) for _ in range(3)))
 
         records = [record.stat().st_size for record in (store / "_catalogue").iterdir()]
         rows = [

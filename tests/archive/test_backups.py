@@ -69,6 +69,11 @@ def test_unshrink_stores_a_source_whole_again_for_every_path_that_shares_it(comm
     assert "deleted 4 files" in succeeds(command, "prune store -k key --older-than 1y")
 
 
+def test_a_run_that_loses_nothing_does_not_take_the_shrunk_file_of_one_beside_it(command, photos, before_write):
+    before_write(".bp", 1, lambda: succeeds(command, f"{BACK_UP} --quality 50"))
+    succeeds(command, f"{BACK_UP} --threads 1", "verify store -k key --require whole")
+
+
 def test_an_update_with_an_emptied_source_keeps_the_photograph(command, store, photos):
     (photos / CAKE).write_bytes(b"")
     assert command(BACK_UP).status == 1

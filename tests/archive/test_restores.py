@@ -120,8 +120,21 @@ def test_a_shrunk_picture_never_replaces_a_file(command, shrunk):
 def test_a_marker_does_not_lead_to_a_stored_name_and_a_copy_for_sending_has_none(command, shrunk):
     marker = imagefiles.marker_in(restore_of(CAKE).read_bytes())
     assert marker and not any(Path(name).stem in marker.hex() for name in files_in())
-    sent = restored(command, "--no-location --include cake.jpg")
-    assert [imagefiles.marker_in(data) for data in sent.values()] == [None]
+    for option in ("--no-location", "--fit 64"):
+        assert [imagefiles.marker_in(data) for data in restored(command, f"{option} --include cake.jpg").values()] == [
+            None
+        ]
+
+
+def test_a_shrunk_lossy_source_comes_back_as_a_jpeg_of_no_more_bytes(command, shrunk):
+    back = contents(Path("home"))
+    assert {CAKE, "Holiday/phone.webp.jpg", "Holiday/scan.bmp.png", PNG} < set(back)
+    assert back[CAKE].startswith(b"\xff\xd8") and len(back[CAKE]) <= len(LIBRARY[CAKE])
+
+
+def test_a_small_copy_of_a_whole_picture_replaces_nothing(command, store):
+    assert command("decrypt store -k key -o photos --fit 64 --force").status == 1
+    assert contents(Path("photos")) == LIBRARY
 
 
 def test_a_copy_for_sending_has_no_location_or_is_not_written(command, photos):

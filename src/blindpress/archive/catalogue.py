@@ -11,7 +11,7 @@ from itertools import islice
 from blindpress.archive import records
 from blindpress.archive.facts import DAY_NS, Facts, Stage
 from blindpress.archive.memory import Seen
-from blindpress.archive.names import CATALOGUE, RECORD_SUFFIX, record_name
+from blindpress.archive.names import CATALOGUE, FIRST_RECORD, RECORD_SUFFIX, record_name
 from blindpress.archive.records import NewerRecordError, Record
 from blindpress.batch import Place, Stat
 from blindpress.crypto.archive_keys import author_of, fingerprint
@@ -19,9 +19,8 @@ from blindpress.crypto.keys import Key, Recipient
 from blindpress.errors import DamagedError, Error, ExistsError, LimitError, MissingError, StoreError, WrongKeyError
 from blindpress.parallel import in_threads
 
-FIRST = "00000000"
 RECORDS_PER_SNAPSHOT = 64
-_NAME = re.compile(rf"{FIRST}|[0-9]{{8}}-[0-9a-f]{{16}}")
+_NAME = re.compile(rf"{FIRST_RECORD}|[0-9]{{8}}-[0-9a-f]{{16}}")
 _AT_ONCE = 8  # records that are fetched
 RESTORE_OR_ACCEPT = "restore it from another copy of the store; or run accept, to go on with what is left"
 
@@ -169,7 +168,7 @@ class Catalogue:
     def _identify(self) -> Record | None:
         """Take the archive's id from its first record, or else its newest. One's own count before any other's."""
         chosen = None
-        for name in sorted(self.listed, key=lambda name: (name == FIRST, name), reverse=True):
+        for name in sorted(self.listed, key=lambda name: (name == FIRST_RECORD, name), reverse=True):
             if isinstance(record := self._fetch(name), Error):
                 self.refused[name] = record
             elif record.author in self._own_authors(record.archive):
@@ -244,7 +243,7 @@ class Catalogue:
 
     def _record(self, facts: Facts, recipients: tuple[Recipient, ...], snapshot: bool = False) -> tuple[Record, Facts]:
         parents = tuple(sorted(self._used.keys() | self._summed_up)) if snapshot else self._heads()
-        name = next_name(parents) if parents or self.listed else FIRST
+        name = next_name(parents) if parents or self.listed else FIRST_RECORD
         waived, packed = tuple(sorted(self._waived)) if snapshot else (), records.pack(facts)
         return Record(self.id, name, time.time_ns(), self.plain, snapshot, parents, waived, recipients, packed), facts
 

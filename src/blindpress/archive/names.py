@@ -9,6 +9,7 @@ SUFFIX = ".bp"
 MODEL_SUFFIX = ".bpmodel"
 RECORD_SUFFIX = ".bprecord"
 CATALOGUE = "_catalogue"  # Not a dot folder, which `cp store/*` and many sync tools would leave behind.
+FIRST_RECORD = "00000000"
 EARLIER = "_earlier"
 
 _MODEL = re.compile(rf"(?s:.*/)?[0-9a-f]{{16}}\{MODEL_SUFFIX}")

@@ -14,12 +14,13 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from blindpress.archive import listing, names
-from blindpress.archive.catalogue import FIRST, Catalogue
+from blindpress.archive.catalogue import Catalogue
 from blindpress.archive.checking import NotYoursError, UnrecordedError
 from blindpress.archive.facts import Facts, File, Stage
 from blindpress.archive.found import Found, adoption, inspect
 from blindpress.archive.identity import ID_BYTES
 from blindpress.archive.listing import Entry
+from blindpress.archive.names import FIRST_RECORD
 from blindpress.batch import Place, Stat
 from blindpress.crypto.archive_keys import mac
 from blindpress.crypto.keys import Key
@@ -78,9 +79,9 @@ class Archive:
     def survey(self, *, sizes: bool = True, ours_only: bool = False, suspects: Collection[str] = ()) -> None:
         """`ours_only` opens only what is named as we name files. `suspects` are recorded names to look into too."""
         held = self._contents(sizes)
-        if not self.catalogue.id and names.record_name(FIRST) in held and FIRST not in self.catalogue.listed:
-            self.catalogue.refresh()  # Another run has just begun it.
-            return self.survey(sizes=sizes, ours_only=ours_only)
+        if not self.catalogue.listed and names.record_name(FIRST_RECORD) in held:  # Another run has just begun it.
+            self.catalogue.refresh()
+            held = self._contents(sizes)
         self.found = found = Survey(held)
         recorded = {file.stored for file in self.catalogue.facts.files.values() if file.stage != Stage.DELETED}
         unknown = held.keys() - (recorded - set(suspects))
@@ -226,7 +227,7 @@ class Archive:
         folder = self.store.resolved()
         try:
             while (above := folder.parent) != folder and not above.address.endswith(":/"):
-                if (folder := above).child(names.record_name(FIRST)).exists():
+                if (folder := above).child(names.record_name(FIRST_RECORD)).exists():
                     return not self.catalogue.replaced
         except Error:  # A folder above the one that we were given need not be ours to read.
             pass

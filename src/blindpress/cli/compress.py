@@ -1,9 +1,12 @@
 """blindpress compress"""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
@@ -17,6 +20,7 @@ from blindpress.errors import TargetError, UsageError
 from blindpress.format.floors import Measure
 from blindpress.format.marks import WHOLE, describe, psnr_of
 from blindpress.jobs import Outcome, Plan
+from blindpress.jobs.provider.choosing import prepare_copies, set_apart
 from blindpress.jobs.provider.shrinking import Change, Shrink, fit_total, weigh
 from blindpress.provider.target import Target, format_size, in_bytes, parse_size
 
@@ -35,6 +39,7 @@ def run(
     total: str | None = None,
     by: Literal["quality", "psnr"] | None = None,
     model: SharedModel = None,
+    files_from: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     in_place: bool = False,
     dry_run: bool = False,
     force: Force = False,
@@ -69,6 +74,8 @@ def run(
         The most bytes for all the files together. The worst image gets the next bytes.
     by
         What --total evens out. By default, quality.
+    files_from
+        Shrink only the files in this list (- for standard input), as ls --stored-names gives it. -o copies the others.
     in_place
         Instead of -o: replace each file with the smaller one. This can't be undone.
     dry_run
@@ -87,17 +94,30 @@ def run(
 
     plan = jobs.plan(inputs, output, exclude=exclude, in_place=output is None)
     plan.in_place &= not dry_run  # It is planned and checked alike, but clears no partial file.
+    prepare_copies(plan, dry_run=dry_run)
+    others = Plan() if files_from is None else set_apart(plan, _read_list(files_from))
     work = Shrink(target, plan.several, overwrite=force, dry_run=dry_run, model=read_shared_model(model))
     on_files = partial(jobs.run, threads=threads, scheduler=scheduler)
     outcomes = (
         on_files(work, plan) if target else _to_total(budget, Measure[(by or "quality").upper()], work, plan, on_files)
     )
     tally = _Tally()
-    status = report(tally.counting(outcomes), plan, verb="would compress" if dry_run else "compressed", json=json)
+    copied = on_files(replace(work, target=None), others) if others else iter(())  # each to the size that it has
+    outcomes = chain(tally.counting(outcomes), (replace(outcome, value=None) for outcome in copied))
+    everything = replace(plan, tasks=plan.tasks + others.tasks)
+    status = report(outcomes, everything, verb="would compress" if dry_run else "compressed", json=json)
     if tally.changes:
         summary = tally.summary(dry_run)
         print(summary) if dry_run and not json else messages.say(summary)
     return status
+
+
+def _read_list(address: str) -> bytes:
+    """It may be a pipe."""
+    try:
+        return sys.stdin.buffer.read() if address == "-" else Path(address).read_bytes()
+    except OSError as error:
+        raise UsageError(f"can't read the list {address}: {error.strerror}", "check its name") from None
 
 
 def _to_total(

@@ -74,6 +74,8 @@ def run(
     """
     keyring.check_cluster(scheduler, send_key)
     mark = parse_floor(floor)
+    if unshrink and quality is not None:
+        raise UsageError("--unshrink and --quality contradict each other", "give one of them")
     if model and not key:
         raise UsageError("a trained model is sealed, and opens only with a key", "give -k too")
     models = keyring.load_shelf(key, model) if key else None

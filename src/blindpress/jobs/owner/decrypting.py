@@ -58,11 +58,11 @@ class Decrypting:
             if opened.index.header.holds_model:
                 return Outcome(task, notices=("is a model, and stays sealed",), skipped=True)
             asked = self.format or self._format_by_name(task, opened)
-            pieces, new_format = as_file(opened, asked)
+            pieces, new_format = as_file(_with_room_for_marker(opened), asked)
             place = self._place_for(task, opened, new_format)
             if self.no_location:
                 pieces = _without_location(pieces)
-            elif not opened.index.whole:
+            elif not (opened.index.whole or opened.fit):  # A copy for sending carries none.
                 pieces = self._marked(pieces, opened, listed)
             try:
                 size = self._write(pieces, place, opened, listed)
@@ -109,7 +109,7 @@ class Decrypting:
 
     def _write(self, pieces: Iterable[Buffer], place: Place, opened: Opened, listed: Listed | None) -> int | None:
         """The bytes written; None if an earlier run left just these."""
-        sealed, lossy = opened.content.preamble, not opened.index.whole
+        sealed, lossy = opened.content.preamble, bool(opened.fit) or not opened.index.whole
         overwrite = self.force and not lossy and refuse_key_or_model(place)
         if (self.folder or self.force) and not overwrite and place.exists():
             with place.open() as earlier:
@@ -164,6 +164,15 @@ def decrypt_all(
             yield outcome
     if again:
         yield from run(work, replace(plan, tasks=again, left_out=[]))
+
+
+def _with_room_for_marker(opened: Opened) -> Opened:
+    """A shrunk JPEG is restored within its source's bytes, and its marker must fit in those too."""
+    sealed = opened.content.preamble
+    if opened.index.whole or (sealed.size or 0) <= imagefiles.END_BYTES:
+        return opened
+    smaller = replace(sealed, size=(sealed.size or 0) - imagefiles.END_BYTES)
+    return replace(opened, content=replace(opened.content, preamble=smaller))
 
 
 def _without_location(pieces: Iterable[Buffer]) -> list[bytes]:

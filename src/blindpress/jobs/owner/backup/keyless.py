@@ -74,7 +74,7 @@ class Sending:
         file, options = self.journal.last(task.name), self.options
         if file is None or not self.sizes.get(file.stored):
             return None
-        whole, error = self.sizes[file.stored] >= file.stored_size, None
+        whole, error = 0 < file.stored_size <= self.sizes[file.stored], None
         if file.digest != digest_of(self.journal.id, source.sha256):
             hint = "give --update to store it as the next version, or another output to keep both"
             error = ExistsError("conflict: it differs from what this machine has sent under that name", hint)
@@ -83,14 +83,15 @@ class Sending:
             return None
         if weakness := self.demands.weakness(file.terms, whole):
             error = weaker_copy(weakness, whole)
-        notices = (KEPT_SHRUNK,) * (not whole)
+        notices = (KEPT_SHRUNK,) * (not (whole or self.settings.quality))
         return Outcome(task, skipped=True, error=error, written=self.store.child(file.stored), common_notices=notices)
 
     def _order(self, task: Task, source: Source) -> Order:
         """After a kill, the same order gives the same name, which shows that the file was sent."""
         before, settings = self.journal.last(task.name), self.settings
-        asked = sorted(self.demands.readers), settings.floor, settings.keep_bytes, settings.model and settings.model.id
+        asked = sorted(self.demands.readers), settings.floor, settings.keep_bytes, settings.quality
         content = source.sha256 + os.fsencode(f"{task.name}\0{before and before.id.hex()}\0{asked}")
+        content += settings.model.id if settings.model else b""
         id = unused_id(self.journal.id, content, ())
         return Order(task.name, id, source.sha256, source.version, *(before.pin, before.made) if before else ())
 

@@ -19,7 +19,7 @@ from blindpress.jobs.owner.encrypting import Demands, weaker_copy
 
 ADDED_EXTENSIONS = (".jpg", ".png", ".tif", ".dcm")  # that `decrypt` may put after a shrunk picture's name
 _MOST_COMPARED = 3  # stored files, with one source
-KEPT_SHRUNK = "kept as shrunk in the store: --unshrink stores the source whole again"
+KEPT_SHRUNK = "kept as it was made smaller in the store: --unshrink stores the source whole again"
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ class Matcher:
         if same and self._file(same).size != task.size:  # Its file is missing, and this is only a restore of that.
             same = None
         ends = self._own(each for each in current if each is not same) if self.options.update or not same else ()
-        if source.marker and not origin and ends:
+        if ends and not origin and (source.marker or ends[0].path != task.name):
             origin = ends[0].file
         file = next(self._shareable(path, copies, restored), None)
         return Match(task, source, path if file else task.name, copies, file, same, ends, restored, origin)
@@ -137,7 +137,10 @@ class Matcher:
             return None
         if weakness:
             raise weaker_copy(weakness, whole)
-        notices = (*self.demands.caveats(file.terms), *[KEPT_SHRUNK] * (not whole and not restored))
+        notices = (
+            *self.demands.caveats(file.terms),
+            *[KEPT_SHRUNK] * (not (whole or restored or self.demands.settings.quality)),
+        )
         return Match(task, source, path, copies, file, same, ends, restored, notices=notices)
 
     def _path_of(self, task: Task, source: Source, restored: bool) -> tuple[str, list[Version]]:

@@ -46,20 +46,20 @@ def _changes(catalogue: Catalogue, matches: list[Match], absent: set[bytes]) -> 
         if (version := _version(match, file, digest, known, now)) != known.versions.get(version[:2]):
             changes.add(version)
         changes.add(*(known.versions[each[:2]].until(version.added if not match.same else now) for each in match.ends))
-        if file.size == match.task.size:
-            replaced = (
-                {match.same.file}
-                if match.same and _is_as_good(file.terms, known.files[match.same.file].terms)
-                else set()
-            )
-            missing = {
-                id for id in match.copies & absent if not catalogue.plain or known.files[id].stored == file.stored
-            }
-            successors |= dict.fromkeys((replaced | missing) - {file.id}, file)
+        successors |= dict.fromkeys(_replaced_by(file, match, catalogue, absent), file)
     for version in known.versions.values() if successors else ():  # Other paths and times get the new copy too.
         if version.file in successors and changes.versions.get(version[:2], version).file == version.file:
             changes.add(version.amended(file=successors[version.file].id))
     return changes
+
+
+def _replaced_by(file: File, match: Match, catalogue: Catalogue, absent: set[bytes]) -> set[bytes]:
+    """The copies of the same source that are missing, or that this run has stored again and no worse."""
+    known = catalogue.facts.files
+    ids = {id for id in match.copies & absent if not catalogue.plain or known[id].stored == file.stored}
+    if match.same and _is_as_good(file.terms, known[match.same.file].terms):
+        ids.add(match.same.file)
+    return ids - {file.id} if file.size == match.task.size else set()
 
 
 def _version(match: Match, file: File, digest: bytes | None, known: Facts, now: int) -> Version:

@@ -100,7 +100,10 @@ class Uploading:
     def _twin(self, occupant: OpenFile, order: Order) -> Found | None:
         found = self._found(occupant, self._name(order))
         same = found and found.is_of(self.archive) and (found.file.id, found.file.digest) == (order.id, order.digest)
-        return found if found and same and Demands(self.settings).are_met_by(found.file.terms) else None
+        whole_enough = found and (found.file.stored_size or self.settings.quality)
+        return (
+            found if found and same and whole_enough and Demands(self.settings).are_met_by(found.file.terms) else None
+        )
 
     def _make_room(self, place: Place, occupant: OpenFile, order: Order) -> Overwrite:
         """Copy aside what has a plain name, since only `prune` may delete. Gives the version that may be replaced."""

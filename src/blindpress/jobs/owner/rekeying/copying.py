@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from blindpress.archive import names, records
-from blindpress.archive.catalogue import FIRST, Catalogue, next_name
+from blindpress.archive.catalogue import Catalogue, next_name
 from blindpress.archive.facts import Facts, File, Stage, Version
 from blindpress.archive.identity import ID_BYTES
 from blindpress.archive.listing import Entry
+from blindpress.archive.names import FIRST_RECORD
 from blindpress.archive.records import Record
 from blindpress.batch import Place
 from blindpress.crypto.archive_keys import mac
@@ -90,7 +91,7 @@ class Copying(Folder):
     def _record(self, facts: Facts) -> None:
         """One snapshot, which takes the place of any that an earlier run wrote."""
         there, readers = Catalogue(self.out, self.work.ring), self.work.readers
-        name, earlier = next_name(there.listed) if there.listed else FIRST, tuple(sorted(there.listed))
+        name, earlier = next_name(there.listed) if there.listed else FIRST_RECORD, tuple(sorted(there.listed))
         packed = records.pack(facts)
         record = Record(self.id, name, time.time_ns(), bool(self.plain), True, earlier, (), readers.recipients, packed)
         self.out.child(names.record_name(name)).write(records.seal(record, self.work.ring, readers.owner))
