@@ -18,7 +18,7 @@ Tile = tuple[int, slice, slice]  # indexes samples: the frame, the rows and the 
 
 LONGEST_SIDE = 768
 _GRAIN = 128
-_MOST_ROUNDS = 512
+_MOST_ROUNDS = 1024  # The residual coder needs the most: 4 for each of 11 passes and 16 channels.
 
 
 def tiles_of(shape: Shape) -> list[Tile]:

@@ -49,8 +49,8 @@ def decrypt(
     """
     opener, file = _opener(key, model, threads), io.BytesIO(view_of(blob))
     view, side = ALL, fit
-    if (frames is not None or region is not None) and not salvage and (shape := Index.read(file).header.shape).pixels:
-        metadata = read_preamble(file, key).metadata
+    if (frames is not None or region is not None) and not salvage and (index := Index.read(file)).header.shape.pixels:
+        shape, metadata = index.header.shape, read_preamble(file, key, index).metadata
         part = imagefiles.rendition_of(metadata, shape.dimensions, fit=fit, frames=frames, region=region)
         view = View(Window(part.frames, part.rows, part.columns))
         side = fit and math.ceil(fit * max(shape.height, shape.width) / part.longer_side)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 from dataclasses import dataclass
 from itertools import accumulate
@@ -12,7 +13,7 @@ from blindpress.codec.view import ALL, View
 from blindpress.crypto.keys import Key
 from blindpress.crypto.sealing import seal_of
 from blindpress.errors import DamagedError, TargetError
-from blindpress.format.container import Index
+from blindpress.format.container import Index, shrunk
 from blindpress.format.wire import Reader
 from blindpress.memory import reserve
 from blindpress.owner import stored
@@ -59,8 +60,12 @@ class Opener:
         return self.recover(file, index, kept, view)
 
     def salvage(self, file: BinaryIO) -> Opened:
-        """From as many leading layers as are present and intact."""
+        """From as many leading layers as are present and intact; or from kept bytes, which need only the thumbnail."""
         index = Index.read(file)
+        if (verbatim := index.as_verbatim()) != index:
+            with contextlib.suppress(DamagedError):
+                file.seek(0)
+                return self.recover(io.BytesIO(shrunk(file.read(index.size), index, verbatim)), verbatim, verbatim)
         for count in range(_layers_within(index, file.seek(0, os.SEEK_END)), 0, -1):
             with contextlib.suppress(DamagedError):
                 return self.recover(file, index, index.keeping(count))
@@ -99,9 +104,9 @@ def read_layers(file: BinaryIO, index: Index, count: int) -> list[memoryview]:
     return [reader.take(length) for length in index.lengths[:count]]
 
 
-def read_preamble(file: BinaryIO, key: Key) -> Preamble:
-    """From the first layer alone."""
-    index = Index.of(file)
+def read_preamble(file: BinaryIO, key: Key, index: Index | None = None) -> Preamble:
+    """From the first layer alone. Unless its `index` is given, the file must have all of its layers."""
+    index = index or Index.of(file)
     seal = seal_of(index.header, key)
     if not index.header.shape.pixels:
         return stored.recover(file, index, seal).preamble

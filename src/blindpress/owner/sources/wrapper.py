@@ -41,6 +41,8 @@ def restore(layers: Sequence[Buffer], reading: Reading) -> Content:
     if start < 0:
         raise DamagedError("the file's wrapper is longer than its last layer")
     content = samples.restore([*layers[:-1], last[:start]], reading)
+    if content.samples is None or content.samples.shape != reading.header.shape.dimensions:  # reduced, for a preview
+        return content
 
     def original() -> Iterator[bytes]:
         assert content.samples is not None and reading.view.window is None
