@@ -38,7 +38,7 @@ def run(
     scheduler: Scheduler = None,
     send_key: keyring.SendKey = False,
 ) -> int:
-    """Decrypt files. A whole one gets its original name and format; a shrunk one, a lossless format that holds it.
+    """Decrypt files. A whole one gets its original name and format; a shrunk one is a JPEG if its source was lossy.
 
     Parameters
     ----------
