@@ -1,7 +1,7 @@
 """A plain decoder of `examples`, written from docs/format/family.md. It shares no code with the package."""
 
 import numpy as np
-from second_decoder import round16
+from second_bitplanes import round16
 
 
 def undo_rows(rows):
@@ -14,8 +14,8 @@ def undo_rows(rows):
     return x
 
 
-def examples(cursor, shape, dtype, model, base, whole):
-    kind, terms = np.iinfo(dtype), []
+def examples(cursor, job):
+    shape, model, kind, terms = job.shape, job.model, np.iinfo(job.dtype), []
     if model["examples.shape"].tolist() != [*shape, kind.bits, kind.min < 0]:
         return None
     while not terms or terms[-1] & 1:

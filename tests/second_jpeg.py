@@ -1,4 +1,4 @@
-"""A plain decoder of ending 3, written from docs/format/jpeg.md and T.81. It shares no code with the package."""
+"""A plain decoder of a stored JPEG, written from docs/format/jpeg.md and T.81. It shares no code with the package."""
 
 import math
 import re
@@ -8,8 +8,10 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from second_decoder import Field, woven
+from second_bitplanes import Field, round16
+from second_planes import cells_of, interleaved, luma_matrices, read_thumbnail
 from second_reader import Cursor
+from second_wrapper import known
 
 USUAL = bytes.fromhex((Path(__file__).parents[1] / "docs/format/jpeg.md").read_text("utf-8").split("```")[-2])
 ZIGZAG = sorted(range(64), key=lambda n: (n // 8 + n % 8, n // 8 if (n // 8 + n % 8) % 2 else n % 8))
@@ -22,7 +24,7 @@ IDCT = np.cos(np.outer(np.arange(8) + 0.5, np.arange(8)) * np.pi / 8) / [8**0.5,
 class Layout:
     colour: int = 0
     sampling: list = field(default_factory=list)  # V and H
-    steps: list = field(default_factory=list)  # by slot
+    steps: list = field(default_factory=list)  # by position
 
     @classmethod
     def read(cls, cursor, channels):
@@ -30,7 +32,7 @@ class Layout:
         for _ in range(channels):
             byte = cursor.byte()
             layout.sampling.append((byte % 4 + 1, byte // 4 % 4 + 1))
-            layout.steps.append(layout.steps[-1] if byte & 16 else by_slot([cursor.varint() for _ in range(64)]))
+            layout.steps.append(layout.steps[-1] if byte & 16 else by_position([cursor.varint() for _ in range(64)]))
         return layout
 
     def stretch(self, c):
@@ -48,8 +50,8 @@ class Order:
     phase: int = 0
 
     @classmethod
-    def read(cls, cursor, version, model):
-        return cls(version, model, *divmod(cursor.byte() if version > 1 else 0, 8))
+    def read(cls, cursor, job):
+        return cls(job.version, job.built_in[job.version], *divmod(cursor.byte() if job.version > 1 else 0, 8))
 
     def gains(self, layout, c):
         stretch = layout.stretch(c)
@@ -69,7 +71,7 @@ class Order:
         return [max((g * step**2 * PHASES[self.phase] >> 4).bit_length() >> 1, 5) - 4 for g, step in pairs]
 
 
-def by_slot(zigzag):
+def by_position(zigzag):
     return np.maximum(zigzag, 1)[np.argsort(ZIGZAG)]
 
 
@@ -80,8 +82,25 @@ def differences(values, axis):
     return np.delete(falls, -1, axis), np.delete(falls, 0, axis)
 
 
-def undo_means(cells, steps):
-    """The pyramid and the slopes, in place."""
+def predictions(thumbnail, place, layout, grids):
+    """Of each component's DC coefficients."""
+    if thumbnail is None:
+        return [0] * len(grids)
+    levels = cells_of(thumbnail[place[0]], place[1].start // 8, place[2].start // 8, *np.max(grids, 0)) - 2048
+    if len(grids) == 4:
+        levels[..., 3 * layout.colour :] = -16 - levels[..., 3 * layout.colour :]
+    if layout.colour:
+        levels = round16(levels @ luma_matrices(len(grids))[0].T)
+    found = []
+    for c, (rows, columns) in enumerate(grids):
+        down, across = layout.stretch(c)
+        d = 2 * layout.steps[c][0] * down * across
+        found.append((levels[..., c].reshape(rows, down, columns, across).sum((1, 3)) + d // 2) // d)
+    return found
+
+
+def undo_means(cells, steps, prediction):
+    """The pyramid, the prediction and the slopes, in place."""
     m = np.floor(cells[..., 0] + 0.5).astype(int)
     for s in (s for s in (8, 4, 2, 1) if min(m.shape) >= 2 * s):
         rows, columns = (n - n % (2 * s) for n in m.shape)
@@ -93,25 +112,27 @@ def undo_means(cells, steps):
         c[:], d[:] = (a - b >> 1) - d, (a - b >> 1) - c
         a -= d
         b += c
+    m += prediction
     cells[..., 0] = m
-    for slot, axis in ((1, 1), (8, 0)):
+    for position, axis in ((1, 1), (8, 0)):
         p, q = differences(m, axis)
         three = np.array([p + q, 4 * p, 4 * q])
         fall = np.maximum(three.min(0), 0) + np.minimum(three.max(0), 0)
-        cells[..., slot] += fall * (9216 * steps[0] // steps[slot]) + 32768 >> 16
+        cells[..., position] += fall * (9216 * steps[0] // steps[position]) + 32768 >> 16
     return cells
 
 
-def read_tile(coder, order, layout, size, whole):
+def read_tile(coder, order, layout, size, thumbnail, place, whole):
     """Each component's cells."""
-    sizes = (layout.mcus(size) * layout.sampling).tolist()
-    planes = Field(coder, order.model, sizes, "jpeg_visual" if order.visual else "jpeg", order.version)
-    planes.kinds[:], planes.lowest[:] = 21, [order.lowest(layout, c) for c in range(len(sizes))]
+    grids = (layout.mcus(size) * layout.sampling).tolist()
+    planes = Field(coder, order.model, grids, "jpeg_visual" if order.visual else "jpeg", order.version)
+    planes.sizes[:], planes.lowest[:] = 21, [order.lowest(layout, c) for c in range(len(grids))]
     planes.read()
+    predicted = predictions(thumbnail, place, layout, grids)
     scale = np.right_shift if whole else lambda values, lowest: values / 2**lowest
     return [
-        undo_means(scale(planes.estimate[c, :rows, :columns], planes.lowest[c]), layout.steps[c])
-        for c, (rows, columns) in enumerate(sizes)
+        undo_means(scale(planes.estimate[c, :rows, :columns], planes.lowest[c]), layout.steps[c], predicted[c])
+        for c, (rows, columns) in enumerate(grids)
     ]
 
 
@@ -133,13 +154,15 @@ def draw(tile, layout, components):
         tile[..., 3 * layout.colour :] = 255 - tile[..., 3 * layout.colour :]
 
 
-def decode(stream, shape, version, model):
+def decode(stream, job):
     """A shrunk picture: (frames, height, width, channels)."""
-    cursor, picture = Cursor(stream), np.zeros(shape)
-    order = Order.read(cursor, version, model)
-    layouts = [Layout.read(cursor, shape[3]) for _ in range(shape[0])]
-    for place, size, coder in woven(cursor, shape[:3]):
-        draw(picture[place], layouts[place[0]], read_tile(coder, order, layouts[place[0]], size, whole=False))
+    cursor, picture = Cursor(stream), np.zeros(job.shape)
+    order = Order.read(cursor, job)
+    layouts = [Layout.read(cursor, job.shape[3]) for _ in range(job.shape[0])]
+    thumbnail = read_thumbnail(cursor, job)
+    for place, size, coder in interleaved(cursor, job.shape[:3]):
+        layout = layouts[place[0]]
+        draw(picture[place], layout, read_tile(coder, order, layout, size, thumbnail, place, whole=False))
     return picture.astype(np.uint8)
 
 
@@ -179,7 +202,9 @@ class Image:
     def read_tables(self, marker, cursor):
         for name in iter(lambda: cursor.read(1), b""):
             if marker == 0xDB:
-                self.tables[name[0] % 16] = by_slot([int.from_bytes(cursor.take(1 + name[0] // 16)) for _ in ZIGZAG])
+                self.tables[name[0] % 16] = by_position(
+                    [int.from_bytes(cursor.take(1 + name[0] // 16)) for _ in ZIGZAG]
+                )
                 continue
             codes, code = {}, 0
             for length, count in enumerate(cursor.take(16), 1):
@@ -276,24 +301,25 @@ def scan_bytes(image, scan, components, size, longest, breaks, padding):
     return data
 
 
-def whole_frames(cursor, order, layouts, size):
+def whole_frames(cursor, order, layouts, size, thumbnail=None):
     """For each frame, each component's cells."""
     frames = [[np.zeros((*each.mcus(size) * sampling, 64), int) for sampling in each.sampling] for each in layouts]
-    for (frame, rows, columns), tile, coder in woven(cursor, (len(layouts), *size)):
-        for c, cells in enumerate(read_tile(coder, order, layouts[frame], tile, whole=True)):
+    for place, tile, coder in interleaved(cursor, (len(layouts), *size)):
+        frame, rows, columns = place
+        for c, cells in enumerate(read_tile(coder, order, layouts[frame], tile, thumbnail, place, whole=True)):
             y, x = np.array([rows.start, columns.start]) // 8 // layouts[frame].stretch(c)
             frames[frame][c][y : y + cells.shape[0], x : x + cells.shape[1]] = cells
     return frames
 
 
-def rebuild(stream, shape, version, model, metadata):
+def rebuild(stream, job, metadata):
     """The source's bytes."""
-    cursor = Cursor(stream)
-    order, start = Order.read(cursor, version, model), cursor.tell()
+    cursor, shape = Cursor(stream), job.shape
+    order, start = Order.read(cursor, job), cursor.tell()
     layouts = [Layout.read(cursor, shape[3])]
     dictionary = stream[start : cursor.tell()] + USUAL
     layouts += [Layout.read(cursor, shape[3]) for _ in range(1, shape[0])]
-    frames = whole_frames(cursor, order, layouts, shape[1:3])
+    frames = whole_frames(cursor, order, layouts, shape[1:3], read_thumbnail(cursor, job))
 
     reconstruction = Cursor(zlib.decompressobj(-15, dictionary).decompress(cursor.counted()))
     count, edits = reconstruction.varint(), []
@@ -309,11 +335,8 @@ def rebuild(stream, shape, version, model, metadata):
             for _ in range(reconstruction.varint())
         ]
     )
-    skeleton, quoted = (
-        reconstruction.counted(),
-        zlib.decompress(metadata[1:], -15) if metadata[0] & 128 else metadata[1:],
-    )
-    while reconstruction.tell() < len(reconstruction.getvalue()):
+    skeleton, quoted = reconstruction.counted(), known(metadata)
+    while not reconstruction.is_done():
         skeleton += quoted[reconstruction.varint() :][: reconstruction.varint()] + reconstruction.counted()
 
     source, copied, end = b"", 0, 0

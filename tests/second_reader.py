@@ -50,6 +50,9 @@ class Cursor(io.BytesIO):
                 return value
         raise Rejected("a varint is too long")
 
+    def is_done(self):
+        return self.tell() >= len(self.getbuffer())
+
     def counted(self):
         return self.take(self.varint())
 
@@ -78,10 +81,9 @@ class Grade(NamedTuple):
     bound: int | None = None
 
     def reaches(self, floor, measure):
-        if self.mark == WHOLE:
-            return True
-        looks = self.estimates[0] if self.estimates else max(math.floor(100 - 65 * 2 ** ((60 - self.mark) / 11)), 0)
-        return (self.mark >= floor, looks >= floor, self.bound is not None and self.bound <= floor)[measure]
+        quality = self.estimates[0] if self.estimates else max(math.floor(100 - 65 * 2 ** ((60 - self.mark) / 11)), 0)
+        quality, bound = (100, 0) if self.mark == WHOLE else (quality, self.bound)
+        return (self.mark >= floor, quality >= floor, bound is not None and bound <= floor)[measure]
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 import numpy as np
-from second_decoder import RangeDecoder
+from second_bitplanes import RangeDecoder
 
 AXES, DIAGONALS, FAR = [(0, 1), (1, 0)], [(1, 1), (1, -1)], [(0, 2), (2, 0)]
 KNIGHTS = [(1, 2), (2, 1), (1, -2), (2, -1)]

@@ -15,7 +15,8 @@ import numpy as np
 import second_reader as second
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 from scipy.fft import dctn, idctn
-from second_decoder import Ended, RangeDecoder, colour_matrix, planes
+from second_bitplanes import Ended, RangeDecoder
+from second_planes import Job, colour_matrix, planes
 from second_reader import Cursor
 
 PIECES = [0, *accumulate(range(126), lambda size, _: size + max(size // 8, 12), initial=24)]
@@ -175,8 +176,9 @@ def codewords(stream, model, count, channels):
 class Patches:
     """An image's patches under a model, in the shape (frames, rows, columns, channels, side, side)."""
 
-    def __init__(self, shape, dtype, model, builtin):
-        self.shape, self.kind, self.model, self.builtin = shape, np.iinfo(dtype), model, builtin
+    def __init__(self, job):
+        shape, model = job.shape, job.model
+        self.shape, self.kind, self.model, self.built_in = shape, np.iinfo(job.dtype), model, job.built_in
         self.stage = atoms if "atoms.vectors" in model else codewords
         self.side = isqrt(model[f"{self.stage.__name__}.vectors"].shape[1])
         self.grid = (shape[0], -(-shape[1] // self.side), -(-shape[2] // self.side), shape[3])
@@ -194,7 +196,7 @@ class Patches:
         means = np.full(self.grid, (self.kind.min + self.kind.max + 1) / 2)
         if pieces:
             h = (cursor := Cursor(unmask(thumbnail))).varint()
-            means = planes(cursor, self.grid, "int16", self.builtin, None, whole=True) * 2 ** (h % 16) / 16
+            means = planes(cursor, Job(1, self.grid, "int16", self.built_in[1], self.built_in)) * 2 ** (h % 16) / 16
             means += 1024 * (h >> 5) * (-1 if h & 16 else 1)
         return means, self.stage(stream, self.model, prod(self.grid), self.shape[3])
 
@@ -216,19 +218,19 @@ class Patches:
         return samples[:, : self.shape[1], : self.shape[2]].astype(int)
 
 
-def stage(cursor, shape, dtype, model, builtin):
+def stage(cursor, job):
     """`atoms` or `codewords`, as the first stage of `sealed`."""
-    patches = Patches(shape, dtype, model, builtin)
-    angles, cuts = cursor.take(patches.angles), second.truncation_points(prod(shape[:3]))
-    contents = iter(lambda: cursor.read(next(cuts) - cursor.tell()), b"")
+    patches = Patches(job)
+    angles, points = cursor.take(patches.angles), second.truncation_points(prod(job.shape[:3]))
+    contents = iter(lambda: cursor.read(next(points) - cursor.tell()), b"")
     return patches.picture(*patches.read(contents), angles, b"sealed")
 
 
-def decode(file, secret, dtype, model, variant, builtin):
+def decode(file, secret, job, variant):
     """A scrambled file's samples, or its source's bytes if it holds them."""
-    patches, first = Patches(file.shape, dtype, model, builtin), Cursor(file.layers[0])
+    patches, first = Patches(job), Cursor(file.layers[0])
     own = Cursor(second.layer_cipher(file, secret).decrypt(bytes(11) + b"\1", first.counted(), b"\0"))
-    seed, angles, ending, b = own.take(16), own.take(patches.angles), own.byte() & 7, patches.side
+    seed, angles, kind, b = own.take(16), own.take(patches.angles), own.byte() & 7, patches.side
     contents = [first.read(), *file.layers[1:]]
     for index, (mark, content) in enumerate(zip(file.marks, contents, strict=True)):
         assert zlib.crc32(bytes([index, mark]) + content[:-4]).to_bytes(4, "little") == content[-4:]
@@ -246,12 +248,12 @@ def decode(file, secret, dtype, model, variant, builtin):
         cursor.take(8 * (k + 2) + PIECES[k])
         signals = np.frombuffer(cursor.take(w * prod(patches.grid) * b * b), f"<i{w}") / 16
         _, kept = cursor.counted(), unmask(cursor.counted(), b"ending")
-        if ending:
-            return kept if ending == 1 else zlib.decompress(kept, -15)
+        if kind:
+            return kept if kind == 1 else zlib.decompress(kept, -15)
         means = np.frombuffer(kept, "<i4").reshape(patches.grid) / 256
     else:
         means, signals = patches.read([content[:-4] for content in contents], unmask)
-    signals, turn = signals.reshape(-1, b, b), model["secret"].tobytes()
+    signals, turn = signals.reshape(-1, b, b), job.model["secret"].tobytes()
     if file.scheme == 1:
         signals = signals.reshape(-1, b * b) @ gram_schmidt(turn, b * b)
     elif file.scheme == 2:

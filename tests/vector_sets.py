@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 
 import blindpress
+from blindpress.codec.models.builtin import NEWEST, path_of
 
+BUILT_IN = {number: safetensors.numpy.load_file(path_of(number)) for number in range(1, NEWEST + 1)}
 SETS = [path.parent for path in Path(__file__).parent.glob("vectors/*/manifest.json")]
 SETS.sort(key=lambda folder: (folder.name.isdigit(), folder.name))  # The last is the newest full set.
 

@@ -5,16 +5,14 @@ import tracemalloc
 import imagecodecs
 import numpy as np
 import pytest
-import safetensors.numpy
-import second_jpeg
-import second_reader
+import second_decoder
 from image_files import pixels_of
 from jpegs import before_restarts, by_cjpeg, by_pillow, decoded, with_late_height, with_size
 from pictures import photograph, psnr
+from vector_sets import BUILT_IN
 
 import blindpress
 from blindpress import imagefiles
-from blindpress.codec.models.builtin import path_of
 from blindpress.errors import DamagedImageError
 
 # Starts as Samsung's trailer does, and goes on with bytes that look like markers.
@@ -62,9 +60,7 @@ def test_an_image_that_follows_one_with_no_end_marker_is_repacked_too(encrypt, k
 
 def test_a_reader_written_from_the_format_page_undoes_the_edits(encrypt, key):
     data = HABITS["several"](HABITS["a segment of length 0"](by_pillow(photograph(40, 24), restart_marker_rows=1)))
-    content = second_reader.read(encrypt(data), key.secret)
-    model = safetensors.numpy.load_file(path_of(2))
-    assert second_jpeg.rebuild(b"".join(content.stream), (1, 40, 24, 3), 2, model, content.metadata) == data
+    assert second_decoder.decode(encrypt(data), key.secret, BUILT_IN) == data
 
 
 @pytest.mark.parametrize("habit", ["no end marker", "a video for an end marker", "a height of 0"])
