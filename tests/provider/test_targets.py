@@ -55,10 +55,10 @@ def test_the_floor_holds():
     assert format_size(len(miss.value.nearest), offered=True) in miss.value.hint
 
 
-@pytest.mark.parametrize("whole", [container(floor="whole"), stored_whole(900)])
-def test_what_must_stay_whole_does(whole):
+@pytest.mark.parametrize(("whole", "cause"), [(container(floor="whole"), "whole"), (stored_whole(900), "verbatim")])
+def test_what_must_stay_whole_does(whole, cause):
     assert blindpress.compress(whole, psnr=25) == whole
-    with pytest.raises(blindpress.TargetError, match="whole"):
+    with pytest.raises(blindpress.TargetError, match=cause):
         blindpress.compress(whole, bpp=0.5)
 
 
