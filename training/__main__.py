@@ -11,7 +11,7 @@ from blindpress.codec.models import builtin
 from blindpress.codec.models.model import Model
 from training.corpus import Corpus
 
-PARTS = ("weights", "contexts", "postfilter", "quality")
+PARTS = ("weights", "contexts", "residual", "postfilter", "quality")
 
 
 def save(arrays: dict) -> None:

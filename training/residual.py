@@ -1,14 +1,11 @@
-"""Trains the residual coder's tables: `python -m training.residual PNG_FOLDER JPEG_FOLDER`, on the photographs there.
+"""Learns the residual coder's tables.
 
 The coder learns as it goes, so training is coding: the tables become the mean of what many tiles ended with.
 """
 
-import sys
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from blindpress.codec import residual
@@ -23,38 +20,35 @@ from blindpress.codec.residual.prediction import SITUATIONS
 from blindpress.codec.samples import shape_of
 from blindpress.codec.stages import planes
 from blindpress.codec.stages.stage import Job
+from training.corpus import Corpus, Random
 
 Example = tuple[Pixels, Pixels]  # samples, and their base
 
+SETS = ("residual",)
 VIEW = 384  # samples a side
-DEMO_PHOTOGRAPH = "skimage_coffee.png"  # The demo and the tests measure on it.
+EXAMPLES = 320
 EPOCHS = 6
 ENOUGH_RUNS = 800  # for a pass's weights to count in full
 
 
-def pictures(paths: Sequence[Path], random: np.random.Generator) -> Iterator[Pixels]:
-    """Of each photograph, a crop in colour, and one in grey that may be made deep and noisy."""
-    for path in paths:
-        with Image.open(path) as image:
-            pixels = np.asarray(image.convert("RGB"))
-        top, left = random.integers(np.array(pixels.shape[:2]) - VIEW)
-        view = np.rot90(pixels[top : top + VIEW, left : left + VIEW], random.integers(4))
-        yield view
-        grey = view @ [[0.299], [0.587], [0.114]]
-        if random.random() < 0.75:
-            yield np.rint(grey).astype(np.uint8)
-        else:
-            light = (gaussian_filter(grey, (random.uniform(0.5, 2),) * 2 + (0,)) / 255) ** 2 * random.uniform(500, 4000)
-            noise = gaussian_filter(random.normal(size=grey.shape), (random.uniform(0, 0.8),) * 2 + (0,))
-            yield np.rint(light + noise * np.sqrt(light + 4) * random.uniform(0.2, 1)).clip(0).astype(np.uint16)
+def picture(corpus: Corpus, random: Random) -> Pixels:
+    """In colour, or in grey that may be made deep and noisy."""
+    view = corpus.pixels(random, VIEW, from_cameras=0.3, grey=0).pixels
+    if (choice := random.random()) < 0.55:
+        return view
+    grey = view @ [[0.299], [0.587], [0.114]]
+    if choice < 0.88:
+        return np.rint(grey).astype(np.uint8)
+    light = (gaussian_filter(grey, (random.uniform(0.5, 2),) * 2 + (0,)) / 255) ** 2 * random.uniform(500, 4000)
+    noise = gaussian_filter(random.normal(size=grey.shape), (random.uniform(0, 0.8),) * 2 + (0,))
+    return np.rint(light + noise * np.sqrt(light + 4) * random.uniform(0.2, 1)).clip(0).astype(np.uint16)
 
 
-def example_of(pixels: Pixels, random: np.random.Generator) -> Example:
-    """With the base that the lossy stage gives at about the rate where it stops."""
-    samples, bpp = np.ascontiguousarray(pixels)[None], random.uniform(*(1.7, 3.2) if pixels.shape[2] > 1 else (0.25, 1))
-    job = Job(builtin_model(1), shape_of(samples), [], None, 1)
-    stream = planes.encode(job, samples, 255, round(bpp * VIEW**2 / 8)).stream
-    return samples[0], planes.decode(job, memoryview(stream))[0][0]
+def example_of(pixels: Pixels, random: Random) -> Example:
+    """With the base that the lossy stage leaves, mostly in the order that such a picture gets by default."""
+    samples, visual = np.ascontiguousarray(pixels)[None], random.random() < (0.85 if pixels.shape[2] > 1 else 0.3)
+    job = Job(builtin_model(), shape_of(samples), [], visual=visual and pixels.itemsize == 1)
+    return samples[0], planes.encode(job, samples, max(int(np.ptp(pixels)), 255), None).picture[0]
 
 
 def tables_of(weights: np.ndarray, chances: np.ndarray) -> residual.Tables:
@@ -85,20 +79,10 @@ def improved(old: residual.Tables, examples: Sequence[Example]) -> residual.Tabl
     return tables_of(weights / weight_counts, mean.reshape(tables.CHANCES_SHAPE).clip(0, CERTAIN))
 
 
-def learn(examples: Sequence[Example], epochs: int = EPOCHS) -> dict[str, np.ndarray]:
-    """The arrays named `residual.*`, for a model."""
+def learn(corpus: Corpus, name: str) -> dict[str, np.ndarray]:
+    random = np.random.default_rng(0)
+    examples = [example_of(picture(corpus, random), random) for _ in range(EXAMPLES)]
     learned = tables_of(np.zeros(tables.WEIGHTS_SHAPE), np.full(tables.CHANCES_SHAPE, [1, 2]) * CERTAIN / 3)
-    for _ in range(epochs):
+    for _ in range(EPOCHS):
         learned = improved(learned, examples)
     return learned.arrays()
-
-
-def main(*folders: str) -> None:
-    random = np.random.default_rng(0)
-    paths = [path for folder in folders for path in sorted(Path(folder).iterdir()) if path.name != DEMO_PHOTOGRAPH]
-    examples = [example_of(pixels, random) for pixels in pictures(paths, random)]
-    tables.PATH.write_bytes(Model("sealed", (), learn(examples)).to_bytes())
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
