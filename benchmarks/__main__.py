@@ -3,7 +3,8 @@
 import subprocess
 import sys
 
-ALL = "looks sealed jpeg restores faces scrambled sparse budget archive service cluster threads viewer leaks papers"
+ALL = """looks previews whole sealed jpeg restores faces scrambled sparse
+budget archive service cluster threads viewer leaks papers"""
 
 for name in sys.argv[1:] or ALL.split():
     print(f"\n=== {name}", flush=True)

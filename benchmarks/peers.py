@@ -1,6 +1,8 @@
 """The codecs that blindpress is measured against, and the measure: bytes at equal PSNR."""
 
 import io
+import time
+import timeit
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +13,7 @@ from PIL import Image
 
 import blindpress
 from benchmarks import DATA
+from blindpress import imagefiles
 from blindpress.studies import peers as pillow
 
 RATES = (0.25, 0.5, 1, 2)  # bpp
@@ -30,7 +33,7 @@ def kodak() -> list[np.ndarray]:
 
 
 def peak_of(image: np.ndarray) -> int:
-    return max(int(np.ptp(image)), 255)
+    return round(imagefiles.from_array(image).peak)
 
 
 def psnr(image: np.ndarray, decoded: np.ndarray) -> float:
@@ -110,7 +113,8 @@ JPEG_ETC = BetterOf("JPEG EtC", [Peer(s, _jpeg(s, True), _JPEG_QUALITIES) for s 
 
 LOSSLESS: dict[str, Callable[[np.ndarray], bytes]] = {
     "JPEG 2000": lambda image: pillow.jpeg2000(image, None),
-    "JPEG XL": lambda image: imagecodecs.jpegxl_encode(image, lossless=True, numthreads=1),
+    "JPEG XL": lambda image: imagecodecs.jpegxl_encode(image, lossless=True, effort=7, numthreads=1),
+    "JPEG-LS": imagecodecs.jpegls_encode,
     "PNG": imagecodecs.png_encode,
 }
 
@@ -121,6 +125,11 @@ def shrunk(
     """The size of the whole file at each rate, and what it decrypts to."""
     files = [blindpress.compress(blob, bpp=rate) for rate in rates]
     return [(len(file), blindpress.decrypt(file, key, model=model)) for file in files]
+
+
+def best_time(work: Callable[[], object], repeats: int = 3, timer: Callable[[], float] = time.process_time) -> float:
+    """In seconds of this process's CPU time, which counts any threads that a peer starts."""
+    return min(timeit.repeat(work, timer=timer, number=1, repeat=repeats))
 
 
 def bytes_at(curve: Sequence[Point], quality: float) -> float:

@@ -5,14 +5,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 import blindpress
 from benchmarks import DATA, peers
-from benchmarks.peers import RATES, mean_ratio, pillow, ratios
+from benchmarks.peers import RATES, best_time, mean_ratio, pillow, ratios
 from benchmarks.tables import publish
 
 KEY = blindpress.Key.generate()
@@ -27,11 +26,6 @@ def size() -> None:
     blobs = [blindpress.encrypt(image, KEY) for image in images]
     curves.compare(images, blobs, KEY)
     targets(images, blobs)
-    totals = {name: sum(len(code(image)) for image in images) for name, code in peers.LOSSLESS.items()}
-    totals = {"blindpress": sum(map(len, blobs))} | totals
-    pixels = sum(image[..., 0].size for image in images)
-    rows = [(name, f"{8 * total / pixels:.2f}", f"{total / totals['JPEG 2000']:.3f}") for name, total in totals.items()]
-    publish("sealed-lossless", ["Codec", "bpp", "Against JPEG 2000"], rows)
     others()
 
 
@@ -69,15 +63,6 @@ def others() -> None:
     publish("sealed-other", ["Image", "Against JPEG 2000", "Target", "Whole, against its PNG (target 1.5)"], rows)
 
 
-def best_time(work: Callable[[], object], repeats: int = 3) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(repeats))
-
-
 def times(image: np.ndarray) -> list[tuple[float, float]]:
     """Ours and OpenJPEG's, for each row of the table."""
     blob, lossless, lossy = blindpress.encrypt(image, KEY), pillow.jpeg2000(image, None), pillow.jpeg2000(image, 1)
@@ -110,7 +95,7 @@ def start_up() -> None:
         def seconds(*arguments: object, repeats: int = 3, **variables: str) -> str:
             command = [sys.executable, "-m", "blindpress", *map(str, arguments)]
             options = {"cwd": folder, "env": os.environ | variables, "check": True, "capture_output": True}
-            return f"{best_time(lambda: subprocess.run(command, **options), repeats):.2f}"
+            return f"{best_time(lambda: subprocess.run(command, **options), repeats, time.perf_counter):.2f}"
 
         seconds("keygen", "-o", "key", repeats=1)
         encrypt = ("encrypt", DATA / "kodak" / "kodim23.png", "-k", "key", "-o", "a.bp", "--force")
