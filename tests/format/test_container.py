@@ -36,10 +36,10 @@ def test_a_number_has_one_spelling(spelling):
 
 @pytest.mark.parametrize("pixels", [1, 168 * 192, 768 * 512, limits.PIXELS])
 def test_the_ladder_rises_by_15_percent_and_passes_the_largest_image(pixels):
-    rungs = layer_sizes(pixels)
-    assert min(rungs) >= 128
-    assert all(rung == 144 or 0.149 < rung / sum(rungs[:i]) <= 0.15 for i, rung in enumerate(rungs) if i)
-    assert sum(rungs) > 2 * min(pixels * limits.CHANNELS, limits.SAMPLES)
+    sizes = layer_sizes(pixels)
+    assert min(sizes) >= 128
+    assert all(size == 144 or 0.149 < size / sum(sizes[:i]) <= 0.15 for i, size in enumerate(sizes) if i)
+    assert sum(sizes) > 2 * min(pixels * limits.CHANNELS, limits.SAMPLES)
 
 
 def test_marks_round_down_and_never_fall():

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import islice
 
 from blindpress.archive import records
-from blindpress.archive.facts import DAY_NS, Facts, Stage
+from blindpress.archive.facts import DAY_NS, Facts, PruneState
 from blindpress.archive.memory import Seen
 from blindpress.archive.names import CATALOGUE, FIRST_RECORD, RECORD_SUFFIX, record_name
 from blindpress.archive.records import NewerRecordError, Record
@@ -238,7 +238,7 @@ class Catalogue:
         return tuple(sorted(self._used.keys() - self._named()))
 
     def _readers_of(self, facts: Facts, offered: Iterable[Recipient]) -> tuple[Recipient, ...]:
-        terms = {file.terms for file in facts.files.values() if file.stage != Stage.DELETED}
+        terms = {file.terms for file in facts.files.values() if file.stage != PruneState.DELETED}
         return tuple(each for each in offered if all(fingerprint(each) in one.readers for one in terms))
 
     def _record(self, facts: Facts, recipients: tuple[Recipient, ...], snapshot: bool = False) -> tuple[Record, Facts]:

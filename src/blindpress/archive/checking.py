@@ -71,7 +71,7 @@ def check(place: Place, expected: File | None, opener: Opener, *, quick: bool = 
             confirm(file, expected, opener.key)
         if quick:
             check_floor(index := Index.of(file))
-            if index.header.shape.pixels and len(index.header.model_id) > 1:
+            if index.has_picture and len(index.header.model_id) > 1:
                 model_with_id(index.header.model_id, opener.find_model)
             return index
         from blindpress.owner.decrypt import as_file

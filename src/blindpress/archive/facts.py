@@ -11,7 +11,7 @@ DAY_NS = 24 * 3600 * 10**9  # for which a claim holds
 _COARSEST_TICK_NS = 2 * 10**9  # of a file's time: FAT's
 
 
-class Stage(IntEnum):
+class PruneState(IntEnum):
     """How far `prune` has got with a file. It never goes back."""
 
     KEPT = 0
@@ -50,7 +50,7 @@ class File(NamedTuple):
     @property
     def gone(self) -> bool:
         """Whether the owner knows that it is no longer there."""
-        return self.stage == Stage.DELETED or not self.stored
+        return self.stage == PruneState.DELETED or not self.stored
 
     @property
     def content(self) -> bytes:

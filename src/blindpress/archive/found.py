@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import BinaryIO, NamedTuple
 
-from blindpress.archive.facts import Facts, File, Stage, Terms, Version, by_path, telling_size
+from blindpress.archive.facts import Facts, File, PruneState, Terms, Version, by_path, telling_size
 from blindpress.archive.identity import DIGEST_BYTES, Identity, digest_of, is_owners_alone, pin_of, slot_types
 from blindpress.archive.listing import SIDECAR, seconds
 from blindpress.archive.names import source_name
@@ -50,7 +50,7 @@ class Found(NamedTuple):
 def inspect(file: OpenFile, name: str, key: Key) -> Found:
     """From the start of the file that is stored under `name`."""
     index = Index.of(file)
-    if index.header.shape.pixels:
+    if index.has_picture:
         preamble, start = read_preamble(file, key), b""
     else:
         content = stored.recover(file, index, seal_of(index.header, key))
@@ -71,13 +71,13 @@ def described(index: Index, preamble: Preamble, start: bytes, name: str, key: Ke
     owners = is_owners_alone(header) or bool(key and identity and identity.is_proven(key, preamble.name))
     recipients = sum(slot[0] != OWNER_SLOT for slot in header.slots)
     readers = known.readers if len(known.readers) == recipients else frozenset()  # The library's `rekey` leaves them.
-    rebuilt = bool(header.shape.pixels) and preamble.kind.is_rebuilt
+    rebuilt = index.has_picture and preamble.kind.is_rebuilt
     terms = Terms(header.scheme, header.floor, slot_types(header), readers, rebuilt)
     size, stored_size = preamble.size or 0, index.size if index.whole else 0
     taken, rating = _dating(index, preamble, start, path)
     digest = known.digest if len(known.digest) == DIGEST_BYTES else b""
     file = File(
-        known.file, pin, digest, b"", b"", size, stored_size, known.made, taken, rating, Stage.KEPT, terms, 0, name
+        known.file, pin, digest, b"", b"", size, stored_size, known.made, taken, rating, PruneState.KEPT, terms, 0, name
     )
     version = Version(
         path, known.made, file.id, 0, preamble.time, telling_size(size, preamble.time, known.made or written)

@@ -14,7 +14,7 @@ from blindpress.crypto.archive_keys import mac
 from blindpress.errors import DamagedError
 
 
-class Journal:
+class SenderJournal:
     """Its first line is this sender's id. Each other has a keyed hash of a path, and the file that was sent for it."""
 
     def __init__(self, store: Place) -> None:

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from blindpress.archive import listing, names
 from blindpress.archive.catalogue import Catalogue
 from blindpress.archive.checking import NotYoursError, UnrecordedError
-from blindpress.archive.facts import Facts, File, Stage
+from blindpress.archive.facts import Facts, File, PruneState
 from blindpress.archive.found import Found, adoption, inspect
 from blindpress.archive.identity import ID_BYTES
 from blindpress.archive.listing import Entry
@@ -83,7 +83,7 @@ class Archive:
             self.catalogue.refresh()
             held = self._contents(sizes)
         self.found = found = Survey(held)
-        recorded = {file.stored for file in self.catalogue.facts.files.values() if file.stage != Stage.DELETED}
+        recorded = {file.stored for file in self.catalogue.facts.files.values() if file.stage != PruneState.DELETED}
         unknown = held.keys() - (recorded - set(suspects))
         folders = sorted({folder for name in unknown if (folder := names.archive_of_record(name))})
         found.nested = [each for each in folders if not any(each.startswith(top) for top in folders if top != each)]
@@ -201,7 +201,7 @@ class Archive:
                 found.models.append(name)
             elif (recorded := known.get(each.file.id)) is None:
                 (found.left if each.is_of(self.id) else found.waiting).append(each)
-            elif recorded.stage == Stage.DELETED:
+            elif recorded.stage == PruneState.DELETED:
                 found.pruned.append(each.file)
             elif recorded.stored != name:
                 if recorded.stored in found.sizes and recorded.stored not in holders:

@@ -7,20 +7,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
-from blindpress.archive.facts import Facts, File, Stage, Terms, Version
+from blindpress.archive.facts import Facts, File, PruneState, Terms, Version
 from blindpress.archive.identity import DIGEST_BYTES, ID_BYTES, fingerprints_in
 from blindpress.crypto.archive_keys import AUTHOR_BYTES, SIGNATURE_BYTES, author_of, is_signed, sign
 from blindpress.crypto.keys import Key, Recipient
 from blindpress.crypto.sealing import Readers, seal_of
 from blindpress.errors import DamagedError, Error
 from blindpress.format import limits
-from blindpress.format.container import Index
+from blindpress.format.container import RECORD_ID, Index
 from blindpress.format.floors import Floor, Measure
 from blindpress.format.wire import Buffer, Reader, counted, varint
 from blindpress.owner import stored
 from blindpress.owner.preamble import Preamble
 
-MODEL_ID = b"\0"  # No model has it, and a provider carries along whatever has a model's id and no picture.
 RECORD_BYTES = 256 << 20
 
 _VERSION = 1
@@ -82,12 +81,12 @@ def seal(record: Record, signer: Key, owner: Key | None) -> bytes:
     """The stored file, which `owner` and the record's recipients can open."""
     content = record.signed(signer)
     limits.check("bytes of catalogue", len(content), RECORD_BYTES)
-    return b"".join(stored.store(io.BytesIO(content), Preamble(), Readers(owner, record.recipients), MODEL_ID))
+    return b"".join(stored.store(io.BytesIO(content), Preamble(), Readers(owner, record.recipients), RECORD_ID))
 
 
 def unseal(blob: bytes, key: Key) -> Record:
     index = Index.of(file := io.BytesIO(blob))
-    if not index.header.holds_model or index.header.model_id != MODEL_ID:
+    if not index.header.holds_model or index.header.model_id != RECORD_ID:
         raise DamagedError("it is not a record")
     content = stored.recover(file, index, seal_of(index.header, key))
     limits.check("bytes of catalogue", content.preamble.size or 0, RECORD_BYTES)
@@ -143,7 +142,7 @@ def _file_to_bytes(file: File, terms: int) -> bytes:
 def _read_files(reader: Reader, terms: list[Terms]) -> Iterator[File]:
     for row, name in _named_rows(reader, _FILE):
         id, pin, digest, sender, origin, size, stored_size, made, taken, rating, stage, place, revision = row
-        if stage > Stage.DELETED:
+        if stage > PruneState.DELETED:
             raise ValueError
         digest = b"" if digest == _NO_DIGEST else digest
         sender, origin = b"" if sender == _NO_ID else sender, b"" if origin == _NO_ID else origin

@@ -59,7 +59,7 @@ def run(
     """
     keyring.check_cluster(scheduler, send_key)
     chosen, target = format and known_format(format), preview_target(bpp, max_bytes, fit)
-    models = keyring.load_shelf(key, model)
+    models = keyring.load_models(key, model)
     protect = [str(path) for path in (key, model) if path]
     selection, time = choice.selection(), time_of(as_of)
     plan, archives = open_inputs(inputs, output, models.key, selection, any_key=salvage)

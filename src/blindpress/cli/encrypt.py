@@ -78,7 +78,7 @@ def run(
         raise UsageError("--unshrink and --quality contradict each other", "give one of them")
     if model and not key:
         raise UsageError("a trained model is sealed, and opens only with a key", "give -k too")
-    models = keyring.load_shelf(key, model) if key else None
+    models = keyring.load_models(key, model) if key else None
     readers = Readers.of(models.key if models else None, keyring.load_recipients(recipients))
     settings = Settings(readers, models.given if models else None, mark, keep_bytes, not no_embed_model, tune, quality)
     protect = [str(path) for path in (key, model) if path]

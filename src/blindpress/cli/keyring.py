@@ -55,7 +55,7 @@ def load_recipients(values: Sequence[str]) -> list[Recipient]:
     return recipients
 
 
-def load_shelf(key: Path, model: str | None) -> ModelCache:
+def load_models(key: Path, model: str | None) -> ModelCache:
     secret = load_key(key)
     return ModelCache(secret, read_model(locate(model), secret) if model else None)
 

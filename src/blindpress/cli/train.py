@@ -17,8 +17,8 @@ from blindpress.format.header import SEALED
 from blindpress.owner import stored
 from blindpress.owner.models import seal_model
 from blindpress.owner.preamble import Preamble
-from blindpress.owner.training.corpus import Source, file_source
-from blindpress.owner.training.train import FEWEST_TO_SET_ASIDE, Choices, Trained, train_from
+from blindpress.owner.training.corpus import UnreadImage, file_source
+from blindpress.owner.training.train import FEWEST_TO_SET_ASIDE, Trained, TrainingArguments, train_from
 from blindpress.owner.training.trial import TOP_BPP
 from blindpress.provider.target import format_size
 
@@ -69,7 +69,7 @@ def run(
     """
     readers = Readers.of(keyring.load_key(key), keyring.load_recipients(recipients))
     destination = _writable(output)
-    choices = Choices(scheme, stages, patch, atoms, _sizes(codewords), method, variant, seed, threads)
+    choices = TrainingArguments(scheme, stages, patch, atoms, _sizes(codewords), method, variant, seed, threads)
     with messages.progress() as progress:
         sources = _sources(jobs.plan(inputs, exclude=exclude))
         trained = train_from(sources, choices, _left_out, progress)
@@ -108,7 +108,7 @@ def _sizes(codewords: str | None) -> list[int] | None:
         raise UsageError(f"{codewords!r} is not a list of sizes", "write it like 256 or 256,256,128") from None
 
 
-def _sources(plan: jobs.Plan) -> Iterator[Source]:
+def _sources(plan: jobs.Plan) -> Iterator[UnreadImage]:
     for outcome in plan.left_out:
         if isinstance(outcome.error, MissingError):
             raise outcome.error

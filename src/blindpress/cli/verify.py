@@ -44,7 +44,7 @@ def run(
         raise UsageError(f"{folder} is not a folder", "give --source the folder that was encrypted")
     if folder and quick:
         raise UsageError("--quick reads too little to compare with a source", "leave out one of the two")
-    models, selection = keyring.load_shelf(key, model), choice.selection()
+    models, selection = keyring.load_models(key, model), choice.selection()
     plan, archives = open_inputs(inputs, None, models.key, selection)
     for each in archives:
         plan_check(plan, each, selection, each_path=bool(folder))

@@ -29,7 +29,7 @@ def run(
     folder, token = locate(store), secrets.token_urlsafe(24)
     if not ((stat := folder.stat()) and stat.folder):
         raise UsageError(f"there is no folder at {store}", "give the folder that holds the encrypted files")
-    app = create_app(folder, keyring.load_shelf(key, model), token, thread_count(threads))
+    app = create_app(folder, keyring.load_models(key, model), token, thread_count(threads))
     listener = listening.listen("127.0.0.1", port)
     load_kernels()
     # The browser is not started for the owner: its arguments, and so the token, would be visible to other users.

@@ -14,6 +14,8 @@ from blindpress.format.wire import Buffer, Reader
 
 INDEX_BYTES = 7168  # no index is longer, so one read of this much always holds it
 KEPT_BYTES_LAYER = 0xFFFF  # the number that seals a source's own bytes, wherever they come
+# The model's id in a record of an archive's catalogue. No model has it, but a provider carries it along as it does one.
+RECORD_ID = b"\0"
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Index:
         sound = index.to_bytes() == reader.data[: reader.position] and index.filtered <= index._may_filter(
             len(index.grades)
         )
-        if not header.shape.pixels:
+        if not index.has_picture:
             sound &= index.grades == (WHOLE_GRADE,)
         elif header.kept:
             sound &= len(index.grades) - 1 in header.kept if index.whole else len(index.grades) <= header.kept.lossy
@@ -93,6 +95,11 @@ class Index:
         return self.sizes[count - 1]
 
     @property
+    def has_picture(self) -> bool:
+        """False for a video, a model, a catalogue's record, and whatever else the coder never saw."""
+        return bool(self.header.shape.pixels)
+
+    @property
     def whole(self) -> bool:
         return self.grades[-1].mark == WHOLE
 
@@ -122,7 +129,7 @@ class Index:
     def verbatim(self) -> bool:
         """Whether it is its source's bytes, with at most a thumbnail. Such a file can't be shrunk."""
         kept = self.header.kept
-        return not self.header.shape.pixels or bool(kept and self.whole and len(self.grades) == kept.thumbnail + 1)
+        return not self.has_picture or bool(kept and self.whole and len(self.grades) == kept.thumbnail + 1)
 
     def seal_number(self, layer: int) -> int:
         """The number under which a layer, counted from 0, is sealed."""

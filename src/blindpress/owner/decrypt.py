@@ -49,7 +49,7 @@ def decrypt(
     """
     opener, file = _opener(key, model, threads), io.BytesIO(view_of(blob))
     view, side = ALL, fit
-    if (frames is not None or region is not None) and not salvage and (index := Index.read(file)).header.shape.pixels:
+    if (frames is not None or region is not None) and not salvage and (index := Index.read(file)).has_picture:
         shape, metadata = index.header.shape, read_preamble(file, key, index).metadata
         part = imagefiles.rendition_of(metadata, shape.dimensions, fit=fit, frames=frames, region=region)
         view = View(Window(part.frames, part.rows, part.columns))
@@ -69,7 +69,8 @@ def decrypt_file(
 
 
 def as_array(opened: Opened, frames: Frames | None = None, region: Region | None = None) -> NDArray[Any]:
-    if (shape := opened.index.header.shape).pixels:
+    if opened.index.has_picture:
+        shape = opened.index.header.shape
         samples, metadata = samples_of(opened.content)
         rendition = imagefiles.rendition_of(metadata, shape.dimensions, fit=opened.fit, frames=frames, region=region)
         return imagefiles.to_array(samples, metadata, whole=opened.index.whole, rendition=rendition)
@@ -96,7 +97,7 @@ def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer]
     index, content = opened.index, opened.content
     if content.original is not None:
         is_reduced = opened.fit and opened.fit < max(index.header.shape.height, index.header.shape.width)
-        if not (format or is_reduced) or not index.header.shape.pixels:
+        if not (format or is_reduced) or not index.has_picture:
             return content.original, None
         data = b"".join(content.original)
         if imagefiles.format_of(data) == format and not is_reduced:

@@ -47,7 +47,7 @@ class Opener:
         """A `preview` ignores the floor. If it is a target, only the layers that meet it are read, or need be there."""
         size, index = file.seek(0, os.SEEK_END), Index.read(file)
         kept = index
-        if isinstance(preview, Target) and (index.header.shape.pixels or preview.max_bytes):
+        if isinstance(preview, Target) and (index.has_picture or preview.max_bytes):
             if index.needs_coding and not (preview.fit or preview.met_by(index)):
                 raise TargetError("a scrambled file has no preview until it is coded", "run compress on it first")
             kept, view = preview.meet(index, preview=True), view._replace(side=preview.fit)
@@ -75,7 +75,7 @@ class Opener:
         """From the first layers of the file that has this index."""
         header = index.header
         seal = seal_of(header, self.key)
-        if not header.shape.pixels:
+        if not index.has_picture:
             return Opened(index, stored.recover(file, index, seal))
         threads = reserve(bytes_to_code(kept), self.threads)
         layers = read_layers(file, index, len(kept.grades))
@@ -108,7 +108,7 @@ def read_preamble(file: BinaryIO, key: Key, index: Index | None = None) -> Pream
     """From the first layer alone. Unless its `index` is given, the file must have all of its layers."""
     index = index or Index.of(file)
     seal = seal_of(index.header, key)
-    if not index.header.shape.pixels:
+    if not index.has_picture:
         return stored.recover(file, index, seal).preamble
     (first,) = read_layers(file, index, 1)
     return scheme_named(index.header.scheme).preamble(index, first, seal)

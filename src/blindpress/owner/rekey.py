@@ -29,7 +29,7 @@ def rekey_file(
     """The new file in pieces, read while `file` is open. It has a new file key, so no nonce is used twice."""
     index = Index.of(file)
     old = seal_of(index.header, key)
-    if not index.header.shape.pixels:
+    if not index.has_picture:
         return stored.reseal(file, index, old, readers, relabel)
     if floor is not None and not floor.layers(index.grades):
         raise TargetError(f"it was shrunk to {summary(index)}, below the floor {floor}", "choose a lower floor")

@@ -55,15 +55,15 @@ def _fill(
     errors: list[float] = []
     lengths: list[int] = []
     for start, end in pairwise((0, *ladder.truncation_points(index.header.shape.pixels, CRC_BYTES))):
-        rung, extra = end - start, CRC_BYTES + sealed * (not lengths)
-        room = min(rung, interleaver.left)
-        size = Index(index.header, (Grade(0),) * (len(lengths) + 1), (*lengths, rung + extra)).size
+        layer_size, extra = end - start, CRC_BYTES + sealed * (not lengths)
+        room = min(layer_size, interleaver.left)
+        size = Index(index.header, (Grade(0),) * (len(lengths) + 1), (*lengths, layer_size + extra)).size
         # However small the budget, there is a whole first layer: less would hardly be a picture.
-        spare = room if budget and not lengths else min(rung - (size - budget), room)
+        spare = room if budget and not lengths else min(layer_size - (size - budget), room)
         if errors and good(errors[-1]) and spare < 2:
             break
         room = bisect_left(range(room), True, max(spare, 1), key=lambda less: good(interleaver.error(less)))
-        ended = room < rung or room == interleaver.left
+        ended = room < layer_size or room == interleaver.left
         errors.append(interleaver.error(room))
         contents.append(interleaver.take(room))
         lengths.append(room + extra)

@@ -149,7 +149,7 @@ def layers_to_fit(index: Index, side: int) -> int:
 
 def _too_small(smallest: Index, budget: int, preview: bool) -> TargetError:
     header, least = smallest.header, format_size(smallest.size, offered=True)
-    if header.floor == WHOLE_FLOOR and header.shape.pixels and not preview:
+    if header.floor == WHOLE_FLOOR and smallest.has_picture and not preview:
         cause = "would not keep the file whole, as the owner's floor requires"
     elif smallest.verbatim:
         return TargetError("the file is stored verbatim, and can't be shrunk", f"its only size is {least}")

@@ -17,7 +17,7 @@ from blindpress.errors import DamagedImageError
 
 # Starts as Samsung's trailer does, and goes on with bytes that look like markers.
 VIDEO = b"\0\0\1\n\x0e\0\0\0Image_UTC_Data\xff\x34\xff\xda\0\x08\1\1\0\0\x3f\0\xff\xc0\xff\xff\xff\xd8\xff"
-HABITS = {
+QUIRKS = {
     "no end marker": lambda data: data[:-2],
     "a video for an end marker": lambda data: data[:-2] + VIDEO,
     "zeros for an end marker": lambda data: data[:-2] + bytes(500),
@@ -40,10 +40,10 @@ def encrypt(tmp_path, key):
 
 
 @pytest.mark.parametrize("progressive", [False, True])
-@pytest.mark.parametrize("habit", HABITS)
-def test_an_irregular_jpeg_is_the_picture_of_its_regular_twin_and_costs_as_much(habit, progressive, encrypt, key):
+@pytest.mark.parametrize("quirk", QUIRKS)
+def test_an_irregular_jpeg_is_the_picture_of_its_regular_twin_and_costs_as_much(quirk, progressive, encrypt, key):
     twin = by_pillow(photograph(90, 128), quality=90, restart_marker_rows=2, progressive=progressive)
-    data = HABITS[habit](twin)
+    data = QUIRKS[quirk](twin)
     blob = encrypt(data)
     assert blindpress.decrypt_file(blob, key) == data
     assert np.array_equal(blindpress.decrypt(blob, key), decoded(twin))
@@ -53,20 +53,20 @@ def test_an_irregular_jpeg_is_the_picture_of_its_regular_twin_and_costs_as_much(
 
 def test_an_image_that_follows_one_with_no_end_marker_is_repacked_too(encrypt, key):
     first, second = by_pillow(photograph()), by_pillow(photograph(left=0), "L", restart_marker_rows=1)
-    data = first[:-2] + HABITS["several"](second)
+    data = first[:-2] + QUIRKS["several"](second)
     assert blindpress.decrypt_file(blob := encrypt(data), key) == data
     assert len(blob) < len(encrypt(first + second)) + 200
 
 
 def test_a_reader_written_from_the_format_page_undoes_the_edits(encrypt, key):
-    data = HABITS["several"](HABITS["a segment of length 0"](by_pillow(photograph(40, 24), restart_marker_rows=1)))
+    data = QUIRKS["several"](QUIRKS["a segment of length 0"](by_pillow(photograph(40, 24), restart_marker_rows=1)))
     assert second_decoder.decode(encrypt(data), key.secret, BUILT_IN) == data
 
 
-@pytest.mark.parametrize("habit", ["no end marker", "a video for an end marker", "a height of 0"])
-def test_kinds_of_jpeg_that_are_not_repacked_are_read_too(habit):
+@pytest.mark.parametrize("quirk", ["no end marker", "a video for an end marker", "a height of 0"])
+def test_kinds_of_jpeg_that_are_not_repacked_are_read_too(quirk):
     twin = imagecodecs.jpeg8_encode(photograph().astype(np.uint16) << 4, bitspersample=12)
-    assert np.array_equal(pixels_of(HABITS[habit](bytes(twin))), imagecodecs.jpeg8_decode(twin))
+    assert np.array_equal(pixels_of(QUIRKS[quirk](bytes(twin))), imagecodecs.jpeg8_decode(twin))
 
 
 def test_components_that_share_a_name_are_all_waited_for(tmp_path):

@@ -23,7 +23,7 @@ def repack(data, known=b""):
     return images, reconstruction
 
 
-def habits_of(data):
+def choices_of(data):
     (image,), reconstruction = repack(data)
     return Reconstruction.from_bytes(reconstruction, b"", image.layout.to_bytes(), len(data)).choices
 
@@ -72,7 +72,7 @@ def test_the_coefficients_are_those_that_libjpeg_decodes(progressive):
 
 
 def test_the_longest_end_of_band_run_comes_back():
-    choices = habits_of(by_pillow(np.full((1500, 1500), 90, np.uint8), progressive=True))
+    choices = choices_of(by_pillow(np.full((1500, 1500), 90, np.uint8), progressive=True))
     assert max(scan.longest_run for scan in choices) == 32767
 
 
@@ -80,13 +80,13 @@ def test_runs_that_libjpeg_ends_when_its_buffer_is_full_come_back():
     # Large coefficients or none, so the last scan has nothing but correction bits.
     stripes = np.tile(np.array([0, 255, 255, 255, 0, 255, 0, 0], np.uint8), (512, 32))
     stripes[:64] = 0
-    assert any(scan.breaks for scan in habits_of(by_pillow(stripes, progressive=True, quality=95)))
+    assert any(scan.breaks for scan in choices_of(by_pillow(stripes, progressive=True, quality=95)))
 
 
 def test_padding_with_zeros_comes_back():
     data = by_pillow(np.full((8, 8), 128, np.uint8))
     assert data[-3:] == b"\x2b\xff\xd9"  # 00 for the DC, 1010 for the end of the block, and 11
-    assert habits_of(data[:-3] + b"\x28\xff\xd9")[0].padding == b"\3"
+    assert choices_of(data[:-3] + b"\x28\xff\xd9")[0].padding == b"\3"
 
 
 @pytest.mark.parametrize("ending", [b"", b"\0\0\xff\xff\xd9", b"\xff\xd0\xff\xd9", b"\xff\xd9ftyp\xff\xd8\xff\xe0\0"])

@@ -1,8 +1,8 @@
 """A tile of a JPEG's coefficients as a field for the bit-plane coder, and back.
 
 A quantised coefficient can't be scaled by just any weight and still come back. So each is shifted up by whole planes:
-the nearest number to what a unit of it is worth. The blocks' means go through a reversible pyramid, after what the
-thumbnail predicts of them, and their slopes predict the two lowest waves.
+the power of two that is nearest to its distortion weight. The blocks' means (DC) go through a reversible pyramid, less
+what the thumbnail predicts of them, and their slopes predict the two lowest AC coefficients.
 
 Frozen: stored files depend on all but `Order.best`.
 """
@@ -71,7 +71,7 @@ class Order:
         return math.sqrt(_PHASES[self.phase] / 16) * (128 if self.visual else 16 * math.sqrt(3))
 
     def gains(self, layout: Layout) -> list[list[int]]:
-        """For each component and position: 256 times the square of what its unit is worth."""
+        """For each component and position: 256 times the square of its distortion weight."""
         gain = _visual_gains if self.visual else _squared_error_gains
         rows = [gain(layout, n) * np.square(steps) for n, steps in enumerate(_steps_of(layout))]
         return [[value * _PHASES[self.phase] >> 4 for value in row.tolist()] for row in rows]

@@ -1,7 +1,7 @@
 """The papers' coders, `atoms` and `codewords`. docs/format/scrambled.md specifies their streams.
 
 A picture is split into a thumbnail of patch means and signals: what the means leave of each patch and channel. The two
-are coded apart, so that someone with no key can code the signals, and then woven into layers.
+are coded apart, so that someone with no key can code the signals, and then interleaved into layers.
 """
 
 import importlib

@@ -22,7 +22,7 @@ _FINE, _COARSE = 12.0, 55.0  # Signals are pursued to thresholds in this range: 
 _MOST_ATOMS, _SIGNALS_PER_ATOM = 2048, 150  # for a dictionary of the usual size
 _STEPS = 24
 _BATCH, _ROUNDS, _EPOCHS = 8000, (30, 300), 3.5
-_LESSONS, _STEPS_PER_LESSON = 6, 1000  # updates of the prices in a round
+_PRICE_UPDATES, _STEPS_PER_UPDATE = 6, 1000  # updates of the prices in a round
 
 
 def learn(options: TrainingOptions, mixing: type[Mixing]) -> dict[str, Array]:
@@ -93,7 +93,7 @@ class _Learner:
             factor += 0.05 * random.standard_normal(factor.shape, np.float32)
         self._moments = [np.zeros((2, *part.shape), np.float32) for part in self.prices]
         self._outer, self._cross = np.zeros((len(dictionary),) * 2, np.float32), np.zeros_like(dictionary)
-        self._rounds = self._lessons = 0
+        self._rounds = self._price_updates = 0
 
     def improve(self, signals: Array, done: float, atoms_too: bool) -> None:
         """Code `signals` as a provider would, and move the prices, and perhaps the atoms, towards those codes."""
@@ -109,9 +109,9 @@ class _Learner:
         )
         if atoms_too:
             self._move_atoms(signals, path, bars)
-        steps = self._random.permutation(np.argwhere(path.atoms >= 0))[: _LESSONS * _STEPS_PER_LESSON]
-        for start in range(0, len(steps), _STEPS_PER_LESSON):
-            rows, depths = steps[start : start + _STEPS_PER_LESSON].T
+        steps = self._random.permutation(np.argwhere(path.atoms >= 0))[: _PRICE_UPDATES * _STEPS_PER_UPDATE]
+        for start in range(0, len(steps), _STEPS_PER_UPDATE):
+            rows, depths = steps[start : start + _STEPS_PER_UPDATE].T
             self._move_prices(path.atoms[rows], depths, 0.03 * min(1, 2.05 - 2 * done))
 
     def _move_atoms(self, signals: Array, path: sparse.Path, bars: Array) -> None:
@@ -138,8 +138,8 @@ class _Learner:
         shares *= (1 + 0.2 * np.log(totals)) / totals
         shares[every, paths[every, depths]] -= 1
         slopes = shares.sum(0), memories.T @ shares - 0.02 * weights, taken.T @ (shares @ weights.T) - 0.02 * traces
-        self._lessons += 1
+        self._price_updates += 1
         for part, slope, (mean, square) in zip(self.prices, slopes, self._moments, strict=True):
             mean += 0.1 * (slope - mean)
             square += 0.01 * (slope**2 - square)
-            part += rate * mean / (np.sqrt(square / (1 - 0.99**self._lessons)) + 1e-3)
+            part += rate * mean / (np.sqrt(square / (1 - 0.99**self._price_updates)) + 1e-3)

@@ -45,9 +45,9 @@ def decode(tiling: Tiling, stream: bytes, threads: int) -> Array:
 
 def _job(tiling: Tiling, header: int, threads: int) -> tuple[Job, int, float]:
     """The stream's `header` gives the offset and the scale at which the means fit int16."""
-    cuts = [cut - len(varint(header)) for cut in PIECES[1:]]
+    points = [point - len(varint(header)) for point in PIECES[1:]]
     offset = (header >> 5) * (-1 if header & 16 else 1) * _CENTRE_STEP
-    job = Job(builtin_model(1), Shape(*tiling.thumbnail, 16, True), cuts, threads, version=1)
+    job = Job(builtin_model(1), Shape(*tiling.thumbnail, 16, True), points, threads, version=1)
     return job, offset, _FINEST / 2 ** (header & 15)
 
 

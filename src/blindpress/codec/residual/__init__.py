@@ -13,7 +13,7 @@ The residual is written in balanced ternary. A pass codes one digit (-1, 0 or 1)
 docs/format/residual.md specifies the stream.
 """
 
-from blindpress.codec.residual.coder import Coded, bounds_of, decode, encode
+from blindpress.codec.residual.coder import CodedResidual, bounds_of, decode, encode
 from blindpress.codec.residual.tables import Tables, builtin_tables
 
-__all__ = ["Coded", "Tables", "bounds_of", "builtin_tables", "decode", "encode"]
+__all__ = ["CodedResidual", "Tables", "bounds_of", "builtin_tables", "decode", "encode"]

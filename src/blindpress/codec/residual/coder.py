@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.residual import digits
-from blindpress.codec.residual.features import COARSE, WEIGHTS, Plan, plan_of, role_of
+from blindpress.codec.residual.features import COARSE, WEIGHTS, PassPlan, plan_of, role_of
 from blindpress.codec.residual.lattice import PHASES, RUN, Ints, Lattice, Longs, Pixels, Shorts, rows_in_order
 from blindpress.codec.residual.prediction import Run, Weights
 from blindpress.codec.residual.tables import Tables
@@ -21,7 +21,7 @@ ROUNDS = 4  # of a channel in a pass: equal shares of its rows
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedResidual:
     stream: bytes
     # (passes, ROUNDS * channels): the bytes up to the end of each round. All tiles of a picture have the same rounds.
     # From `ends[n, -1]` bytes on, no error is above `bounds_of(bits)[n]`. Passes that a tile doesn't need are empty.
@@ -57,7 +57,9 @@ def bounds_of(bits: int) -> list[int]:
     return [3**digit // 2 for digit in reversed(range(_passes_for((1 << bits) - 1)))]
 
 
-def encode(pixels: Pixels, base: Pixels, tables: Tables, watch: Callable[[Learned], None] | None = None) -> Coded:
+def encode(
+    pixels: Pixels, base: Pixels, tables: Tables, watch: Callable[[Learned], None] | None = None
+) -> CodedResidual:
     """`pixels` and `base` have one shape and type. The stream is empty if they are equal."""
     tile = Lattice(base)
     tile.set_truth(pixels)
@@ -90,7 +92,7 @@ def encode(pixels: Pixels, base: Pixels, tables: Tables, watch: Callable[[Learne
                 watch(learned)
         stream = rc.finish(coder)
     rounds = np.maximum.accumulate(ends.ravel()).reshape(len(ends), -1)
-    return Coded(stream, rounds, np.concatenate(lengths), np.cumsum(np.concatenate(changes)))
+    return CodedResidual(stream, rounds, np.concatenate(lengths), np.cumsum(np.concatenate(changes)))
 
 
 def decode(prefix: Buffer, base: Pixels, tables: Tables, *, whole: bool = False) -> Pixels:
@@ -109,7 +111,7 @@ def _passes_for(error: int) -> int:
     return next(passes for passes in count() if 3**passes // 2 >= error)
 
 
-def _plan(tile: Lattice, digit: int, channel: int) -> Plan:
+def _plan(tile: Lattice, digit: int, channel: int) -> PassPlan:
     return plan_of(digit, channel, tile.channels, tile.rows, tile.pitch)
 
 

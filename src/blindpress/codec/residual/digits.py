@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.entropy.rangecoder import REGISTERS, Coder
 from blindpress.codec.residual import prediction
-from blindpress.codec.residual.features import Plan
+from blindpress.codec.residual.features import PassPlan
 from blindpress.codec.residual.lattice import RUN, Ints, Longs, Shorts
 from blindpress.codec.residual.prediction import CONTEXT, DIGIT, LEAN, PART, Run, Weights, step_of_kernel, widened
 from blindpress.compiled import bare_kernel
@@ -24,8 +24,8 @@ _KEEN_RUNS = 1024  # After so many, only every second run is learned from.
 
 @bare_kernel
 def code_pass(
-    coder: Coder, planes: Shorts, plan: Plan, rows: Longs, lowest: int, highest: int, weights: Weights, chances: Ints,
-    flag_chances: rc.Chances, flags: NDArray[np.uint8], worst: Ints, run: Run, kept: Shorts, ends: Longs,
+    coder: Coder, planes: Shorts, plan: PassPlan, rows: Longs, lowest: int, highest: int, weights: Weights,
+    chances: Ints, flag_chances: rc.Chances, flags: NDArray[np.uint8], worst: Ints, run: Run, kept: Shorts, ends: Longs,
 ) -> int:  # fmt: skip
     """How many runs were coded. At a row that the stream cuts short it stops, and leaves that row as it was.
 
@@ -70,22 +70,22 @@ def code_pass(
 @step_of_kernel
 def _code_digits(given: Coder, chances: Ints, work: Ints, count: int) -> None:
     """A digit is coded as 0, 1 or 2, where 2 is on the mean's side."""
-    coder, state, slots = (on_stack(given[0], REGISTERS), given[1]), flat(chances), flat(work)
+    coder, state, scratch = (on_stack(given[0], REGISTERS), given[1]), flat(chances), flat(work)
     rc.hand_over(given, coder)
     if rc.decoding(coder):
         for n in range(count):
-            at, unit = as_int(slots[CONTEXT + n]), rc.unit(coder)
+            at, unit = as_int(scratch[CONTEXT + n]), rc.unit(coder)
             low, high = unit * (state[at + 1] >> EXTRA_BITS), unit * (state[at + 2] >> EXTRA_BITS)
             # Masks, since a branch on the digit can't be predicted.
             first, not_last = rc.offset(coder) - low >> 63, rc.offset(coder) - high >> 63
             middle, last = high - low, (unit << rc.PRECISION) - high
             start = high - (middle & not_last) - (low & first)
             rc.narrow(coder, start, last + (middle - last & not_last) + (low - middle & first))
-            slots[DIGIT + n] = 2 + first + not_last
+            scratch[DIGIT + n] = 2 + first + not_last
             _adapt(chances, at, 2 + first + not_last)
     else:
         for n in range(count):
-            at, digit, unit = as_int(slots[CONTEXT + n]), as_int(slots[DIGIT + n]), rc.unit(coder)
+            at, digit, unit = as_int(scratch[CONTEXT + n]), as_int(scratch[DIGIT + n]), rc.unit(coder)
             low = state[at + digit] >> EXTRA_BITS
             rc.narrow(coder, unit * low, unit * ((state[at + digit + 1] >> EXTRA_BITS) - low))
             _adapt(chances, at, digit)

@@ -34,7 +34,7 @@ _CROSS = [(0, 1), (1, 0), (0, -1), (-1, 0)]
 _RINGS = [(-2, 0), (-2, 2), (-2, -2), (-4, 0)], [(1, 1), (1, -1), (-1, -1), (-1, 1)], _CROSS, _CROSS
 
 
-class Plan(NamedTuple):
+class PassPlan(NamedTuple):
     """Where one pass of one channel finds things, in `Lattice.flat`, for the first square."""
 
     step: int
@@ -114,7 +114,7 @@ def role_of(channel: int, channels: int) -> int:
 
 
 @lru_cache(maxsize=1024)
-def plan_of(digit: int, channel: int, channels: int, rows: int, pitch: int) -> Plan:
+def plan_of(digit: int, channel: int, channels: int, rows: int, pitch: int) -> PassPlan:
     terms, caps, sets, votes, places, ahead = _terms_of(min(digit, COARSE), channel, channels)
     offsets = lattice.offsets_of(terms, rows, pitch)
     offsets[(terms[:, :, 2:] == 0).all((2, 3)), 2] = -1
@@ -122,7 +122,7 @@ def plan_of(digit: int, channel: int, channels: int, rows: int, pitch: int) -> P
     for row, planes in zip(fetched, ahead, strict=True):
         row[: 1 + len(planes)] = len(planes), *lattice.offsets_of(planes, rows, pitch)
     steps = np.minimum(caps * 3**digit, 32767).astype(np.int16)
-    return Plan(3**digit, pitch, offsets, steps, sets, votes, lattice.offsets_of(places, rows, pitch), fetched)
+    return PassPlan(3**digit, pitch, offsets, steps, sets, votes, lattice.offsets_of(places, rows, pitch), fetched)
 
 
 @lru_cache(maxsize=256)

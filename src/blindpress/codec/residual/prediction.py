@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from blindpress.codec.residual.features import MOST_FEATURES, MOST_SETS, SPREAD_WEIGHTS, VOTERS, WEIGHTS, Plan
+from blindpress.codec.residual.features import MOST_FEATURES, MOST_SETS, SPREAD_WEIGHTS, VOTERS, WEIGHTS, PassPlan
 from blindpress.codec.residual.lattice import GATE_BITS, RUN, Ints, Longs, Shorts
 from blindpress.compiled import kernel_with
 from blindpress.simd import lanes
@@ -114,7 +114,7 @@ def _votes(features: Shorts, at: int, count: int, flip: Any) -> Any:
 
 
 @step_of_kernel
-def find_contexts(planes: Shorts, at: int, plan: Plan, phase: int, lowest: int, highest: int, run: Run) -> None:
+def find_contexts(planes: Shorts, at: int, plan: PassPlan, phase: int, lowest: int, highest: int, run: Run) -> None:
     """Fill the run's contexts (times 4), leans and spreads."""
     (features, work), step, places = run, plan.step, flat(plan.places[phase])
     half, inverse, votes_at = step >> 1, (1 << 22) // step, RUN * (plan.terms.shape[1] - plan.votes)
@@ -143,7 +143,7 @@ def find_contexts(planes: Shorts, at: int, plan: Plan, phase: int, lowest: int, 
 
 @step_of_kernel
 def refine(
-    planes: Shorts, at: int, plan: Plan, phase: int, lowest: int, highest: int, run: Run, count: int, learning: bool
+    planes: Shorts, at: int, plan: PassPlan, phase: int, lowest: int, highest: int, run: Run, count: int, learning: bool
 ) -> None:
     """Move the first `count` estimates by their digits. If `learning`, also find the error of each set's sum."""
     (errors, work), step, places = run, plan.step, flat(plan.places[phase])

@@ -29,17 +29,16 @@ class PatchStage:
         def enough(length: int, error: float) -> bool:
             if limit is not None:
                 return length >= limit
-            return 8 * length >= ENOUGH_BPP * job.shape.pixels and tiling.error_bound(error) <= peak**2 / 10 ** (
-                ENOUGH_PSNR / 10
-            )
+            small_error = peak**2 / 10 ** (ENOUGH_PSNR / 10)
+            return 8 * length >= ENOUGH_BPP * job.shape.pixels and tiling.error_bound(error) <= small_error
 
         goal = Goal(peak, lambda length, error: enough(length, signals_share(error, small)))
         interleaver = Interleaver(small, coder.encode(signals, job.model, goal, job.threads))
         stream, inside = bytearray(colours), []
-        for cut in job.truncation_points:
-            room = cut - len(stream)
+        for point in job.truncation_points:
+            room = point - len(stream)
             error = interleaver.error(room)
-            last = room >= interleaver.left or enough(cut, error) or cut == job.truncation_points[-1]
+            last = room >= interleaver.left or enough(point, error) or point == job.truncation_points[-1]
             stream += interleaver.take(room, last=last)
             inside.append(Assessment(tiling.error_bound(error)))
             if last:
@@ -51,7 +50,7 @@ class PatchStage:
     def decode(self, job: Job, stream: memoryview) -> tuple[Samples, int]:
         coder, transform = self._parts(job)
         start = patches.colour_bytes(job.shape.channels)
-        edges = [start, *(cut for cut in job.truncation_points if cut <= len(stream))]
+        edges = [start, *(point for point in job.truncation_points if point <= len(stream))]
         small, coded, used = deinterleave(stream[begin:end] for begin, end in pairwise(edges))
         means = thumbnail.decode(transform.tiling, small, job.threads)
         colours = bytes(stream[:start]).ljust(start, b"\0")

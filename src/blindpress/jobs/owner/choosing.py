@@ -15,7 +15,7 @@ from blindpress.batch.stores import Address
 from blindpress.crypto.keys import Key
 from blindpress.errors import Error, UnreachableError, UsageError
 from blindpress.jobs import Outcome, Plan, Task, plan
-from blindpress.jobs.owner.decrypting import Listed
+from blindpress.jobs.owner.decrypting import ListedFile
 from blindpress.jobs.wording import count
 
 Input = tuple[Archive, str]  # and what the names of its files start with in an output
@@ -91,7 +91,7 @@ def plan_restore(planned: Plan, source: Input, selection: Selection, as_of: int 
         stem, extension = posixpath.splitext(entry.path)
         taken[stem].add(extension.lower())
     for entry in entries:
-        listed = Listed(entry.file, archive.id, entry.version.modified, frozenset(taken.get(entry.path, ())))
+        listed = ListedFile(entry.file, archive.id, entry.version.modified, frozenset(taken.get(entry.path, ())))
         planned.tasks.append(replace(task_for(archive, top, entry), detail=listed))
         if entry.conflict:
             _log.warning("%s has two versions at once: the other is restored as %s", entry.version.path, entry.path)

@@ -29,7 +29,7 @@ from blindpress.provider.info import summary
 from blindpress.provider.target import Target
 
 
-class Listed(NamedTuple):
+class ListedFile(NamedTuple):
     """The detail of a task that an archive lists, and whose name is its path. A loose file's has none."""
 
     file: File
@@ -50,7 +50,7 @@ class Decrypting:
 
     def __call__(self, task: Task, threads: int) -> Outcome:
         opener = self.models.opener(task.source, threads)
-        listed: Listed | None = task.detail
+        listed: ListedFile | None = task.detail
         with open_stored(task.source, listed and listed.file) as file:
             if listed:
                 confirm(file, listed.file, self.models.key, content_only=True)
@@ -94,7 +94,7 @@ class Decrypting:
                 raise _taken_by(name, self.folder.inside(name))  # That file has the better claim to its own name.
         return self.folder.inside(name)
 
-    def _marked(self, pieces: Iterable[Buffer], opened: Opened, listed: Listed | None) -> list[bytes]:
+    def _marked(self, pieces: Iterable[Buffer], opened: Opened, listed: ListedFile | None) -> list[bytes]:
         """So that a later backup knows it for what it is, and doesn't store it as a new original."""
         header, sealed = opened.index.header, opened.content.preamble.identity
         if listed:
@@ -107,7 +107,7 @@ class Decrypting:
         payload = payload_for(archive or self.models.key.secret, id, hashlib.sha256(data).digest())
         return [imagefiles.with_marker(data, payload)]
 
-    def _write(self, pieces: Iterable[Buffer], place: Place, opened: Opened, listed: Listed | None) -> int | None:
+    def _write(self, pieces: Iterable[Buffer], place: Place, opened: Opened, listed: ListedFile | None) -> int | None:
         """The bytes written; None if an earlier run left just these."""
         sealed, lossy = opened.content.preamble, bool(opened.fit) or not opened.index.whole
         overwrite = self.force and not lossy and refuse_key_or_model(place)
@@ -129,7 +129,7 @@ class Decrypting:
         if not index.whole:
             how = "salvaged at" if self.salvage else "previewed at" if self.preview else "was shrunk, to"
             yield f"{how} {summary(index)}"
-        if asked and not index.header.shape.pixels:
+        if asked and not index.has_picture:
             yield "was stored verbatim, so it keeps its own format"
         if new_format and not (asked or self.folder):
             yield f"written as {new_format}"

@@ -53,7 +53,7 @@ def write_encrypted(
 def _described(first: bytes, label: Preamble, size: int, start: bytes, settings: Settings, name: str) -> Found:
     """From the first piece that was written: all of an image, or the index of a file that is streamed."""
     index, key = Index.parse(first), settings.readers.owner
-    if key and index.header.shape.pixels:
+    if key and index.has_picture:
         sealed = read_preamble(io.BytesIO(first), key)
     else:  # A writer with no key can't tell whether an image will be rebuilt, unless it has asked that it isn't.
         kind = (

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from blindpress.archive.facts import Facts, File, Stage
+from blindpress.archive.facts import Facts, File, PruneState
 from blindpress.archive.found import inspect
 from blindpress.archive.identity import pin_of
 from blindpress.archive.reading import Archive
@@ -42,12 +42,12 @@ def plan_pruning(archive: Archive, age: int, *, force: bool, dry_run: bool) -> P
         elif not file.stored.startswith(tuple(archive.found.nested)):
             doomed.append(file)
     if doomed and not dry_run:
-        catalogue.append(Facts().add(*(file._replace(stage=Stage.ANNOUNCED) for file in doomed)))
+        catalogue.append(Facts().add(*(file._replace(stage=PruneState.ANNOUNCED) for file in doomed)))
         catalogue.catch_up()
         archive.require_no_gap()
         announced = {file.id for file in doomed}
         doomed = [file for file in unneeded(catalogue.facts, since) if file.id in announced]
-        catalogue.append(Facts().add(*(file._replace(stage=Stage.DELETED) for file in doomed)))
+        catalogue.append(Facts().add(*(file._replace(stage=PruneState.DELETED) for file in doomed)))
     there = (file for file in doomed + archive.found.pruned if file.stored in archive.found.sizes)
     planned.tasks = [_task(archive, file, paths) for file in there]
     return planned

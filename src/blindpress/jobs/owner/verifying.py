@@ -15,7 +15,7 @@ from blindpress.errors import Error, TargetError
 from blindpress.format.floors import NO_FLOOR, Floor
 from blindpress.format.marks import psnr_of
 from blindpress.jobs import Outcome, Plan, Task
-from blindpress.jobs.owner.backup.hashing import Source, hash_source
+from blindpress.jobs.owner.backup.hashing import HashedSource, hash_source
 from blindpress.jobs.owner.backup.matching import ADDED_EXTENSIONS
 from blindpress.jobs.owner.choosing import Input, about, failures, loose_task, task_for
 from blindpress.jobs.owner.comparing import is_copy_of
@@ -81,7 +81,7 @@ class Verifying:
     def _is_restore(self, place: Place, expected: Expected, threads: int) -> bool:
         """Raises if its digest shows that it is no copy, as it does of an edit too small to see in a shrunk file."""
         file, source = expected.file, hash_source(about(place), threads).value
-        assert isinstance(source, Source)
+        assert isinstance(source, HashedSource)
         digest = digest_of(expected.archive, source.sha256)
         keys = [expected.archive, *(each.secret for each in (self.models.key, *self.models.key.others))]
         if source.marker and any(source.marker.file(k) == file.id and source.marker.is_unedited(k) for k in keys):

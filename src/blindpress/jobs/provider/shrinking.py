@@ -63,7 +63,7 @@ class Shrink:
                 raise miss
             changed = file is not source or kept != before
             outcome = self._store(task, source, partial(smaller_form, file, index, kept), kept.size, changed)
-        if not before.header.shape.pixels:
+        if not before.has_picture:
             return replace(outcome, error=miss)
         retained = changed and task.destination == task.source and source.stat.retained
         lossless = before.size - before.as_verbatim().size

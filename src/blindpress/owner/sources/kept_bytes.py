@@ -16,7 +16,7 @@ from blindpress.format.header import Kept
 from blindpress.format.wire import Buffer
 from blindpress.owner import original
 from blindpress.owner.preamble import Kind
-from blindpress.owner.sources.source import Content, Reading, Source, Stream
+from blindpress.owner.sources.source import LAYER_BYTES, Content, Reading, Source, Stream
 
 if TYPE_CHECKING:  # The source's bytes come back without the coder, which takes a while to load.
     from blindpress.codec.models.model import Model
@@ -27,7 +27,6 @@ _LAYERS, _THUMBNAIL = 0.25, 0.02  # the most that each may add, as a share of th
 _SHRUNK_AT_ONCE = 0.9  # the share up to which layers are tried, when they are to replace those bytes
 _WORTH_KEEPING = Floor(50, Measure.QUALITY)
 _THUMBNAIL_SIDE = 256
-_LAYER_BYTES = 19  # that each costs beyond its content
 _LEAST_BYTES = 64  # of picture in a first layer
 
 
@@ -74,13 +73,13 @@ def _lossy_layers(
     from blindpress.codec.stages import chain
 
     samples, metadata = source.picture.samples, len(source.picture.metadata)
-    room, small = int(share * size) - metadata, int(_THUMBNAIL * size) - metadata - _LAYER_BYTES
-    limit = room - _LAYER_BYTES * (1 + bisect_right(ladder.truncation_points(samples[..., 0].size, first=0), room))
+    room, small = int(share * size) - metadata, int(_THUMBNAIL * size) - metadata - LAYER_BYTES
+    limit = room - LAYER_BYTES * (1 + bisect_right(ladder.truncation_points(samples[..., 0].size, first=0), room))
     request = source.request(threads, limit, small if small >= _LEAST_BYTES else None)
     layered = chain.encode(samples, model, request) if limit >= _LEAST_BYTES else Layered(b"", b"", [], [])
     stream, count = Stream.of(source, Kind.KEPT_BYTES, layered, deflated), 0
     for point, grade in zip(stream.points, stream.grades, strict=True):
-        if len(layered.head) + point + _LAYER_BYTES * count > small:
+        if len(layered.head) + point + LAYER_BYTES * count > small:
             break
         count += 1
         if grade.side is not None and grade.side >= marks.side_code(_THUMBNAIL_SIDE, max(samples.shape[1:3])):

@@ -9,10 +9,9 @@ from blindpress.codec.stages.stage import Job
 from blindpress.format.wire import Buffer
 from blindpress.owner import original
 from blindpress.owner.preamble import Kind
-from blindpress.owner.sources.source import Content, Reading, Source, Stream
+from blindpress.owner.sources.source import LAYER_BYTES, Content, Reading, Source, Stream
 
 USES_MODEL = True
-_LAYER_BYTES = 19  # that each costs beyond its content
 
 
 def suits(source: Source) -> bool:
@@ -30,7 +29,7 @@ def beats_kept_bytes(stream: Stream, source: Source) -> bool:
     """Graphics are smaller as their own bytes. Those come with a quarter more of layers, which can be dropped."""
     if source.original is None:
         return True
-    size = len(stream.start) + len(stream.data) + _LAYER_BYTES * len(stream.points) - len(source.preamble.name)
+    size = len(stream.start) + len(stream.data) + LAYER_BYTES * len(stream.points) - len(source.preamble.name)
     return size <= 1.02 * len(source.original) and size <= 1.25 * original.packed_estimate(source.original)
 
 

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from blindpress.codec.samples import Samples
     from blindpress.imagefiles import Picture
 
-_SMALL = (
-    1 << 16
-)  # pixels. A picture of no more, in the order for PSNR, gets no estimates: a face is a few hundred bytes
+LAYER_BYTES = 19  # what each layer costs beyond its content: its tag, and its row of the table
+# Tuned for PSNR, a picture of at most this many pixels gets no estimates: they would add too much to so small a file.
+_SMALL = 1 << 16
 
 
 @dataclass(frozen=True)

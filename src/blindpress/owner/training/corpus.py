@@ -31,7 +31,7 @@ _MOST_CANDIDATES = 16 * MOST_IMAGES  # since some files are not images
 
 
 @dataclass(frozen=True)
-class Source:
+class UnreadImage:
     """An image that has not been read yet."""
 
     name: str
@@ -43,7 +43,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Corpus(Sequence[Samples]):
-    sources: Sequence[Source]
+    sources: Sequence[UnreadImage]
     shapes: Sequence[Shape]
 
     def __len__(self) -> int:
@@ -71,7 +71,7 @@ class Corpus(Sequence[Samples]):
         return Corpus([self.sources[n] for n in numbers], [self.shapes[n] for n in numbers])
 
 
-def file_source(name: str, open_file: Callable[[], BinaryIO]) -> Source:
+def file_source(name: str, open_file: Callable[[], BinaryIO]) -> UnreadImage:
     def data() -> bytes:
         try:
             with open_file() as file:
@@ -79,21 +79,21 @@ def file_source(name: str, open_file: Callable[[], BinaryIO]) -> Source:
         except OSError as error:
             raise StoreError(f"can't read {name}: {error.strerror}", "check the path") from None
 
-    return Source(name, lambda: imagefiles.read(data()), data=data)
+    return UnreadImage(name, lambda: imagefiles.read(data()), data=data)
 
 
 def _open(path: Path) -> BinaryIO:
     return path.open("rb")
 
 
-def sources_of(given: Image | Iterable[Image]) -> Iterator[Source]:
+def sources_of(given: Image | Iterable[Image]) -> Iterator[UnreadImage]:
     """An array of three dimensions is one image if the last is at most 4, and otherwise a stack of grey ones."""
     is_image = isinstance(given, np.ndarray) and (given.ndim < 3 or (given.ndim == 3 and given.shape[2] <= 4))
     alone = is_image or isinstance(given, str | os.PathLike) or not isinstance(given, Iterable)
     for number, image in enumerate([given] if alone else given):  # type: ignore[arg-type]
         if not isinstance(image, str | os.PathLike):
             array = np.asarray(image)
-            yield Source(f"image {number}", partial(imagefiles.from_array, array), array.size)
+            yield UnreadImage(f"image {number}", partial(imagefiles.from_array, array), array.size)
         elif not (root := Path(image)).exists():
             raise StoreError(f"{root} doesn't exist", "check the path")
         else:
@@ -102,14 +102,14 @@ def sources_of(given: Image | Iterable[Image]) -> Iterator[Source]:
 
 
 def gather(
-    sources: Iterable[Source], seed: int, skipped: Callable[[str, Error], None], progress: Callable[[float], None]
+    sources: Iterable[UnreadImage], seed: int, skipped: Callable[[str, Error], None], progress: Callable[[float], None]
 ) -> Corpus:
     """Read sources in random order until there are enough. `skipped` is told of each that is no usable image.
 
     Copies count once: one that was learned from would make the gain on one that was set aside look far too large.
     """
     candidates = _shuffled_sample(sources, seed)
-    kept, shapes, samples, reason = list[Source](), [], 0, "none was given"
+    kept, shapes, samples, reason = list[UnreadImage](), [], 0, "none was given"
     seen: set[tuple[Shape, bytes]] = set()
     for number, source in enumerate(candidates):
         progress(max(number / len(candidates), len(kept) / MOST_IMAGES))
@@ -134,14 +134,14 @@ def gather(
     return Corpus(kept, shapes)
 
 
-def _uses_model(source: Source, picture: imagefiles.Picture) -> bool:
+def _uses_model(source: UnreadImage, picture: imagefiles.Picture) -> bool:
     return sources.uses_model(sources.Source(picture, Preamble(), source.data and source.data()))
 
 
-def _shuffled_sample(sources: Iterable[Source], seed: int) -> list[Source]:
+def _shuffled_sample(sources: Iterable[UnreadImage], seed: int) -> list[UnreadImage]:
     """Each source draws a lot, and the highest lots are kept, so a stream of any length takes bounded memory."""
     lots, held = random.Random(seed), 0
-    heap: list[tuple[float, int, Source]] = []
+    heap: list[tuple[float, int, UnreadImage]] = []
     for number, source in enumerate(sources):
         heapq.heappush(heap, (lots.random(), number, source))
         held += source.held

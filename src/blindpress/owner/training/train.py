@@ -13,7 +13,7 @@ from blindpress.errors import Error, UsageError
 from blindpress.format.header import SEALED
 from blindpress.owner.training import chains, trial
 from blindpress.owner.training.chains import Chain
-from blindpress.owner.training.corpus import Corpus, Image, Source, gather, sources_of
+from blindpress.owner.training.corpus import Corpus, Image, UnreadImage, gather, sources_of
 from blindpress.parallel import thread_count
 from blindpress.sparse.arrays import whole_number
 
@@ -25,7 +25,7 @@ _MOST_SET_ASIDE, _TRIAL_PIXELS, _TRIAL_SIDE = 24, 2_000_000, 768
 
 
 @dataclass(frozen=True)
-class Choices:
+class TrainingArguments:
     """The arguments of `train`."""
 
     scheme: str = SEALED
@@ -69,13 +69,13 @@ def train(
     names, and `variant` to a scrambled scheme. `seed` fixes all but a scrambled scheme's secret. `progress` is called
     with a step's name and the share of it that is done. What is not a usable image is left out, with a warning.
     """
-    choices = Choices(scheme, stages, patch, atoms, codewords, method, variant, seed, threads)
+    choices = TrainingArguments(scheme, stages, patch, atoms, codewords, method, variant, seed, threads)
     return train_from(sources_of(images), choices, _warn, progress or (lambda _step, _share: None), compare=False).model
 
 
 def train_from(
-    sources: Iterable[Source],
-    choices: Choices,
+    sources: Iterable[UnreadImage],
+    choices: TrainingArguments,
     skipped: Callable[[str, Error], None],
     progress: Progress,
     *,
@@ -83,7 +83,7 @@ def train_from(
 ) -> Trained:
     """Without `compare`, the gain is measured only if there is a choice to make."""
     candidates = chains.candidates(choices.scheme, choices.stages)
-    options = _lesson(choices, candidates[0])
+    options = _training_options(choices, candidates[0])
     corpus = gather(sources, options.seed, skipped, partial(progress, "reading the images"))
     using = [n for n, source in enumerate(corpus.sources) if not source.repacked or choices.scheme != SEALED]
     if not using:  # The model may be meant for these pictures as arrays, so their samples choose the chain.
@@ -101,7 +101,7 @@ def train_from(
     return Trained(models[_best(ratios)], len(rest), len(aside), len(corpus) - len(using), by_chain)
 
 
-def _lesson(choices: Choices, chain: Chain) -> TrainingOptions:
+def _training_options(choices: TrainingArguments, chain: Chain) -> TrainingOptions:
     """Refuses a choice that the chain would ignore."""
     sizes = {"atoms": choices.atoms, "codewords": choices.codewords}
     needs = {"patch": set(sizes), "method": set(sizes)} | {stage: {stage} for stage in sizes}

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from blindpress.errors import UsageError
 from blindpress.jobs import Outcome, Plan, Task
-from blindpress.jobs.owner.backup.hashing import Source, hash_source
+from blindpress.jobs.owner.backup.hashing import HashedSource, hash_source
 from blindpress.jobs.running import Run
 
 BATCH_FILES, BATCH_BYTES = 2000, 1 << 30
@@ -29,7 +29,7 @@ def batches(tasks: list[Task], *, shuffled: bool) -> Iterator[list[Task]]:
         yield batch
 
 
-def hashed(tasks: list[Task], run: Run, failed: list[Outcome]) -> list[tuple[Task, Source]]:
+def hashed(tasks: list[Task], run: Run, failed: list[Outcome]) -> list[tuple[Task, HashedSource]]:
     """In the order given. Those that can't be read go to `failed`."""
     sources = {}
     for outcome in run(hash_source, Plan([replace(task, destination=task.source) for task in tasks])):

@@ -24,7 +24,7 @@ from blindpress.owner.stored import changed_while_read
 _UNCOMPRESSED = ("bmp", "pnm", "tiff", "dicom")  # An edit may leave their size as it was.
 
 
-class Source(NamedTuple):
+class HashedSource(NamedTuple):
     sha256: bytes
     version: str  # in its own store
     modified: int
@@ -33,7 +33,7 @@ class Source(NamedTuple):
 
 
 def hash_source(task: Task, threads: int) -> Outcome:
-    """The value is a `Source`."""
+    """The value is a `HashedSource`."""
     with task.source.open() as file:
         read, stat, hashed = time.time_ns(), file.stat, hashlib.sha256()
         try:
@@ -44,7 +44,9 @@ def hash_source(task: Task, threads: int) -> Outcome:
         if file.read(1):  # as in /proc, or while it is written
             raise changed_while_read()
         size = telling_size(stat.size, stat.modified_ns, read)
-        return Outcome(task, value=Source(hashed.digest(), stat.version, stat.modified_ns, size, _marker_in(file)))
+        return Outcome(
+            task, value=HashedSource(hashed.digest(), stat.version, stat.modified_ns, size, _marker_in(file))
+        )
 
 
 def _marker_in(file: OpenFile) -> Marker | None:

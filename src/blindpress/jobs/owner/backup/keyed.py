@@ -21,7 +21,7 @@ from blindpress.jobs.owner.backup.batches import batches, hashed, require_naming
 from blindpress.jobs.owner.backup.hashing import Comparing
 from blindpress.jobs.owner.backup.matching import Match, Matcher, Options
 from blindpress.jobs.owner.backup.recording import record
-from blindpress.jobs.owner.backup.uploading import Order, Uploading, unused_id
+from blindpress.jobs.owner.backup.uploading import Uploading, UploadOrder, unused_id
 from blindpress.jobs.owner.choosing import about, failures
 from blindpress.jobs.owner.encrypting import Demands
 from blindpress.jobs.owner.model_cache import ModelCache
@@ -208,7 +208,7 @@ class Backup:
             if id not in groups:
                 holder = holders.get(names.stored_name(match.path))
                 after = max((each.added for each in match.ends), default=0)
-                order = Order(match.path, id, digest, match.source.version, holder.pin if holder else b"", after)
+                order = UploadOrder(match.path, id, digest, match.source.version, holder.pin if holder else b"", after)
                 tasks.append(work.task_for(match.task, order))
             groups.setdefault(id, []).append(match)
         for outcome in self.run(work, Plan(tasks)) if tasks else ():

@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from blindpress.archive import names
-from blindpress.archive.facts import File, Stage, Terms
+from blindpress.archive.facts import File, PruneState, Terms
 from blindpress.archive.identity import digest_of
-from blindpress.archive.journal import Journal
+from blindpress.archive.journal import SenderJournal
 from blindpress.batch import Place, Stat
 from blindpress.errors import ExistsError
 from blindpress.format.floors import NO_FLOOR
 from blindpress.format.header import SEALED
 from blindpress.jobs import Outcome, Plan, Task
 from blindpress.jobs.owner.backup.batches import batches, hashed, require_naming
-from blindpress.jobs.owner.backup.hashing import Source
+from blindpress.jobs.owner.backup.hashing import HashedSource
 from blindpress.jobs.owner.backup.matching import KEPT_SHRUNK, Options
-from blindpress.jobs.owner.backup.uploading import Order, Uploading, unused_id
+from blindpress.jobs.owner.backup.uploading import Uploading, UploadOrder, unused_id
 from blindpress.jobs.owner.encrypting import Demands, weaker_copy
 from blindpress.jobs.running import Run
 from blindpress.owner.encrypt import Settings
@@ -37,7 +37,7 @@ class Sending:
         self.sizes = {
             name: stat.size for name, stat in listing if isinstance(stat, Stat) and name.endswith(names.SUFFIX)
         }
-        self.journal, self.demands = Journal(self.store), Demands(self.settings)
+        self.journal, self.demands = SenderJournal(self.store), Demands(self.settings)
 
     def naming(self, plain: bool | None) -> bool:
         """Whether names are to be plain. The store's looks can't make them so: its provider chooses those."""
@@ -69,7 +69,7 @@ class Sending:
                     self.journal.add(outcome.task.name, self._sent(outcome))
                 yield replace(outcome, value=None)
 
-    def _kept(self, task: Task, source: Source) -> Outcome | None:
+    def _kept(self, task: Task, source: HashedSource) -> Outcome | None:
         """Why nothing is to be sent."""
         file, options = self.journal.last(task.name), self.options
         if file is None or not self.sizes.get(file.stored):
@@ -86,17 +86,17 @@ class Sending:
         notices = (KEPT_SHRUNK,) * (not (whole or self.settings.quality))
         return Outcome(task, skipped=True, error=error, written=self.store.child(file.stored), common_notices=notices)
 
-    def _order(self, task: Task, source: Source) -> Order:
+    def _order(self, task: Task, source: HashedSource) -> UploadOrder:
         """After a kill, the same order gives the same name, which shows that the file was sent."""
         before, settings = self.journal.last(task.name), self.settings
         asked = sorted(self.demands.readers), settings.floor, settings.keep_bytes, settings.quality
         content = source.sha256 + os.fsencode(f"{task.name}\0{before and before.id.hex()}\0{asked}")
         content += settings.model.id if settings.model else b""
         id = unused_id(self.journal.id, content, ())
-        return Order(task.name, id, source.sha256, source.version, *(before.pin, before.made) if before else ())
+        return UploadOrder(task.name, id, source.sha256, source.version, *(before.pin, before.made) if before else ())
 
     def _sent(self, outcome: Outcome) -> File:
-        order: Order = outcome.task.detail
+        order: UploadOrder = outcome.task.detail
         digest, settings = digest_of(self.journal.id, order.digest), self.settings
         if outcome.value:
             return outcome.value.file._replace(digest=digest)
@@ -110,5 +110,5 @@ class Sending:
         )
         size = self.sizes.get(stored, 0)
         return File(
-            order.id, b"", digest, b"", b"", outcome.task.size, size, 0, None, None, Stage.KEPT, terms, 0, stored
+            order.id, b"", digest, b"", b"", outcome.task.size, size, 0, None, None, PruneState.KEPT, terms, 0, stored
         )

@@ -9,12 +9,12 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from blindpress import imagefiles
-from blindpress.archive.facts import Facts, File, Stage, Version, by_path
+from blindpress.archive.facts import Facts, File, PruneState, Version, by_path
 from blindpress.archive.identity import digest_of
 from blindpress.archive.names import stored_name
 from blindpress.errors import ExistsError
 from blindpress.jobs import Task
-from blindpress.jobs.owner.backup.hashing import Source
+from blindpress.jobs.owner.backup.hashing import HashedSource
 from blindpress.jobs.owner.encrypting import Demands, weaker_copy
 
 ADDED_EXTENSIONS = (".jpg", ".png", ".tif", ".dcm")  # that `decrypt` may put after a shrunk picture's name
@@ -32,7 +32,7 @@ class Options:
 
 class Match(NamedTuple):
     task: Task
-    source: Source | None  # None if its size and time made it needless to read
+    source: HashedSource | None  # None if its size and time made it needless to read
     path: str
     copies: frozenset[bytes]  # the ids of the files that have its content
     file: File | None  # the one to use; None if it is to be uploaded
@@ -74,7 +74,7 @@ class Matcher:
             return match if match and match.file else None
         return None
 
-    def copies(self, task: Task, source: Source) -> frozenset[bytes]:
+    def copies(self, task: Task, source: HashedSource) -> frozenset[bytes]:
         """The files that are known to have this content."""
         ids = list(self._by_digest.get(digest_of(self.archive, source.sha256), ()))
         if (version := self.by_time(task)) and not (version.digest or self._file(version).digest):
@@ -94,7 +94,7 @@ class Matcher:
         files = chain(map(self._file, self._current.get(task.name, ())), islice(alike, _MOST_COMPARED))
         return list({file.id: file for file in files if self._could_be(file, task.size)}.values())[:_MOST_COMPARED]
 
-    def match(self, task: Task, source: Source, copies: frozenset[bytes]) -> Match:
+    def match(self, task: Task, source: HashedSource, copies: frozenset[bytes]) -> Match:
         origin, restored = self._origin(source)
         path, current = self._path_of(task, source, restored)
         if restored and (beside := self._beside_its_original(task, source, copies)):
@@ -119,7 +119,7 @@ class Matcher:
         return stem if extension in ADDED_EXTENSIONS and stem not in self.sources and name not in self._current else ""
 
     def _for_current(
-        self, task: Task, source: Source | None, path: str, copies: frozenset[bytes], restored: bool
+        self, task: Task, source: HashedSource | None, path: str, copies: frozenset[bytes], restored: bool
     ) -> Match | None:
         """If a current version has this content, and its file is there."""
         current = self._current.get(path, [])
@@ -143,7 +143,7 @@ class Matcher:
         )
         return Match(task, source, path, copies, file, same, ends, restored, notices=notices)
 
-    def _path_of(self, task: Task, source: Source, restored: bool) -> tuple[str, list[Version]]:
+    def _path_of(self, task: Task, source: HashedSource, restored: bool) -> tuple[str, list[Version]]:
         """Its path in the archive, and the versions that it follows. `b.heic.jpg` may stand for `b.heic`."""
         if stem := self.stem(task.name):
             current = self._current.get(stem, [])
@@ -153,7 +153,7 @@ class Matcher:
                 return task.name, current  # It was edited. The two could not both be restored.
         return task.name, self._current.get(task.name, [])
 
-    def _beside_its_original(self, task: Task, source: Source, copies: frozenset[bytes]) -> Match | None:
+    def _beside_its_original(self, task: Task, source: HashedSource, copies: frozenset[bytes]) -> Match | None:
         """A picture that was restored into the folder of its own source needs no path."""
         stem = posixpath.splitext(task.name)[0]
         for version in self._current.get(stem, ()) if stem in self.sources else ():
@@ -167,11 +167,11 @@ class Matcher:
             file = self.facts.files[id]
             wanted = restored or not (self.options.unshrink and id in self.shrunk)
             named_so = not self.plain or file.stored == stored_name(path)
-            usable = file.stage == Stage.KEPT and self._is_there(file) and self.demands.are_met_by(file.terms)
+            usable = file.stage == PruneState.KEPT and self._is_there(file) and self.demands.are_met_by(file.terms)
             if wanted and named_so and usable:
                 yield file
 
-    def _origin(self, source: Source) -> tuple[bytes, bool]:
+    def _origin(self, source: HashedSource) -> tuple[bytes, bool]:
         """The file that a source was restored from, if its marker says, and whether it is still as it was then."""
         for key in self.marker_keys if source.marker else ():
             assert source.marker

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 
 from blindpress.archive.catalogue import Catalogue
-from blindpress.archive.facts import Facts, File, Stage, Terms, Version
+from blindpress.archive.facts import Facts, File, PruneState, Terms, Version
 from blindpress.archive.identity import digest_of
 from blindpress.crypto.keys import Recipient
 from blindpress.format.header import SEALED
@@ -27,7 +27,7 @@ def record(
     if claimed:
         catalogue.append(Facts(claims={(id, now): False for id in claimed}), recipients)
         catalogue.catch_up()
-    lost = {id for id in claimed if id in known and known[id].stage != Stage.KEPT}
+    lost = {id for id in claimed if id in known and known[id].stage != PruneState.KEPT}
     facts = _changes(catalogue, [match for match in matches if _file(match).id not in lost], absent)
     facts.claims = {(id, now): True for id in claimed if id in known}  # The run that stored any other may be alive.
     catalogue.append(facts, recipients)

@@ -24,7 +24,7 @@ from blindpress.jobs.owner.encrypting import Demands, write_encrypted
 from blindpress.owner.encrypt import Settings
 
 
-class Order(NamedTuple):
+class UploadOrder(NamedTuple):
     """A task's detail."""
 
     path: str
@@ -52,11 +52,11 @@ class Uploading:
     update: bool = False
     force: bool = False
 
-    def task_for(self, task: Task, order: Order) -> Task:
+    def task_for(self, task: Task, order: UploadOrder) -> Task:
         return replace(task, destination=self.store.child(self._name(order)), detail=order)
 
     def __call__(self, task: Task, threads: int) -> Outcome:
-        order: Order = task.detail
+        order: UploadOrder = task.detail
         overwrite: Overwrite = False
         try:
             occupant = task.destination.open()
@@ -82,7 +82,7 @@ class Uploading:
         found: Found = made.value
         return replace(made, value=found._replace(file=found.file._replace(stored=self._name(order))))
 
-    def _name(self, order: Order) -> str:
+    def _name(self, order: UploadOrder) -> str:
         return names.stored_name(order.path) if self.plain else names.hidden_name(order.id)
 
     def _under_another_name(self, task: Task, threads: int) -> Outcome:
@@ -97,7 +97,7 @@ class Uploading:
         except Error:
             return None
 
-    def _twin(self, occupant: OpenFile, order: Order) -> Found | None:
+    def _twin(self, occupant: OpenFile, order: UploadOrder) -> Found | None:
         found = self._found(occupant, self._name(order))
         same = found and found.is_of(self.archive) and (found.file.id, found.file.digest) == (order.id, order.digest)
         whole_enough = found and (found.file.stored_size or self.settings.quality)
@@ -105,7 +105,7 @@ class Uploading:
             found if found and same and whole_enough and Demands(self.settings).are_met_by(found.file.terms) else None
         )
 
-    def _make_room(self, place: Place, occupant: OpenFile, order: Order) -> Overwrite:
+    def _make_room(self, place: Place, occupant: OpenFile, order: UploadOrder) -> Overwrite:
         """Copy aside what has a plain name, since only `prune` may delete. Gives the version that may be replaced."""
         refuse_key_or_model(place)
         name = self._name(order)

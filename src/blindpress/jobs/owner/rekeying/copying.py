@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from blindpress.archive import names, records
 from blindpress.archive.catalogue import Catalogue, next_name
-from blindpress.archive.facts import Facts, File, Stage, Version
+from blindpress.archive.facts import Facts, File, PruneState, Version
 from blindpress.archive.identity import ID_BYTES
 from blindpress.archive.listing import Entry
 from blindpress.archive.names import FIRST_RECORD
@@ -71,7 +71,7 @@ class Copying(Folder):
         """With nothing that ties it to the old archive. A digest can't be keyed again without the source."""
         path = entry.path if self.selection else entry.version.path
         id = mac(self.id, b"file", entry.file.id + os.fsencode(path) * bool(self.plain), ID_BYTES)
-        file = entry.file._replace(id=id, digest=b"", sender=b"", restored_from=b"", stage=Stage.KEPT, revision=0)
+        file = entry.file._replace(id=id, digest=b"", sender=b"", restored_from=b"", stage=PruneState.KEPT, revision=0)
         size = entry.version.size if entry.version.size == file.size else None
         version = entry.version._replace(path=path, file=id, size=size, digest=b"", revision=0)
         return file._replace(rating=entry.rating) if self.selection else file, version

@@ -76,7 +76,7 @@ class Rekeying:
             if move:
                 self._confirm(file, move)
             found = inspect(file, task.name, self.ring)
-            reserve(_COPIES * index.size if index.header.shape.pixels else 0)
+            reserve(_COPIES * index.size if index.has_picture else 0)
             overwrite: Overwrite
             if in_place:
                 destination, overwrite = task.source.resolved(), file.stat.version  # A link stays a link.
@@ -146,7 +146,7 @@ class Rekeying:
         except WrongKeyError:
             return False
         move, header = task.detail, index.header
-        floor = self.floor is None or not header.shape.pixels or header.floor == self.floor.in_format(header.version)
+        floor = self.floor is None or not index.has_picture or header.floor == self.floor.in_format(header.version)
         if not (floor and slot_types(header) == self.readers.slot_types):
             return False
         if not move:
