@@ -22,6 +22,18 @@ def test_a_model_is_told_from_a_video(tmp_path, capsys):
     assert "a model" in model and "verbatim" in video
 
 
+def test_an_archives_records_are_not_called_models(command, tmp_path):
+    fill(tmp_path, {"home/notes.txt": b"some words"})
+    assert command("encrypt home -k key -o store").status == 0
+    rows = {row["path"].rpartition(".")[2]: row for row in json.loads(command("info store --json").out)}
+    assert {suffix: (row["content"], row["model"]) for suffix, row in rows.items()} == {
+        "bp": ("file", None),
+        "bprecord": ("record", None),
+    }
+    table = command("info store").out
+    assert "a catalogue record" in table and "model" not in table
+
+
 def test_bad_files_are_named_and_the_rest_are_shown_with_their_names_as_text(tmp_path, capsys):
     fill(
         tmp_path, {"red\x1b[31m.bp": container(), "cut.bp": container()[:-1], "empty": b"", "video.bp": stored_whole(9)}

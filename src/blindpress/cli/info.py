@@ -11,6 +11,7 @@ from blindpress.provider.info import facts
 from blindpress.provider.target import format_size
 
 _HEADINGS = ("scheme", "image", "size", "bpp", "layers", "quality", "PSNR", "floor", "path")
+_OTHER_CONTENT = {"file": "-", "model": "a model", "record": "a catalogue record"}
 
 
 def run(
@@ -32,23 +33,27 @@ def _look(task: jobs.Task, threads: int) -> jobs.Outcome:
 
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:
-    kind = "a model" if row["model"] else "-"
-    frames = f" ({row['frames']} frames)" if (row["frames"] or 0) > 1 else ""
+    is_picture, is_whole = row["content"] == "picture", row["psnr"] is None
     return (
-        row["scheme"] + (" (not coded)" if row["width"] and not row["coded"] else " (verbatim)" * row["verbatim"]),
-        f"{row['width']}x{row['height']}x{row['channels']} {row['samples']}{frames}" if row["width"] else kind,
+        row["scheme"] + (" (not coded)" if is_picture and not row["coded"] else " (verbatim)" * row["verbatim"]),
+        _shape(row) if is_picture else _OTHER_CONTENT[row["content"]],
         format_size(row["bytes"]),
-        f"{row['bpp']:.2f}" if row["width"] else "-",
+        f"{row['bpp']:.2f}" if is_picture else "-",
         str(row["layers"]),
-        "whole" if row["psnr"] is None else str(row["quality"]),
-        "-" if row["psnr"] is None else f"{row['psnr']:g} dB" + (f", ±{row['max_error']}" if row["max_error"] else ""),
-        f"{row['floor']:g} dB"
-        if isinstance(row["floor"], float)
-        else (row["floor"] or "none")
-        if row["width"]
-        else "-",
+        "whole" if is_whole else str(row["quality"]),
+        "-" if is_whole else f"{row['psnr']:g} dB" + (f", ±{row['max_error']}" if row["max_error"] else ""),
+        _floor(row["floor"]) if is_picture else "-",
         messages.printable(row["path"]),
     )
+
+
+def _shape(row: dict[str, Any]) -> str:
+    frames = f" ({row['frames']} frames)" if row["frames"] > 1 else ""
+    return f"{row['width']}x{row['height']}x{row['channels']} {row['samples']}{frames}"
+
+
+def _floor(floor: float | str | None) -> str:
+    return f"{floor:g} dB" if isinstance(floor, float) else floor or "none"
 
 
 def _print_table(lines: list[tuple[str, ...]]) -> None:

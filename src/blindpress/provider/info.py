@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from blindpress.format.container import Index, split
+from blindpress.format.container import RECORD_ID, Index, split
 from blindpress.format.floors import NO_FLOOR, Floor, Measure
 from blindpress.format.header import OWNER_SLOT, POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT
 from blindpress.format.marks import describe, psnr_of, side_of
@@ -37,12 +37,21 @@ def _floor_fact(floor: Floor) -> float | str | None:
     return (floor.measure == Measure.PSNR and psnr_of(floor.mark)) or str(floor)
 
 
+def _content(index: Index) -> str:
+    if index.has_picture:
+        return "picture"
+    if index.header.model_id == RECORD_ID:
+        return "record"
+    return "model" if index.header.holds_model else "file"
+
+
 def facts(index: Index) -> dict[str, Any]:
     """docs/library.md describes each."""
     header, shape, last = index.header, index.header.shape, index.grades[-1]
     longer = max(shape.height, shape.width)
     return {
         "scheme": header.scheme,
+        "content": _content(index),
         "width": shape.width or None,
         "height": shape.height or None,
         "channels": shape.channels or None,
@@ -59,6 +68,6 @@ def facts(index: Index) -> dict[str, Any]:
         "verbatim": index.verbatim,
         "version": header.version,
         "coded": bool(shape.pixels) and not index.needs_coding,
-        "model": header.model_id.hex() or None,
+        "model": None if header.model_id in (b"", RECORD_ID) else header.model_id.hex(),
         "slots": [_SLOT_NAMES[slot[0]] for slot in header.slots],
     }
