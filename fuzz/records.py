@@ -23,9 +23,10 @@ from blindpress.owner.opening import read_preamble
 from blindpress.owner.preamble import Preamble
 from fuzz import Parts
 from fuzz.mutating import choices_for, mutated
+from tests.vector_sets import SETS
 from tests.vectors.write_archive import SOURCES
 
-FOLDER = Path(__file__).resolve().parents[1] / "tests/vectors/archives"
+FOLDER = SETS[-1] / "archives"
 KEY = Key.load(FOLDER / "owner.key")
 RECORDS = {path.name: records.unseal(path.read_bytes(), KEY) for path in sorted(FOLDER.glob("hidden/_catalogue/*"))}
 LABELS = [read_preamble(io.BytesIO(path.read_bytes()), KEY) for path in sorted(FOLDER.glob("hidden/*.bp"))]

@@ -28,6 +28,9 @@ class Vector:
     samples: str | None = None
     bytes: str | None = None
     picture: str | None = None
+    source: str | None = None
+    psnr: float | None = None
+    max_error: int | None = None
     contains: str | None = None
     error: str | None = None
 
@@ -56,13 +59,29 @@ class Vector:
             data = blindpress.decrypt_file(*arguments, threads=threads)
             assert self.bytes in (None, hashlib.sha256(data).hexdigest()), self.name
             assert (self.contains or "").encode() in data, self.name
-        if self.samples or self.picture or self.options:
-            pixels = blindpress.decrypt(*arguments, threads=threads, **self.options)
+        if self.samples or self.picture or self.source or self.options:
+            pixels = blindpress.decrypt(*arguments, threads=threads, **arguments_of(self.options))
             assert self.samples in (None, digest_of(pixels)), self.name
         if self.picture:
             expected = np.load(self.folder / self.picture)
             assert (pixels.shape, pixels.dtype) == (expected.shape, expected.dtype), self.name
             assert np.abs(pixels.astype(int) - expected).max() <= 1, self.name
+        if self.source:
+            self.check_promises(pixels)
+
+    def check_promises(self, pixels):
+        errors = pixels.astype(int) - np.load(self.folder / self.source)
+        assert np.square(errors).mean() <= 255**2 / 10 ** (self.psnr / 10), self.name
+        assert np.abs(errors).max() <= (self.max_error or 255), self.name
+
+
+def built_in_digests():
+    return {str(number): hashlib.sha256(path_of(number).read_bytes()).hexdigest() for number in BUILT_IN}
+
+
+def arguments_of(options):
+    """JSON has no slices."""
+    return options | ({"region": tuple(slice(*side) for side in options["region"])} if "region" in options else {})
 
 
 def vectors_in(*folders):

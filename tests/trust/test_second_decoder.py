@@ -8,17 +8,19 @@ import pytest
 import safetensors.numpy
 import second_reader as second
 from second_decoder import decode
-from vector_sets import BUILT_IN, SETS, digest_of, vectors_in
+from vector_sets import BUILT_IN, SETS, arguments_of, digest_of, vectors_in
 
-NEED_METADATA = ("bool", "int64", "png", "tiff", "dicom", "page", "pin")  # which no second decoder reads
+NEED_METADATA = ("bool", "int64", "png", "tiff", "dicom", "page", "pin", "mask")  # which no second decoder reads
+SLOW = ("thumbnail", "thumbnail-int16", "thumbnail-jpeg", "two-tiles-down")  # in plain Python
 VECTORS = [
-    vector
+    pytest.param(vector, marks=[pytest.mark.long] * (vector.name in SLOW))
     for vector in vectors_in(*SETS)
-    if not (vector.error or vector.options or vector.passphrase or vector.name.startswith(NEED_METADATA))
+    if not (vector.error or vector.options.keys() - {"region"} or vector.passphrase)
+    and (vector.bytes or not vector.name.startswith(NEED_METADATA))
 ]
 
 
-@pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: vector.name)
+@pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: f"{vector.folder.name}/{vector.name}")
 def test_both_decoders_give_the_same(vector):
     secret, model = second.secret_key((vector.folder / vector.key).read_text()), None
     if vector.model:
@@ -31,8 +33,11 @@ def test_both_decoders_give_the_same(vector):
     elif vector.samples:
         dtype, size, _ = vector.samples.split()
         assert digest_of(found.astype(dtype).reshape([int(n) for n in size.split("x")])) == vector.samples
+    elif vector.source:
+        vector.check_promises(found[0].squeeze())
     else:  # The metadata holds a JPEG's orientation, and the range that a deep picture is clipped to.
         expected = np.load(vector.folder / vector.picture)
+        found = found[:, *arguments_of(vector.options).get("region", ())]
         found = (np.rot90(found[0], -1) if vector.name == "jpeg-shrunk" else found).reshape(expected.shape)
         low, high = (expected.min((0, 1)), expected.max((0, 1))) if expected.itemsize > 1 else (-128, 255)
         assert np.abs(found.astype(int).clip(low, high) - expected).max() <= 1

@@ -12,13 +12,13 @@ from libraries import files_in, listed, restored, succeeds
 
 from blindpress import Key
 
-FOLDERS = [path.parent for path in Path(__file__).parent.glob("*/archives.json")]
+FOLDERS = [path.parent for path in Path(__file__).parent.glob("*/archives/archives.json")]
 ARCHIVES = {
     folder / name: expected
     for folder in FOLDERS
     for name, expected in json.loads((folder / "archives.json").read_text()).items()
 }
-pytestmark = pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: f"{path.parent.name}/{path.name}")
+pytestmark = pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: f"{path.parents[1].name}/{path.name}")
 
 
 @pytest.fixture

@@ -1,8 +1,9 @@
-"""Writes a new set of test vectors: python -m tests.vectors.write FOLDER [THREADS] [--only PART]"""
+"""Writes a set of test vectors, by default the newest: python -m tests.vectors.write [FOLDER [THREADS]]"""
 
 import argparse
-import hashlib
 import json
+import shutil
+import sys
 import tempfile
 import zlib
 from dataclasses import replace
@@ -12,19 +13,21 @@ import numpy as np
 from PIL import Image
 
 import blindpress
-from blindpress.codec.models.builtin import builtin_model
+from blindpress.codec.models.builtin import NEWEST, RELEASED
 from tests import second_reader as second
-from tests.image_files import SRGB, XMP, camera_tags, chunk, dicom, noise, png, saved, tiff
-from tests.jpegs import by_cjpeg, by_mozjpeg, by_pillow
+from tests.image_files import SRGB, XMP, camera_tags, chunk, dicom, noise, png, saved, tiff, with_thumbnail
+from tests.jpegs import before_restarts, by_cjpeg, by_mozjpeg, by_pillow, with_late_height
 from tests.pictures import photograph
-from tests.vector_sets import digest_of, vectors_in
+from tests.vector_sets import built_in_digests, digest_of, vectors_in
+from tests.vectors import write_archive
+from tests.vectors.writer import Writer
 
+NEWEST_SET = Path(__file__).with_name(str(NEWEST))
 RGB, GREY = photograph(27, 38, top=230, left=330), photograph(37, 45, grey=True, top=230, left=330)
-SMALL = RGB[:14, :19]
+SMALL, LARGER = RGB[:14, :19], photograph(44, 52)
 DEEP = GREY[:21, :26].astype(np.uint16) * 16 + noise(21, 26) % 16
 WIDE = photograph(3, 790, grey=True, top=60)  # two tiles
 TITLE = chunk(b"tEXt", b"Title\0Harbour")
-LESSON = [photograph(24, 32, top=100 + 7 * n, left=200 + 5 * n) for n in range(12)]
 ATOMS, CODEWORDS = {"patch": 4, "atoms": 24}, {"patch": 4, "codewords": 12}
 MODELS = {
     "unitary": {"scheme": "unitary", **ATOMS},
@@ -40,86 +43,21 @@ MODELS = {
 }
 
 
-class Writer:
-    def __init__(self, folder, threads):
-        folder.mkdir(parents=True)
-        self.folder, self.threads, self.manifest, self.blobs, self.models = folder, threads, {}, {}, {None: None}
-        self.key, self.other = blindpress.Key.generate(), blindpress.Key.generate()
-        self.key.save(folder / "owner.key")
-        self.key.save(folder / "locked.key", "crème brûlée")
-        self.other.save(folder / "other.key")
-
-    def add(self, name, blob, model=None, **entry):
-        """Entries for the same bytes share a file."""
-        first = next((other for other, data in self.blobs.items() if data == blob), name)
-        (self.folder / f"{first}.bp").write_bytes(blob)
-        self.blobs[name] = blob
-        self.manifest[name] = {"file": f"{first}.bp", **({"model": f"{model}.bpmodel"} if model else {}), **entry}
-
-    def add_picture(self, name, blob, model=None, **entry):
-        pixels = blindpress.decrypt(blob, self.key, self.models[model], **entry.get("options", {}))
-        np.save(self.folder / f"{name}.npy", pixels)
-        self.add(name, blob, model, picture=f"{name}.npy", **entry)
-
-    def encrypt(self, source, model=None, **options):
-        options = {"key": self.key, "model": self.models[model], "threads": self.threads, **options}
-        if isinstance(source, np.ndarray):
-            return blindpress.encrypt(source, **options)
-        with tempfile.NamedTemporaryFile(buffering=0) as file:
-            file.write(source)
-            return blindpress.encrypt(file.name, **options)
-
-    def whole(self, name, source, model=None, samples=None, contains=None, **options):
-        """A file must give its bytes back, unless its `samples` are given."""
-        samples = source if isinstance(source, np.ndarray) else samples
-        entry = {"bytes": hashlib.sha256(source).hexdigest()} if samples is None else {"samples": digest_of(samples)}
-        self.add(name, self.encrypt(source, model, **options), model, **entry, **_present(contains=contains))
-        return self.blobs[name]
-
-    def both(self, name, source, model=None, samples=None, contains=None, **options):
-        """Whole, and shrunk to about two thirds of its lossy layers."""
-        blob = self.whole(name, source, model, samples, contains, **options)
-        file = second.parse(blob)
-        if file.scheme:
-            small = blindpress.compress(blob, max_bytes=620, model=self.models[model], threads=self.threads)
-        else:
-            small = second.shrink(blob, len(file.marks) * 2 // 3)
-        self.add_picture(f"{name}-shrunk", small, model, **_present(contains=contains))
-
-    def train(self, name, **choices):
-        """A sealed model holds the built-in one's large tables. Here they repeat their start, and so deflate well."""
-        model = blindpress.train(LESSON, threads=self.threads, **choices)
-        repeating = {
-            name: np.resize(array.ravel()[:500], array.shape)
-            for name, array in model.arrays.items()
-            if name in builtin_model().arrays
-        }
-        self.models[name] = replace(model, arrays={**model.arrays, **repeating})
-        blindpress.save_model(self.models[name], self.folder / f"{name}.bpmodel", self.key)
-
-    def resealed(self, blob, change):
-        """With the first layer's content changed by someone who has the key."""
-        file, secret = second.parse(blob), self.key.secret
-        content = change(second.unseal(file, secret)[0])
-        first = second.layer_cipher(file, secret).encrypt(bytes(11) + b"\1", content, bytes(file.marks[:1]))
-        return second.assemble(file.header, file.marks, [first, *file.layers[1:]])
-
-
-def _present(**fields):
-    return {name: value for name, value in fields.items() if value}
-
-
 def arrays(w):
     w.both("rgb", RGB)
-    larger = photograph(64, 70, top=230, left=330)
-    w.add_picture("rgb-filtered", second.shrink(w.encrypt(larger), 1))
-    w.add_picture("uint16-filtered", second.shrink(w.encrypt(larger[..., 1] * np.uint16(257)), 2))
+    w.both("rgb-psnr", RGB, tune="psnr")
+    w.both("grey-visual", GREY, tune="visual")
+    w.both("uint16-visual", SMALL * np.uint16(257), tune="visual")
+    w.whole("rgb-large-blocks", np.array(Image.fromarray(SMALL[:5, :9]).resize((75, 41), Image.Resampling.BICUBIC)))
     w.whole("grey-large-blocks", np.array(Image.fromarray(GREY[:9, :9]).resize((141, 70), Image.Resampling.BICUBIC)))
     w.both("grey", GREY)
     w.both("int8", (GREY - 128).view(np.int8))
     w.both("uint16", DEEP)
     w.both("int16", np.dstack([DEEP, DEEP[::-1]]).astype(np.int16) * 9 - 20000)
     w.both("five-channels", np.dstack([SMALL, SMALL[::-1, :, :2]]))
+    w.both("five-channels-visual", np.dstack([SMALL, SMALL[::-1, :, :2]]), tune="visual")
+    w.both("frames", np.stack([SMALL, SMALL[::-1], np.zeros_like(SMALL)]))
+    w.whole("most-rounds", noise(2, 4, 3, 16, dtype=np.uint16), tune="visual")
     w.both("two-tiles", WIDE)
     w.both("two-tiles-down", photograph(790, 2, top=0))
     w.both("bool", GREY > 120)
@@ -131,27 +69,74 @@ def arrays(w):
     w.whole("float", GREY[:5, :7] / 255)
 
 
+def promises(w):
+    """Marks with the post filter, bounds, and floors in each measure."""
+    larger = photograph(40, 44, top=230, left=330)
+    w.promised("filtered", second.shrink(w.encrypt(larger), 2), larger)
+    w.promised("filtered-psnr", second.shrink(w.encrypt(larger, tune="psnr"), 2), larger)
+    for name, source in {"rgb": RGB, "two-tiles": WIDE}.items():
+        w.promised(f"{name}-bounded", blindpress.compress(w.blobs[name], max_error=1), source)
+    w.add_picture("uint16-past-a-bound", blindpress.compress(w.blobs["uint16"], max_bytes=len(w.blobs["uint16"]) - 1))
+    for name, floor in {"psnr": 33, "quality": "quality=70", "error": "error=4"}.items():
+        file = second.parse(blob := w.encrypt(RGB, floor=floor))
+        count = next(n for n in range(1, 127) if file.taking(range(n)).meets_floor)
+        w.promised(f"floor-{name}", second.shrink(blob, count), RGB)
+        w.add(f"below-floor-{name}", second.shrink(blob, count - 1, filtered=False), error="DamagedError")
+    w.add_picture("below-floor-preview", w.blobs["below-floor-psnr"], options={"preview": True})
+
+
+def thumbnails(w):
+    """Pictures of about the least size that has one. Only their last corner has detail, so that the files are small."""
+    colour, options = np.full((257, 2563, 3), (90, 140, 200), np.uint8), {"region": [[232, 257], [2530, 2563]]}
+    colour[-14:, -19:], colour[-9:, 765:773] = SMALL, 30
+    deep = np.swapaxes(colour[..., 1], 0, 1).astype(np.int16) * 20 - 3000
+    w.whole("thumbnail", colour)
+    w.whole("thumbnail-int16", deep)
+    w.whole("thumbnail-jpeg", by_pillow(colour, quality=90, optimize=True, progressive=True))
+    for name in ("thumbnail", "thumbnail-jpeg"):
+        w.add_picture(f"{name}-alone", second.shrink(w.blobs[name], 1, filtered=False), options=options)
+
+
+def kept_bytes(w):
+    """With and without a thumbnail, and with and without the layers that may be left out."""
+    for name, source in {"png-kept": png(LARGER, TITLE), "png-kept-small": png(RGB, TITLE)}.items():
+        w.both(name, source, keep_bytes=True, contains="Harbour")
+        w.add(f"{name}-verbatim", second.verbatim(w.blobs[name]), **{"bytes": w.manifest[name]["bytes"]})
+    w.whole("png-kept-alone", png(SMALL), keep_bytes=True, floor="whole")
+    w.both("pnm-deflated", b"P2 45 37 255\n" + " ".join(map(str, GREY.ravel())).encode())
+    file = second.parse(w.blobs["png-kept"])
+    for name, count in {"part-of-the-middle": file.kept[1] - 1, "no-thumbnail": 0}.items():
+        w.add(f"kept-bytes-after-{name}", file.taking([*range(count), -1]).to_bytes(), error="DamagedError")
+
+
+def wrappers(w):
+    pages = np.stack([DEEP, DEEP[::-1]])
+    w.both("bmp", saved(RGB, "BMP"))
+    w.both("dicom", dicom(pages.astype(np.int16) - 1024), floor="none", contains="Doe^Jo")
+    flagged = DEEP | np.uint16(0x8000) * (DEEP > 2000)
+    w.whole("dicom-high-bits", dicom(DEEP, bits=12).replace(DEEP.tobytes(), flagged.tobytes()))
+    w.whole("tiff-tiles", tiff(DEEP, tile=(16, 16), byteorder=">", description="Harbour " * 9))
+    w.whole("tiff-thumbnail", with_thumbnail(RGB, compression="lzw"), samples=RGB)
+
+
 def files(w):
     rgba = np.dstack([RGB, np.where(RGB[..., 1] > 90, 255, 0).astype(np.uint8)])
     turned = chunk(b"eXIf", camera_tags(6).tobytes()[6:])
     w.both("png", png(rgba, turned, TITLE), samples=np.rot90(rgba, -1), contains="Harbour")
-    w.both("png-kept", png(RGB, TITLE), keep_bytes=True, contains="Harbour")
     pages = np.stack([DEEP, DEEP[::-1]])
-    w.both("tiff-pages", tiff(*pages, description="Harbour"), samples=pages, contains="Harbour")
-    w.both("bmp", saved(GREY, "BMP"))
-    w.both("dicom", dicom(pages.astype(np.int16) - 1024), floor="none", contains="Doe^Jo")
-    w.whole("stored", noise(300).tobytes())
-    w.whole("stored-deflated", b"Harbour, 2019. " * 100_000)
-    w.whole("stored-empty", b"")
+    w.both("tiff-pages", tiff(*pages, description="Harbour", compression="lzw"), samples=pages, contains="Harbour")
+    w.whole("verbatim", noise(300).tobytes())
+    w.whole("verbatim-deflated", b"Harbour, 2019. " * 100_000)
+    w.whole("verbatim-empty", b"")
 
 
 def fields(w):
     """The rest of the metadata's fields and the preamble's, some of them written by hand."""
-    w.both("tiff-inverted", tiff(DEEP, photometric="miniswhite", bitspersample=12))
+    w.both("tiff-inverted", tiff(LARGER[..., 1] * np.uint16(16), photometric="miniswhite", bitspersample=12))
     rgba = np.dstack([SMALL // 2, SMALL[..., 0] | 128])
     w.both("tiff-premultiplied", tiff(rgba, photometric="rgb", extrasamples=["assocalpha"]), samples=rgba)
     w.both("tiff-lab", tiff(SMALL, photometric="cielab"), samples=SMALL ^ np.uint8([0, 128, 128]))
-    w.both("webp", saved(RGB, "WEBP", lossless=True, icc_profile=SRGB, xmp=XMP), contains="Harbour")
+    w.both("webp", saved(LARGER, "WEBP", lossless=True, icc_profile=SRGB, xmp=XMP), contains="Harbour")
     w.both("dicom-padding", dicom(np.where(DEEP < 900, 0, DEEP), PixelPaddingValue=0), floor="none")
 
     def described(blob, metadata):
@@ -171,8 +156,8 @@ def fields(w):
     narrowed = described(w.encrypt(GREY + np.uint16(90)), b"\x01\x17\x03|u1")
     w.add("page-narrowed", narrowed, samples=digest_of(np.minimum(GREY, 165) + 90))
     mask = zlib.compress(bytes([0xA0, 0, 0x60, 0, 0xC4]), wbits=-15)
-    pin = b"\0" + second.varint(32768 + 7) + bytes([3, len(mask)]) + mask
-    w.add_picture("pin-coarse", described(w.blobs["grey-shrunk"], b"\x01\x15" + bytes([len(pin)]) + pin))
+    field = b"\0" + second.varint(32768 + 7) + bytes([3, len(mask)]) + mask
+    w.add_picture("mask-coarse", described(w.blobs["grey-shrunk"], b"\x01\x15" + bytes([len(field)]) + field))
     named = w.resealed(whole, lambda content: b"\x60\x0b\x07a/b.png" + content[1:])
     w.add("name-and-early-time", named, samples=expected)
 
@@ -180,6 +165,10 @@ def fields(w):
 def jpegs(w):
     pixels, flipped = photograph(35, 50), Image.fromarray(RGB[::-1])
     w.both("jpeg", by_pillow(pixels, quality=90, exif=camera_tags(6).tobytes(), xmp=XMP), contains="Harbour")
+    w.both("jpeg-psnr", by_pillow(pixels, quality=90), tune="psnr")
+    w.both("jpeg-grey-visual", by_pillow(GREY, quality=90), tune="visual")
+    irregular = before_restarts(with_late_height(by_pillow(RGB, restart_marker_blocks=2), 0), b"\0\xff")
+    w.whole("jpeg-irregular", irregular[:-2] + b"\xff\x34 a video for an end marker")
     w.both("jpeg-progressive", by_mozjpeg(pixels, Q=90, interlace=True, optimize_scans=True))
     w.both("jpeg-restarts", by_pillow(pixels, quality=90, subsampling=1, restart_marker_blocks=3))
     w.both("jpeg-two-tiles", by_pillow(WIDE, quality=85, optimize=True))
@@ -217,6 +206,8 @@ def models(w):
     pages = np.stack([GREY[:12, :16], GREY[20:32, :16]])
     w.both("dct-sign-pages", tiff(*pages), "dct-sign-image", samples=pages)
     w.both("unitary-kept", saved(GREY[:16, :20], "BMP"), "unitary")
+    w.both("atoms-kept", png(LARGER), "atoms", keep_bytes=True)
+    w.both("codewords-visual", RGB, "codewords", tune="visual")
 
 
 def slots(w):
@@ -256,10 +247,19 @@ def _flipped(data, at):
 
 
 def failures(w):
-    blob, shared, stored = second.shrink(w.blobs["grey"], 4), w.blobs["two-slots-owner"], w.blobs["stored"]
+    blob, shared, stored = (
+        second.shrink(w.blobs["grey"], 4, filtered=False),
+        w.blobs["two-slots-owner"],
+        w.blobs["verbatim"],
+    )
     file, twin = second.parse(blob), second.parse(w.encrypt(GREY))
-    header, marks, (a, b, c, d) = file.header, file.marks, file.layers
-    floored = second.shrink(w.encrypt(RGB, floor=40), 2)
+    header, grades, (a, b, c, d) = file.header, file.grades, file.layers
+    floored, bounded, jpeg = w.blobs["below-floor-psnr"], second.parse(w.blobs["rgb-bounded"]), w.blobs["jpeg-psnr"]
+    order_at = -len(second.read(jpeg, w.key.secret).stream[0])
+
+    def regraded(file, **changes):
+        return replace(file, grades=[*file.grades[:-1], file.grades[-1]._replace(**changes)]).to_bytes()
+
     uncoded = second.parse(w.blobs["unitary"])
     start = 1 + uncoded.layers[0][0]
     changed = _flipped(uncoded.layers[0][start:-4], 400)
@@ -272,18 +272,24 @@ def failures(w):
             "bytes-after": blob + b"\0",
             "no-layers": header + b"\0\0",
             "long-varint": blob[:4] + b"\x81\0" + blob[5:],
-            "flipped-bit": _flipped(blob, -20),
-            "swapped-layers": second.assemble(header, marks, [a, c, b, d]),
-            "repeated-layer": second.assemble(header, marks, [a, b, b, d]),
-            "foreign-layer": second.assemble(header, marks, [a, b, twin.layers[2], d]),
-            "raised-mark": second.assemble(header, [*marks[:3], 255], file.layers),
-            "falling-marks": second.assemble(header, marks[::-1], file.layers),
-            "below-floor": floored,
-            "stored-wrong-size": w.resealed(stored, lambda content: content + b"\0"),
-            "stored-bad-deflate": w.resealed(stored, lambda content: b"\x12\x09\xff\xff"),
+            "flipped-bit": _flipped(blob, -17),
+            "swapped-layers": replace(file, layers=[a, c, b, d]).to_bytes(),
+            "repeated-layer": replace(file, layers=[a, b, b, d]).to_bytes(),
+            "foreign-layer": replace(file, layers=[a, b, twin.layers[2], d]).to_bytes(),
+            "raised-mark": regraded(file, mark=254),
+            "falling-marks": replace(file, grades=grades[::-1]).to_bytes(),
+            "raised-quality": regraded(bounded, estimates=b"\x63\xff"),
+            "lowered-bound": regraded(bounded, bound=0),
+            "dropped-bound": regraded(bounded, bound=None),
+            "filtered-with-a-bound": replace(bounded, filtered=True).to_bytes(),
+            "unknown-measure": blob[:8] + b"\x31" + blob[9:],
+            "unknown-order": w.resealed(jpeg, lambda content: content[:order_at] + b"\x10" + content[order_at + 1 :]),
+            "verbatim-wrong-size": w.resealed(stored, lambda content: content + b"\0"),
+            "verbatim-bad-deflate": w.resealed(stored, lambda content: b"\x12\x09\xff\xff"),
             "bad-metadata": w.resealed(blob, lambda content: b"\x08\x03\x01\x0c\x09" + content[1:]),
         },
         "WrongKeyError": {
+            "changed-version": stored[:2] + b"\1" + stored[3:],
             "changed-shape": _flipped(blob, 5),
             "lowered-floor": floored[:10] + b"\0" + floored[11:],
             "changed-commitment": _flipped(shared, len(second.parse(shared).header) - 1),
@@ -298,8 +304,7 @@ def failures(w):
             "unknown-version": blob[:2] + b"\xff" + blob[3:],
             "unknown-scheme": blob[:3] + b"\xf1" + blob[4:],
             "unknown-slot": blob[:12] + b"\xff" + blob[13:],
-            "unknown-ending": w.resealed(stored, lambda content: b"\x07" + content[1:]),
-            "unknown-preamble": w.resealed(stored, lambda content: b"\x80" + content[1:]),
+            "unknown-kind": w.resealed(stored, lambda content: b"\x06" + content[1:]),
         },
     }
     for error, blobs in by_error.items():
@@ -309,27 +314,36 @@ def failures(w):
     w.add("wrong-passphrase", blob, key="locked.key", passphrase="creme brulee", error="WrongKeyError")
     w.add("wrong-model", w.blobs["atoms"], "codewords", error="ModelError")
     w.add("scrambled-bad-crc", _flipped(w.blobs["unitary-shrunk"], -9), "unitary", error="DamagedError")
-    w.add("scrambled-changed", second.assemble(uncoded.header, [255], [changed]), "unitary", error="DamagedError")
-    w.add_picture("below-floor-preview", floored, options={"preview": True})
-    w.add_picture("flipped-bit-salvage", w.blobs["flipped-bit"], options={"salvage": True})
+    w.add("scrambled-changed", replace(uncoded, layers=[changed]).to_bytes(), "unitary", error="DamagedError")
+    w.promised("flipped-bit-salvage", w.blobs["flipped-bit"], GREY, options={"salvage": True})
+    w.manifest["flipped-bit-salvage"]["psnr"] = grades[2].mark / 2 - 3
 
 
-PARTS = {part.__name__: part for part in (arrays, files, fields, jpegs, models, slots, post_quantum, failures)}
-
-
-def write(folder, threads=None, only=None):
+def write(folder, threads=None):
     writer = Writer(folder, threads)
-    for name in [only] if only else PARTS:
-        PARTS[name](writer)
+    for part in arrays, promises, thumbnails, files, kept_bytes, wrappers, fields, jpegs, models, slots, post_quantum:
+        part(writer)
+    failures(writer)
+    write_archive.write(folder / "archives")
     lines = [f" {json.dumps(name)}: {json.dumps(entry)}" for name, entry in writer.manifest.items()]
     (folder / "manifest.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    (folder / "built-in.json").write_text(json.dumps(built_in_digests(), indent=1) + "\n")
     for vector in vectors_in(folder):
         vector.check()
 
 
+def write_safely(folder, threads=None):
+    """Only the set of a model that is not yet released is replaced, and only by one that has passed its checks."""
+    if folder.exists() and not (NEWEST > RELEASED and folder.resolve() == NEWEST_SET.resolve()):
+        sys.exit(f"{folder} exists, and a released set never changes: give a new folder")
+    with tempfile.TemporaryDirectory() as work:
+        write(new := Path(work) / "set", threads)
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.move(new, folder)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?", default=NEWEST_SET)
     parser.add_argument("threads", type=int, nargs="?")
-    parser.add_argument("--only", choices=PARTS)
-    write(**vars(parser.parse_args()))
+    write_safely(**vars(parser.parse_args()))

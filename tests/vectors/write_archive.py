@@ -1,4 +1,4 @@
-"""Writes the archives among the test vectors: python -m tests.vectors.write_archive FOLDER
+"""Writes the archives among the test vectors.
 
 What each listing must hold is taken from the sources, and not from the archive.
 """
@@ -79,7 +79,3 @@ def write(folder):
         with tempfile.TemporaryDirectory() as work, mock.patch.dict(os.environ, XDG_STATE_HOME=work):
             expected[name] = write_one(folder / name, Path(work), naming)
     (folder / "archives.json").write_text(json.dumps(expected, indent=1) + "\n")
-
-
-if __name__ == "__main__":
-    write(Path(sys.argv[1]))

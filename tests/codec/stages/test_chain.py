@@ -1,6 +1,5 @@
 """The built-in chain: what it promises at every cut, and when whole."""
 
-import hashlib
 import os
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from PIL import Image, ImageDraw
 import blindpress
 from blindpress.codec import tiles
 from blindpress.codec.layering import Request
-from blindpress.codec.models.builtin import builtin_model, path_of
+from blindpress.codec.models.builtin import builtin_model
 from blindpress.codec.samples import shape_of
 from blindpress.codec.stages import chain
 from blindpress.codec.stages.stage import Job
@@ -229,10 +228,6 @@ def test_a_malformed_model_is_refused(change):
 def test_an_unknown_built_in_model_asks_for_an_upgrade():
     with pytest.raises(ModelError, match="newer"):
         builtin_model(3)
-
-
-def test_the_built_in_model_never_changes():
-    assert hashlib.sha256(path_of(1).read_bytes()).hexdigest()[:16] == "8c662fb02dab96ed"
 
 
 def test_a_processor_without_vectors_decodes_the_same(tmp_path):
