@@ -213,6 +213,21 @@ def test_layers_that_could_never_be_used_are_not_stored(options, key, tmp_path):
     assert blindpress.decrypt_file(blob, key) == path.read_bytes()
 
 
+def test_the_commands_say_that_a_picture_with_no_useful_layers_cant_be_shrunk(command):
+    Image.fromarray(photograph(400, 600, top=0, left=0)).save("a.webp", quality=30)
+    assert "can't be shrunk" not in command("encrypt a.webp -k key -o guarded.bp --floor whole").err
+    assert "can't be shrunk" in command("encrypt a.webp -k key -o store/").err
+    shrinking = command("compress store -o smaller --bpp 0.1")
+    assert shrinking.status == 0 and "1 file: stored verbatim, and can't be shrunk" in shrinking.err
+    assert "can't be shrunk" not in command("compress store -o same --bpp 8").err
+
+
+def test_two_targets_for_a_preview_are_refused_with_those_that_it_takes(key):
+    with pytest.raises(UsageError) as refusal:
+        blindpress.decrypt(blindpress.encrypt(photograph(), key), key, fit=32, bpp=1)
+    assert "fit" in refusal.value.hint and "psnr" not in refusal.value.hint
+
+
 def test_a_source_with_much_metadata_can_lose_every_layer_and_keep_its_name(key, tmp_path):
     exif = Image.Exif()
     exif[270] = np.random.default_rng(0).bytes(3000).hex()

@@ -31,7 +31,7 @@ def run(
     Parameters
     ----------
     require
-        The quality that each file must still have: a PSNR in dB, or whole.
+        The quality that each file must still have: a PSNR in dB, quality=70, error=2 or whole.
     source
         The folder that was encrypted. Every file in it must have a matching copy.
     quick

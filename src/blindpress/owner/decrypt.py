@@ -14,7 +14,7 @@ from blindpress.codec.models.model import Model
 from blindpress.codec.samples import Samples
 from blindpress.codec.view import ALL, View, Window
 from blindpress.crypto.keys import Key
-from blindpress.errors import Error, ImageError, within_memory
+from blindpress.errors import Error, ImageError, UsageError, within_memory
 from blindpress.format.container import Index
 from blindpress.format.marks import psnr_of
 from blindpress.format.wire import Buffer, view_of
@@ -120,9 +120,10 @@ def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer]
 
 
 def preview_target(bpp: float | None, max_bytes: int | str | None, fit: int | None = None) -> Target | None:
-    if bpp is None and max_bytes is None and fit is None:
-        return None
-    return Target(in_bytes(max_bytes), bpp, fit=fit)
+    given = sum(each is not None for each in (bpp, max_bytes, fit))
+    if given > 1:
+        raise UsageError("a preview takes exactly one target", "choose fit, bpp or a size in bytes")
+    return Target(in_bytes(max_bytes), bpp, fit=fit) if given else None
 
 
 def _opener(key: Key, model: Model | None, threads: int | None) -> Opener:

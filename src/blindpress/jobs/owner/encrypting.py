@@ -46,8 +46,14 @@ def write_encrypted(
             raise changed_while_read()
     found = _described(first, label, file.stat.size, start, settings, task.destination.name)
     notices = (f"stored verbatim: {verbatim_because}",) if verbatim_because else ()
-    shrunk = () if Index.parse(first).whole else (f"shrunk to quality {settings.quality:g} before it was stored",)
-    return Outcome(task, size, notices, value=found, common_notices=shrunk)
+    return Outcome(task, size, notices, value=found, common_notices=tuple(_remarks(Index.parse(first), settings)))
+
+
+def _remarks(index: Index, settings: Settings) -> Iterator[str]:
+    if not index.whole:
+        yield f"shrunk to quality {settings.quality:g} before it was stored"
+    elif index.verbatim and index.has_picture and index.header.floor != WHOLE_FLOOR:
+        yield "stored verbatim, and can't be shrunk: smaller sizes that are good enough would add too many bytes"
 
 
 def _described(first: bytes, label: Preamble, size: int, start: bytes, settings: Settings, name: str) -> Found:

@@ -23,6 +23,7 @@ from blindpress.provider.info import bytes_to_code
 from blindpress.provider.target import Target
 
 _MADE_VERBATIM = "nothing is lost, but only its thumbnail is left of the smaller sizes, so it can't be shrunk again"
+_LEFT_VERBATIM = "stored verbatim, and can't be shrunk"
 
 
 class Change(NamedTuple):
@@ -69,7 +70,9 @@ class Shrink:
         lossless = before.size - before.as_verbatim().size
         change = Change(before.promise, kept.promise, kept.grades[-1].looks, lossless, retained)
         notices = (_MADE_VERBATIM,) if changed and kept.verbatim else ()
-        return replace(outcome, error=miss, value=change, notices=notices)
+        passed_over = self.target and before.verbatim and not (miss or self.target.met_by(before))
+        remarks = (_LEFT_VERBATIM,) if passed_over else ()
+        return replace(outcome, error=miss, value=change, notices=notices, common_notices=remarks)
 
     def _choose(
         self, task: Task, file: BinaryIO, index: Index, threads: int
