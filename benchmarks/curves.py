@@ -1,10 +1,7 @@
-"""Quality against size on Kodak, for the default scheme and every peer: two tables, a plot and a sheet of crops."""
-
-from pathlib import Path
+"""Quality against size on Kodak, for `tune="psnr"` and every peer: a table and a plot."""
 
 import matplotlib.pyplot as plt
 import numpy as np
-from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 
 import blindpress
@@ -12,7 +9,6 @@ from benchmarks import peers
 from benchmarks.peers import RATES, Point, mean_ratio, ratios
 from benchmarks.tables import DOCS, publish
 
-PHOTOGRAPH = Path(blindpress.__file__).parent / "cli" / "coffee.png"
 PEERS = (peers.AVIF, peers.JPEG_2000, peers.JPEG_XL, peers.JPEG, peers.JPEG_ETC)
 _BETWEEN = (0.15, 0.19, 0.35, 0.7, 1.4, 2.3)  # more rates, for the plot
 _SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)  # Wang, Simoncelli and Bovik, 2003
@@ -46,7 +42,6 @@ def compare(images: list[np.ndarray], blobs: list[bytes], key: blindpress.Key) -
     rows.append(_row("JPEG 2000, MS-SSIM", similar, [peers.JPEG_2000.curve(image, ms_ssim) for image in images]))
     publish("sealed-size", ["Our bytes against", *(f"{rate} bpp" for rate in RATES), "All"], rows)
     _plot({"blindpress": ours} | theirs, images[0][..., 0].size)
-    _sheet(peers.read(PHOTOGRAPH), key)
 
 
 def _row(name: str, ours: list[list[Point]], theirs: list[list[Point]]) -> list[str]:
@@ -69,19 +64,3 @@ def _plot(codecs: dict[str, list[list[Point]]], pixels: int) -> None:
     axes.grid(alpha=0.3)
     axes.legend()
     figure.savefig(DOCS / "curves.png", dpi=110)
-
-
-def _sheet(image: np.ndarray, key: blindpress.Key) -> None:
-    """The same crop at three of our sizes, and from each peer at its nearest setting."""
-    rates, crop = (0.1, 0.25, 0.5), np.s_[150:342, 200:456]
-    rivals = {"AVIF": (peers.AVIF, range(0, 80, 2)), "JPEG 2000": (peers.JPEG_2000, np.geomspace(0.08, 0.52, 80))}
-    coded = {name: [peer.code(image, setting) for setting in settings] for name, (peer, settings) in rivals.items()}
-    sheet = Image.new("RGB", (3 * 260 - 4, 3 * 196 - 4), "white")
-    for row, own in enumerate(peers.shrunk(blindpress.encrypt(image, key), key, rates)):
-        nearest = {name: min(files, key=lambda file: abs(file[0] - own[0])) for name, files in coded.items()}
-        for column, (name, (size, picture)) in enumerate(({"blindpress": own} | nearest).items()):
-            part = Image.fromarray(picture[crop])
-            label = f"{name}: {size:,} bytes, {peers.psnr(image, picture):.1f} dB"
-            ImageDraw.Draw(part).text((4, 2), label, "white", font_size=12, stroke_width=2, stroke_fill="black")
-            sheet.paste(part, (260 * column, 196 * row))
-    sheet.save(DOCS / "crops.png")

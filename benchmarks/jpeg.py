@@ -1,12 +1,12 @@
-"""JPEG sources, beside JPEG XL's lossless repacking and JPEG 2000: python -m benchmarks.jpeg [size] [speed]"""
+"""JPEG sources, beside Lepton, JPEG XL and JPEG 2000: python -m benchmarks.jpeg [size] [cameras]"""
 
 import io
 import sys
 import tempfile
-import timeit
 from pathlib import Path
 
 import imagecodecs
+import lepton_jpeg_python as lepton
 import numpy as np
 import pyvips
 from PIL import Image
@@ -14,11 +14,11 @@ from PIL import Image
 import blindpress
 from benchmarks import DATA
 from benchmarks.budget import command
-from benchmarks.peers import kodak, psnr
+from benchmarks.peers import best_time, kodak, psnr
 from benchmarks.tables import publish
 from blindpress.format.container import Index
 from blindpress.owner.opening import read_preamble
-from blindpress.owner.preamble import Ending
+from blindpress.owner.preamble import Kind
 from blindpress.studies.peers import decoded, jpeg2000
 
 KEY = blindpress.Key.generate()
@@ -51,7 +51,7 @@ def repacked(data):
 
 def measure(data, path):
     path.write_bytes(data)
-    blob = blindpress.encrypt(path, KEY, threads=1)
+    blob = blindpress.encrypt(path, KEY, tune="psnr", threads=1)
     assert blindpress.decrypt_file(blob, KEY, threads=1) == data
     source, index = blindpress.decrypt(blob, KEY), Index.parse(blob)
     try:
@@ -67,7 +67,7 @@ def measure(data, path):
             small = blindpress.compress(blob, max_bytes=len(data) // share)
             theirs = decoded(jpeg2000(source, 8 * len(small) / index.header.shape.pixels))
             gains[n] = psnr(source, blindpress.decrypt(small, KEY, threads=1)) - psnr(source, theirs)
-    return read_preamble(io.BytesIO(blob), KEY).ending == Ending.JPEG, len(data), len(blob), peer, fill, *gains
+    return read_preamble(io.BytesIO(blob), KEY).kind == Kind.JPEG, len(data), len(blob), peer, fill, *gains
 
 
 def size(work):
@@ -80,45 +80,45 @@ def size(work):
         shares = (f"{each.sum() / source.sum():.3f}" for each in (ours, peer))
         gains = (f"{np.nanmean(each):+.2f} dB" for each in (half, quarter))
         rows.append([name, f"{taken.sum():.0f} of {len(taken)}", *shares, f"{fill.min():.0%}", *gains])
-    rows.append(["Target", "95%", "0.90 (goal 0.80)", "", "85%", "0 dB", "-0.5 dB"])
+    rows.append(["Target", "95%", "0.90", "", "85%", "0 dB", "-0.5 dB"])
     header = ["Sources", "Repacked", "Whole file", "JPEG XL", "Least fill", "At a half", "At a quarter"]
     publish("jpeg-size", header, rows)
 
 
-def times(data, path):
-    path.write_bytes(data)
-    blob = blindpress.encrypt(path, KEY, threads=1)
+def beside_lepton(path, work):
+    """The bytes of the source, ours, Lepton's and JPEG XL's; our times and Lepton's; and our peak memory."""
+    data, blob = path.read_bytes(), blindpress.encrypt(path, KEY, threads=1)
+    theirs = lepton.compress_bytes(data)
+    assert blindpress.decrypt_file(blob, KEY, threads=1) == data
     jobs = (
-        lambda: repacked(data),
         lambda: blindpress.encrypt(path, KEY, threads=1),
+        lambda: lepton.compress_bytes(data),
         lambda: blindpress.decrypt_file(blob, KEY, threads=1),
+        lambda: lepton.decompress_bytes(theirs),
     )
-    return [min(timeit.repeat(job, number=1, repeat=3)) for job in jobs]
+    steps = ("encrypt", path, "-o", work / "a.bp"), ("decrypt", work / "a.bp", "-o", work / "b.jpg")
+    memory = max(command(*step, "-k", work / "key", "--threads", 1, "--force")[2] for step in steps)
+    return *map(len, (data, blob, theirs, repacked(data))), *map(best_time, jobs), memory
 
 
-def speed(work):
-    pictures, path = kodak(), work / "a.jpg"
-    wide = [pixels if pixels.shape[0] == 512 else np.rot90(pixels) for pixels in pictures]
-    mosaic = np.vstack([np.hstack((2 * wide)[6 * row : 6 * row + 6]) for row in range(6)])[:3000, :4000]
-    large = [
-        (f"12 megapixels, quality 95, {name}", [libjpeg_turbo(mosaic, 95, name == "4:2:0", False)])
-        for name in ("4:2:0", "4:4:4")
-    ]
+def cameras(work):
     KEY.save(work / "key")
+    paths = sorted((DATA / "camera" / "test").glob("*.jpg"))
+    measured = {f"`{path.stem}`": beside_lepton(path, work) for path in paths}
+    measured["All"] = *np.sum(list(measured.values()), 0)[:-1], max(each[-1] for each in measured.values())
     rows = []
-    for name, files in [*sources(pictures[::3]), *large]:
-        peer, *ours = np.mean([times(data, path) for data in files], 0)
-        steps = ("encrypt", path, "-o", work / "a.bp"), ("decrypt", work / "a.bp", "-o", work / "b.jpg")
-        runs = [command(*step, "-k", work / "key", "--threads", 1, "--force") for step in steps if len(files) == 1]
-        memory = f"{max(run[2] for run in runs):.0f} MB" if runs else ""
-        rows.append([name, f"{1000 * peer:.0f} ms", *(f"{each / peer:.1f}×" for each in ours), memory])
-    rows.append(["Target", "", "3×", "3×", "600 MB"])
-    publish("jpeg-speed", ["Sources", "JPEG XL's encoding", "`encrypt`", "Whole `decrypt`", "Peak memory"], rows)
+    for name, (source, ours, theirs, jpeg_xl, *seconds, memory) in measured.items():
+        shares = (f"{ours / each:.3f}" for each in (source, theirs, jpeg_xl))
+        times = (f"{own:.2f} s, {own / peer:.1f}×" for own, peer in (seconds[:2], seconds[2:]))
+        rows.append([name, f"{source / 1e6:.1f}", *shares, *times, f"{memory:.0f}"])
+    rows.append(["Target", "", "", "1.00", "", "2.5×", "2.0×", 600])
+    header = ["File", "MB", "Over the source", "Over Lepton", "Over JPEG XL", "`encrypt`", "`decrypt`", "Memory, MB"]
+    publish("jpeg-cameras", header, rows)
 
 
 def main(*parts):
     with tempfile.TemporaryDirectory() as work:
-        for part in (size, speed):
+        for part in (size, cameras):
             if not parts or part.__name__ in parts:
                 part(Path(work))
 

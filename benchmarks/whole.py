@@ -106,7 +106,8 @@ def parts() -> None:
     rows = []
     for name, image, part in cases:
         decode = partial(blindpress.decrypt, blindpress.encrypt(image, KEY), KEY, threads=1, **part)
-        assert np.array_equal(pixels := decode(), image[next(iter(part.values()))])
+        pixels = decode()
+        assert np.array_equal(pixels, image[next(iter(part.values()))])
         alone = best_time(partial(blindpress.decrypt, blindpress.encrypt(pixels, KEY), KEY, threads=1))
         rows.append(
             [name, f"{1000 * (seconds := best_time(decode)):.0f}", f"{1000 * alone:.0f}", f"{seconds / alone:.1f}"]
