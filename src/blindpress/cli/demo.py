@@ -19,7 +19,7 @@ from blindpress.provider.target import format_size
 
 Panel = tuple[str, NDArray[Any]]  # a caption, and its picture
 
-_RATES = (1.0, 0.2)  # bpp
+_QUALITIES = (80, 50)
 _MARGIN, _CAPTION = 12, 44
 
 
@@ -38,7 +38,7 @@ def run(*, output: Annotated[str, Parameter(alias="-o")] = "demo-output/demo.png
     with (files(__package__) / "coffee.png").open("rb") as file:
         photograph = np.asarray(Image.open(file))
     print("The photograph: a cup of coffee, by Rachel Michetti (CC0).")
-    print("\nsealed: the built-in model, trained on other photographs")
+    print("\nsealed: the built-in model, trained on other photographs, with the bits ordered for the eye")
     rows = [_round_trip("sealed", photograph, None)]
     print("\nunitary: a dictionary trained now, on this photograph itself, as in the paper")
     messages.scrambled("unitary")
@@ -50,20 +50,20 @@ def run(*, output: Annotated[str, Parameter(alias="-o")] = "demo-output/demo.png
 def _round_trip(scheme: str, photograph: NDArray[Any], model: blindpress.Model | None) -> list[Panel]:
     key = blindpress.Key.generate()
     whole = blindpress.encrypt(photograph, key, model)
-    quality = _quality(photograph, blindpress.decrypt(whole, key, model))
-    print(f"  encrypted          {format_size(len(whole)):>9}   {quality}")
+    psnr = _psnr(photograph, blindpress.decrypt(whole, key, model))
+    print(f"  encrypted             {format_size(len(whole)):>9}   {psnr}")
     seen = provider_sees(io.BytesIO(whole), max(photograph.shape))
     panels = [("The original", photograph), (f"{scheme}: what the provider sees", seen)]
-    for bpp in _RATES:
-        small = blindpress.compress(whole, bpp=bpp)
+    for quality in _QUALITIES:
+        small = blindpress.compress(whole, quality=quality)
         pixels = blindpress.decrypt(small, key, model)
-        size, quality = format_size(len(small)), _quality(photograph, pixels)
-        print(f"  shrunk to {bpp:.1f} bpp  {size:>9}   {quality}")
-        panels.append((f"Shrunk with no key: {size}, {quality}", pixels))
+        size = format_size(len(small))
+        print(f"  shrunk to quality {quality}  {size:>9}   {_psnr(photograph, pixels)}")
+        panels.append((f"Shrunk with no key to quality {quality}: {size}", pixels))
     return panels
 
 
-def _quality(original: NDArray[Any], decrypted: NDArray[Any]) -> str:
+def _psnr(original: NDArray[Any], decrypted: NDArray[Any]) -> str:
     error = np.mean((original.astype(float) - decrypted) ** 2)
     return f"{10 * np.log10(255**2 / error):.1f} dB" if error else "nothing lost"
 
