@@ -208,6 +208,14 @@ def test_a_long_listing_reaches_the_commands_whole(client, store, monkeypatch):
     assert [name for name, _ in locate(f"blindpress+{client.base_url}").walk()] == list(files)
 
 
+def test_a_service_that_gives_no_etags_is_named_as_the_cause(monkeypatch):
+    page = {"files": [{"name": "a.bp", "bytes": 1, "modified_ns": 0, "error": None}], "next": None}
+    monkeypatch.setattr("blindpress.batch.served.ServedPlace._page", lambda *_: page)
+    with pytest.raises(StoreError, match="no ETag") as refusal:
+        list(locate("blindpress+http://127.0.0.1").walk())
+    assert "upgrade" in refusal.value.hint
+
+
 def test_a_wrong_token_and_an_absent_service_are_clear_errors(client, monkeypatch):
     monkeypatch.setenv("BLINDPRESS_TOKEN", "wrong")
     with pytest.raises(StoreError, match="refuses the token"):

@@ -65,7 +65,7 @@ class ServedPlace(Place):
                 with self._trying("read"):
                     headers = self._ask("read", "HEAD").headers
                     size, time = int(headers["content-length"]), int(headers[MODIFIED_HEADER])
-                    return Stat(size, time, False, headers["etag"].strip('"'), RETAINED_HEADER in headers)
+                    return Stat(size, time, False, _version(headers.get("etag")), RETAINED_HEADER in headers)
             except MissingError:
                 pass
         return Stat(0, 0, folder=True) if self._page("", 1)["files"] or not self._name else None
@@ -112,7 +112,13 @@ class ServedPlace(Place):
 def _listed(file: dict[str, Any]) -> Stat | StoreError:
     if file["error"]:
         return StoreError(file["error"])
-    return Stat(file["bytes"], file["modified_ns"], version=file["etag"].strip('"'))
+    return Stat(file["bytes"], file["modified_ns"], version=_version(file.get("etag")))
+
+
+def _version(etag: str | None) -> str:
+    if not etag:
+        raise StoreError("the service gives no ETag", "upgrade blindpress there, and let any proxy pass ETags on")
+    return etag.strip('"')
 
 
 def _pieces(file: BinaryIO) -> Iterator[bytes]:
