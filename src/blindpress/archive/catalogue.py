@@ -103,7 +103,7 @@ class Catalogue:
         self._remember()
 
     def check_every_record(self) -> None:
-        """Those too that a snapshot has made it needless to read."""
+        """Including those that a snapshot sums up, which `refresh` skips."""
         self.each_record(lambda record: None)
 
     def each_record(self, work: Callable[[Record], None]) -> None:

@@ -77,7 +77,7 @@ class Version(NamedTuple):
         return self._replace(revision=self.revision + 1, **changes)
 
     def until(self, time: int) -> Self:
-        """Another machine's clock may have been ahead of ours."""
+        """Ended at `time`, but after it began: the clock of the machine that added it may be ahead of ours."""
         return self._replace(ended=max(time, self.added + 1))
 
 

@@ -70,7 +70,8 @@ def described(index: Index, preamble: Preamble, start: bytes, name: str, key: Ke
     known = identity or Identity(b"", pin, 0, b"")
     owners = is_owners_alone(header) or bool(key and identity and identity.is_proven(key, preamble.name))
     recipients = sum(slot[0] != OWNER_SLOT for slot in header.slots)
-    readers = known.readers if len(known.readers) == recipients else frozenset()  # The library's `rekey` leaves them.
+    # The library's `rekey` doesn't update the sealed list of readers, so it counts only if its length fits the slots.
+    readers = known.readers if len(known.readers) == recipients else frozenset()
     rebuilt = index.has_picture and preamble.kind.is_rebuilt
     terms = Terms(header.scheme, header.floor, slot_types(header), readers, rebuilt)
     size, stored_size = preamble.size or 0, index.size if index.whole else 0

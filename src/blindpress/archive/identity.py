@@ -48,7 +48,7 @@ def fingerprints_in(data: Buffer) -> frozenset[bytes]:
 
 
 def pin_of(header: Header) -> bytes:
-    """Only a reader of the file can make another that has this."""
+    """A hash of the header. Every seal covers that, so only a reader of the file can make another with this pin."""
     return mac(b"", b"pin", header.to_bytes(), ID_BYTES)
 
 

@@ -95,7 +95,7 @@ class Archive:
         self.facts = Facts().merge(self.catalogue.facts).merge(unrecorded) if unrecorded else self.catalogue.facts
 
     def unrecorded(self) -> Facts:
-        """What the survey found, and needs no one's word. With no catalogue, all that there is must do."""
+        """The facts of the surveyed files that need no `accept`. With no catalogue, those of every file."""
         files = self.found.left if self.catalogue.id else self.found.left + self.found.waiting
         return adoption(self.catalogue.facts, files).add(*self.found.moved)
 

@@ -77,7 +77,8 @@ def graded(
         journal = tile.journal or code(number).journal
         assert journal is not None
         errors = _errors(tile.synthesis, journal, samples[places[number]], lengths[number], tolerance)
-        # Without all of its header, a tile has the wrong means; or else only other axes, which round otherwise.
+        # A tile that is cut inside its header needs a bound. If its means are there, any sample may be far off.
+        # If not, it lacks only its colour axes, which changes the rounding and no more.
         miss = 2.0**shape.bits if tile.synthesis.has_means else 1 + 2.0 ** (shape.bits - 13)
         blind = np.square(np.sqrt(errors) + miss * np.sqrt(samples[places[number]].size))
         return np.where(lengths[number] >= tile.stream.ends[0], errors, blind)

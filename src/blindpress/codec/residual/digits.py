@@ -45,7 +45,7 @@ def code_pass(
                 continue
             prediction.predict(planes, at, plan.terms[phase], plan.caps, plan.sets, weights.current[phase], run)
             prediction.find_contexts(planes, at, plan, phase, lowest, highest, run)
-            for k in range(1, 1 + ahead[0]):  # There are too many planes for the processor to follow.
+            for k in range(1, 1 + ahead[0]):  # The hardware's prefetcher can't follow so many planes.
                 prefetch(planes, at + ahead[k])
                 prefetch(planes, at + ahead[k] + RUN // 2)
             if not rc.decoding(coder):

@@ -21,7 +21,7 @@ MOST_FEATURES, MOST_SETS = 64, 5
 COARSE = 2  # Passes of this digit and above cost few bytes. They share their features and weights.
 
 # How many features each set takes: for a channel that stands alone, and for one in a group by the digit.
-# Colour has more samples for its bytes, and so less time for each.
+# A group takes fewer in its coarser passes, to keep colour pictures quick to decode.
 _LONE_COUNTS, _GROUP_COUNTS = [12, 16, 8, 8, 8], ([14, 36, 12], [10, 28], [10, 12])
 
 _NOTHING: Term = lattice.ZERO, 0, 0

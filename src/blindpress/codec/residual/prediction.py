@@ -171,7 +171,7 @@ def refine(
 
 @step_of_kernel
 def _weighted(error: Any, spread: Any) -> Any:
-    """Without outliers, and over about the square of the spread."""
+    """For a robust gradient step: the error, clipped to 3 spreads, and divided by about the spread's square."""
     doubt = lanes.maximum(spread, 0) + 96
     return clip(error, doubt * -3, doubt * 3) * 8 >> (_level(doubt) >> 2) - 10
 

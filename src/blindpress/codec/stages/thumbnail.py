@@ -75,7 +75,7 @@ def decode(stream: Buffer, shape: Shape, threads: int, window: Window | None = N
 
 
 def vouched(assessments: list[Assessment]) -> list[Assessment]:
-    """Of the layers of a picture that has all of its thumbnail."""
+    """With a complete thumbnail, every layer is good for a preview of SIDE pixels, whatever the estimate says."""
     return [each._replace(side=max(each.side or 0, SIDE)) for each in assessments]
 
 

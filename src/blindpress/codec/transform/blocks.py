@@ -47,7 +47,7 @@ def frequencies_of(level: int) -> NDArray[np.int64]:
 
 def matrix_of(level: int) -> NDArray[np.float64]:
     """The transform along one side. Row 8 * cell + position gives the coefficient that is kept there."""
-    if level == 0:  # Two blocks share a cell, position about; their means become a sum and a difference.
+    if level == 0:  # Two blocks of 4 interleave in one cell, and their means become a sum and a difference.
         matrix = np.kron(np.eye(2), dct_matrix(4))[[0, 4, 1, 5, 2, 6, 3, 7]]
         matrix[:2] = dct_matrix(2) @ matrix[:2]
         return matrix.astype(float)

@@ -16,7 +16,7 @@ Pixels = NDArray[np.integer[Any]]  # (height, width, channels), with any strides
 
 FRACTION = 4  # bits below a sample's unit
 ANGLE_BITS = 7
-_RIGHT_ANGLE = 1 << ANGLE_BITS - 1  # An angle is stored as this much more than this many times the tangent of its half.
+_RIGHT_ANGLE = 1 << ANGLE_BITS - 1  # An angle a is stored as _RIGHT_ANGLE * (1 + tan(a / 2)).
 
 
 class Axes(NamedTuple):

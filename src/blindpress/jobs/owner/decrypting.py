@@ -62,7 +62,7 @@ class Decrypting:
             place = self._place_for(task, opened, new_format)
             if self.no_location:
                 pieces = _without_location(pieces)
-            elif not (opened.index.whole or opened.fit):  # A copy for sending carries none.
+            elif not (opened.index.whole or opened.fit):  # A copy for sending gets no marker.
                 pieces = self._marked(pieces, opened, listed)
             try:
                 size = self._write(pieces, place, opened, listed)

@@ -100,7 +100,7 @@ class Demands:
         return None
 
     def are_met_by(self, terms: Terms) -> bool:
-        """Beyond doubt."""
+        """Whether a file surely has all that this run asks for, so that another path may share it."""
         return not self.weakness(terms) and self.readers <= terms.readers
 
     def caveats(self, terms: Terms) -> Iterator[str]:

@@ -14,7 +14,7 @@ _FEWEST_FILES = 32  # however large, so that every thread has work
 
 
 def batches(tasks: list[Task], *, shuffled: bool) -> Iterator[list[Task]]:
-    """`shuffled` where names are hidden: the order of writing would show their order."""
+    """`shuffled` where names are hidden, or the order of uploads would show how the names sort."""
     if shuffled:
         secrets.SystemRandom().shuffle(tasks := list(tasks))
     batch: list[Task] = []

@@ -21,7 +21,8 @@ from blindpress.memory import reserve
 from blindpress.owner.encrypt import LARGEST_IMAGE_FILE
 from blindpress.owner.stored import changed_while_read
 
-_UNCOMPRESSED = ("bmp", "pnm", "tiff", "dicom")  # An edit may leave their size as it was.
+# An edit may leave the size of these as it was, so a shrunk copy of one counts only if the time is the same too.
+_UNCOMPRESSED = ("bmp", "pnm", "tiff", "dicom")
 
 
 class HashedSource(NamedTuple):

@@ -40,7 +40,7 @@ class Sending:
         self.journal, self.demands = SenderJournal(self.store), Demands(self.settings)
 
     def naming(self, plain: bool | None) -> bool:
-        """Whether names are to be plain. The store's looks can't make them so: its provider chooses those."""
+        """Whether names are to be plain. Plain names in the store don't decide it: a provider could plant them."""
         hidden = sum(map(names.is_hidden, self.sizes))
         sent = [file for file in self.journal.files() if file.stored in self.sizes]
         if sent:

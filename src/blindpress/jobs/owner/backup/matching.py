@@ -121,7 +121,7 @@ class Matcher:
     def _for_current(
         self, task: Task, source: HashedSource | None, path: str, copies: frozenset[bytes], restored: bool
     ) -> Match | None:
-        """If a current version has this content, and its file is there."""
+        """The match, if the path's current version has this content and its file is in the store."""
         current = self._current.get(path, [])
         there = [version for version in current if version.file in copies and self._is_there(self._file(version))]
         if not there:
@@ -212,7 +212,7 @@ class Matcher:
 
     @cached_property
     def _unsure(self) -> dict[tuple[str, int | None], list[File]]:
-        """By a source's last name, with its time and with its size."""
+        """The files that no digest can match to a source, by (base name, time) and by (base name, size)."""
         found: dict[tuple[str, int | None], list[File]] = defaultdict(list)
         for version in self.facts.versions.values():
             file, name = self._file(version), posixpath.basename(version.path)

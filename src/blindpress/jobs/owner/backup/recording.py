@@ -29,7 +29,8 @@ def record(
         catalogue.catch_up()
     lost = {id for id in claimed if id in known and known[id].stage != PruneState.KEPT}
     facts = _changes(catalogue, [match for match in matches if _file(match).id not in lost], absent)
-    facts.claims = {(id, now): True for id in claimed if id in known}  # The run that stored any other may be alive.
+    # Release the claims on recorded files. An unrecorded one stays claimed, since its writer may still be running.
+    facts.claims = {(id, now): True for id in claimed if id in known}
     catalogue.append(facts, recipients)
     return [match for match in matches if _file(match).id in lost]
 
@@ -66,7 +67,9 @@ def _version(match: Match, file: File, digest: bytes | None, known: Facts, now: 
     """As the catalogue should have it."""
     if match.same:
         version = known.versions[match.same[:2]]
-    else:  # Not the very time that a run which adopts the file gives, or that run's removal would end this too.
+    else:
+        # A run that adopts this file dates its version `file.made`. Ours is 1 ns later, and so a version of its own:
+        # otherwise that run's --mirror would end ours too.
         added = file.made + 1 if file.made and file.id not in known.files else now
         version = Version(match.path, max([added, *(each.added + 1 for each in match.ends)]), file.id)
     if not (match.source and digest):

@@ -49,7 +49,7 @@ class Rekeying:
 
     @cached_property
     def ring(self) -> Key:
-        """Opens the files that are done, and those that aren't."""
+        """The new key and the old as one, so that a resumed run can open every file."""
         first, *others = dict.fromkeys(
             replace(each, others=()) for key in (self.readers.owner, self.key) if key for each in (key, *key.others)
         )
@@ -101,7 +101,7 @@ class Rekeying:
         return replace(old, identity=found.identity.sealed(old.name, readers)) if found.identity else old
 
     def _confirm(self, file: OpenFile, move: Move) -> None:
-        """Sealing a file again would make it pass for the owner's."""
+        """Refuse a file that is not the recorded one: once sealed again, it would pass for the owner's."""
         try:
             confirm(file, move.old, self.ring, content_only=True)
         except ResealedError:
