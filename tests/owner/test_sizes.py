@@ -247,11 +247,18 @@ def test_a_quality_on_encrypt_may_go_beyond_the_layers_of_a_whole_file(webp, key
     assert blindpress.info(blindpress.encrypt(webp, key, quality=50, floor="whole"))["psnr"] is None
 
 
+@pytest.mark.parametrize("first", [{"quality": 95}, {"psnr": 60}, {"max_error": 1}])
+def test_a_target_beyond_the_layers_leaves_kept_bytes_their_smaller_sizes(first, key, webp):
+    blob = blindpress.encrypt(webp, key)
+    assert blindpress.compress(blob, **first) == blob and len(blindpress.compress(blob, quality=50)) < len(blob) / 4
+
+
 def test_the_commands_take_these_targets(command, webp):
     Image.fromarray(photograph(300, 400)).save("a.png")
     assert command(f"encrypt a.png {webp} -k key -o store --plain-names").status == 0
     assert "--max-error 0 would free" in command("compress store --quality 60 --dry-run").out
-    assert "can't be shrunk again" in command("compress store --max-error 1 -o exact").err
+    assert "can't be shrunk again" in command("compress store --max-error 0 -o exact").err
+    assert "--max-error 0 would free" in command("compress store --quality 95 -o fine").err
     for target in "--quality 60", "--fit 128", "--total 40kB", "--total 40kB --by psnr":
         assert command(f"compress store -o small --force {target}").status == 0
     assert command("decrypt store -k key -o back --fit 100 --format png").status == 0

@@ -164,7 +164,7 @@ class _Tally:
         lost = sum(count for change, count in self.changes.items() if change.after < change.before == WHOLE)
         freed, stop = ("would free", "would stop") if dry_run else ("freed", "stopped")
         summary = f"{freed} {format_size(max(self.freed, 0))}; quality: {quality}; {files(lost)} {stop} being whole"
-        if dry_run and self.lossless:
+        if self.lossless:
             summary += f"; --max-error 0 would free {format_size(self.lossless)} with no loss"
         if retained := sum(count for change, count in self.changes.items() if change.retained):
             summary += f"; hard links or the bucket's history keep the old bytes of {files(retained)}"

@@ -118,7 +118,10 @@ class Target:
                 f"{asked} is more than the file has", f"the best quality left is {summary(index.promising(WHOLE))}"
             )
         kept = index.keeping(max(needed, fewest))
-        return (least_whole if kept.whole else kept.promising(self.level.mark)), None
+        if not kept.whole:
+            return kept.promising(self.level.mark), None
+        # Dropping the layers before kept bytes ends all shrinking, so a target of quality leaves them for a lower one.
+        return (least_whole if self.max_error == 0 else kept), None
 
     def meet(self, index: Index, *, preview: bool = False) -> Index:
         """The form of the file that meets the target."""

@@ -126,7 +126,7 @@ class Decrypting:
 
     def _notices(self, opened: Opened, asked: str | None, new_format: str | None) -> Iterable[str]:
         index = opened.index
-        if not index.whole:
+        if not index.whole and (self.salvage or not opened.fit):  # A layer's quality is that of the full picture.
             how = "salvaged at" if self.salvage else "previewed at" if self.preview else "was shrunk, to"
             yield f"{how} {summary(index)}"
         if asked and not index.has_picture:

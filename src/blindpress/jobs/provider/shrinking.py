@@ -32,7 +32,7 @@ class Change(NamedTuple):
     before: int  # the mark that it was sure to have
     after: int
     quality: int  # that is left
-    lossless: int = 0  # the bytes that it could have freed, or did, with no loss
+    lossless: int = 0  # the bytes that the file, as it is now stored, could free with no loss
     retained: bool = False  # whether the store keeps the bytes that were replaced
 
 
@@ -67,7 +67,8 @@ class Shrink:
         if not before.has_picture:
             return replace(outcome, error=miss)
         retained = changed and task.destination == task.source and source.stat.retained
-        lossless = before.size - before.as_verbatim().size
+        stored = before if self.dry_run else kept
+        lossless = stored.size - stored.as_verbatim().size
         change = Change(before.promise, kept.promise, kept.grades[-1].looks, lossless, retained)
         notices = (_MADE_VERBATIM,) if changed and kept.verbatim else ()
         passed_over = self.target and before.verbatim and not (miss or self.target.met_by(before))
