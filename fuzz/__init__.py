@@ -11,7 +11,10 @@ from blindpress import Error
 
 Parts = dict[str, bytes]  # one input: files, by name
 
-TARGETS = ("container", "images", "jpeg_parser", "sealed", "jpeg_stream", "provider", "scrambled", "records")
+TARGETS = (
+    *("container", "table", "images", "jpeg_parser", "sealed", "residual", "thumbnail", "jpeg_stream"),
+    *("provider", "scrambled", "records"),
+)
 WORK = Path(__file__).resolve().parents[1] / ".fuzz"
 
 

@@ -1,4 +1,4 @@
-"""The container and its preamble, files that are stored whole, model files, key files and the service's arrays."""
+"""The container and its preamble, files that are stored verbatim, model files, key files and the service's arrays."""
 
 import io
 import tempfile

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from random import Random
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from blindpress.codec.models.model import Model
 from blindpress.crypto.sealing import seal_of
 from blindpress.format import ladder
 from blindpress.format.container import Index, join, split
+from blindpress.format.floors import NO_FLOOR
 from blindpress.format.header import DEPTHS, Header
 from blindpress.format.marks import WHOLE_GRADE, Grade
 from blindpress.format.shape import Shape
@@ -38,12 +40,19 @@ def opened(blob: bytes) -> tuple[Index, list[bytes]]:
     return index, [seal.open(layer, index.seal_number(n), index.grades[n]) for n, layer in enumerate(layers)]
 
 
-def sealed(header: Header, start: bytes, stream: bytes, count: int, whole: bool) -> bytes:
+def sealed(header: Header, start: bytes, stream: bytes, count: int, whole: bool, filtered: bool = False) -> bytes:
     """A `sealed` file of at most `count` layers. The first has `start` besides its share of the `stream`."""
     grades, contents = layered(header.shape, stream, count, whole, ladder.TAG_BYTES)
     contents[0] = start + contents[0]
-    seal = seal_of(header, KEY)
-    return join(header, grades, [seal.seal(content, n, grades[n]) for n, content in enumerate(contents)])
+    header = replace(header, estimates=False, kept=None, floor=NO_FLOOR if header.shape.pixels else header.floor)
+    return resealed(Index(header, tuple(grades), (), filtered and not whole), contents)
+
+
+def resealed(index: Index, contents: list[bytes]) -> bytes:
+    """With whatever this index says, but for its lengths."""
+    seal = seal_of(index.header, KEY)
+    layers = [seal.seal(content, index.seal_number(n), index.grades[n]) for n, content in enumerate(contents)]
+    return join(index.header, index.grades, layers, index.filtered)
 
 
 def layered(shape: Shape, stream: bytes, count: int, whole: bool, overhead: int) -> tuple[list[Grade], list[bytes]]:
@@ -127,8 +136,20 @@ def decrypt(parts: Parts) -> np.ndarray | bytes:
     rng, model = choices_for(parts), _model_in(parts)
     if rng.random() < 0.1:
         return blindpress.decrypt_file(parts["file"], KEY, model, threads=1)
-    options = rng.choice([{"salvage": True}, {"max_bytes": 400}, *[{}] * 18])
+    options = rng.choice([{"salvage": True}, {"max_bytes": 400}, *[{}] * 8]) if rng.random() < 0.6 else part(parts, rng)
     return blindpress.decrypt(parts["file"], KEY, model, threads=rng.choice([1] * 9 + [2]), **options)
+
+
+def part(parts: Parts, rng: Random) -> dict[str, Any]:
+    """Some of a size, a region and a frame."""
+    shape = Index.parse(parts["file"]).header.shape
+    starts = [rng.randrange(side or 1) for side in (shape.height, shape.width)]
+    choices = {
+        "fit": max(max(shape.height, shape.width) // rng.choice([1, 2, 3, 4, 8, 10, 99]), 1),
+        "region": tuple(slice(start, start + rng.choice([1, 9, 900])) for start in starts),
+        "frames": rng.choice([0, -1, [-1, 0]]),
+    }
+    return {name: choices[name] for name in rng.sample([*choices], rng.choice([1, 1, 2, 3]))}
 
 
 def decrypt_and_encrypt(parts: Parts) -> None:
@@ -137,9 +158,9 @@ def decrypt_and_encrypt(parts: Parts) -> None:
     A changed model may be refused, but must never lose a sample. With a sound one, the marks must hold too.
     """
     picture, model, rng = decrypt(parts), _model_in(parts), choices_for(parts)
-    if rng.random() < 0.8 or not isinstance(picture, np.ndarray) or picture.ndim > 3 or picture.size > 20_000:
+    if rng.random() < 0.8 or not isinstance(picture, np.ndarray) or picture.size > 20_000:
         return
-    blob = blindpress.encrypt(picture, KEY, model, threads=1)
+    blob = blindpress.encrypt(picture, KEY, model, tune=rng.choice(["psnr", "visual"]), threads=1)
     with must_work():
         assert np.array_equal(blindpress.decrypt(blob, KEY, model, threads=1), picture)
         if picture.dtype != bool and (model is None or model.id in _SOUND_MODELS):
@@ -147,6 +168,8 @@ def decrypt_and_encrypt(parts: Parts) -> None:
             peak = max(int(picture.max()) - int(picture.min()), 255)
             reached = psnr(picture, blindpress.decrypt(small, KEY, model, threads=1), peak)
             assert reached >= (blindpress.info(small)["psnr"] or 0)
+            bounded = blindpress.compress(blob, max_error=(bound := rng.choice([1, 4, 13, 400])))
+            assert np.abs(blindpress.decrypt(bounded, KEY, model, threads=1) - picture.astype(int)).max() <= bound
 
 
 def _model_in(parts: Parts) -> Model | None:

@@ -1,9 +1,10 @@
-"""The sealed stream: `planes`, `exact`, `examples`, `atoms` and `codewords`, and their models."""
+"""The sealed stream of samples, whole and in parts: every stage and its model, the post filter, and wrappers."""
 
 import io
 from dataclasses import replace
 from random import Random
 
+from blindpress.codec.stages import thumbnail
 from blindpress.format.wire import Reader
 from blindpress.owner.opening import read_preamble
 from blindpress.owner.preamble import Kind, Preamble
@@ -11,12 +12,14 @@ from fuzz import Parts, forging
 from tests.vector_sets import Vector
 
 
-def seeds_with(*kinds: Kind) -> list[Vector]:
+def seeds_with(*kinds: Kind, large: bool = False) -> list[Vector]:
+    """Those that are `large` have a thumbnail, and are slow."""
     coded = [seed for seed in forging.SEEDS if (h := forging.header_of(seed)).shape.pixels and not h.scrambled]
+    coded = [seed for seed in coded if thumbnail.has_one(forging.header_of(seed).shape) == large]
     return [seed for seed in coded if read_preamble(io.BytesIO(seed.blob), forging.KEY).kind in kinds]
 
 
-SEEDS = seeds_with(Kind.SAMPLES)
+SEEDS = seeds_with(Kind.SAMPLES, Kind.WRAPPER, Kind.REBUILT_WRAPPER)
 
 
 def forged(seed: Vector, rng: Random) -> Parts:
@@ -30,8 +33,10 @@ def forged(seed: Vector, rng: Random) -> Parts:
         preamble = replace(preamble, metadata=b"")
     if header == index.header or rng.random() < 0.5:
         stream = forging.changed_stream(stream, rng)
-    whole = index.whole != (rng.random() < 0.1)
-    return {"file": forging.sealed(header, preamble.to_bytes(), stream, rng.choice([1, 3, 127, 127]), whole), **parts}
+    if rng.random() < 0.1:  # The stages that only version 1 has take any stream as well as one of their own.
+        header = replace(header, version=1, model_id=header.model_id if seed.model else b"\1")
+    whole, count = index.whole != (rng.random() < 0.2), rng.choice([1, 3, 127, 127])
+    return {"file": forging.sealed(header, preamble.to_bytes(), stream, count, whole, rng.random() < 0.5), **parts}
 
 
 def case(rng: Random) -> Parts:

@@ -321,6 +321,7 @@ def read(blob, secret):
     for n in sorted({0, len(stream) - 1 if whole and file.kept[:1] == (0,) else 0}):
         content = read_preamble(cursor := Cursor(stream[n]), file.version)
         stream[n] = cursor.read()
+    require(file.version == 1 or not file.shape or (content.kind in (1, 2)) == bool(file.kept), "kept bytes, or not")
     content.stream = stream
     if whole and content.kind in (1, 2):
         content.source = stream[-1] if content.kind == 1 else zlib.decompress(stream[-1], wbits=-15)

@@ -284,6 +284,7 @@ def failures(w):
             "filtered-with-a-bound": replace(bounded, filtered=True).to_bytes(),
             "unknown-measure": blob[:8] + b"\x31" + blob[9:],
             "unknown-order": w.resealed(jpeg, lambda content: content[:order_at] + b"\x10" + content[order_at + 1 :]),
+            "kept-bytes-unannounced": w.resealed(blob, lambda content: b"\x11\x09" + content[1:]),
             "verbatim-wrong-size": w.resealed(stored, lambda content: content + b"\0"),
             "verbatim-bad-deflate": w.resealed(stored, lambda content: b"\x12\x09\xff\xff"),
             "bad-metadata": w.resealed(blob, lambda content: b"\x08\x03\x01\x0c\x09" + content[1:]),

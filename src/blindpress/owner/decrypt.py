@@ -20,7 +20,6 @@ from blindpress.format.marks import psnr_of
 from blindpress.format.wire import Buffer, view_of
 from blindpress.imagefiles.rendition import Frames, Region
 from blindpress.owner.opening import Opened, Opener, read_preamble
-from blindpress.owner.sources.source import Content
 from blindpress.parallel import thread_count
 from blindpress.provider.target import Target, in_bytes
 
@@ -70,9 +69,8 @@ def decrypt_file(
 
 def as_array(opened: Opened, frames: Frames | None = None, region: Region | None = None) -> NDArray[Any]:
     if opened.index.has_picture:
-        shape = opened.index.header.shape
-        samples, metadata = samples_of(opened.content)
-        rendition = imagefiles.rendition_of(metadata, shape.dimensions, fit=opened.fit, frames=frames, region=region)
+        samples, metadata, dimensions = picture_of(opened)
+        rendition = imagefiles.rendition_of(metadata, dimensions, fit=opened.fit, frames=frames, region=region)
         return imagefiles.to_array(samples, metadata, whole=opened.index.whole, rendition=rendition)
     if opened.fit or frames is not None or region is not None:
         raise ImageError("the file is stored verbatim, so it has no tiles or sizes", "leave out fit, frames and region")
@@ -84,12 +82,12 @@ def as_array(opened: Opened, frames: Frames | None = None, region: Region | None
         raise ImageError("the file was stored verbatim, and has no samples", "decrypt_file gives its bytes") from None
 
 
-def samples_of(content: Content) -> tuple[Samples, bytes]:
-    """An image's samples and metadata, read from the source's bytes if the file ends with those."""
-    if content.samples is not None:
-        return content.samples, content.preamble.metadata
+def picture_of(opened: Opened) -> tuple[Samples, bytes, tuple[int, ...]]:
+    """Its samples, metadata and full dimensions. The source's own bytes give all three, whatever the header says."""
+    if (content := opened.content).samples is not None:
+        return content.samples, content.preamble.metadata, opened.index.header.shape.dimensions
     picture = imagefiles.read(b"".join(content.original or ()))
-    return picture.samples, picture.metadata
+    return picture.samples, picture.metadata, picture.samples.shape
 
 
 def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer], str | None]:
@@ -103,8 +101,8 @@ def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer]
         if imagefiles.format_of(data) == format and not is_reduced:
             return [data], None
         content = replace(content, original=[data])
-    samples, metadata = samples_of(content)
-    rendition = imagefiles.rendition_of(metadata, index.header.shape.dimensions, fit=opened.fit)
+    samples, metadata, dimensions = picture_of(replace(opened, content=content))
+    rendition = imagefiles.rendition_of(metadata, dimensions, fit=opened.fit)
     psnr, size = psnr_of(index.promise), sum(index.lengths)
     data, written = imagefiles.write(
         samples,

@@ -61,12 +61,12 @@ class Opener:
 
     def salvage(self, file: BinaryIO) -> Opened:
         """From as many leading layers as are present and intact; or from kept bytes, which need only the thumbnail."""
-        index = Index.read(file)
-        if (verbatim := index.as_verbatim()) != index:
+        size, index = file.seek(0, os.SEEK_END), Index.read(file)
+        if (verbatim := index.as_verbatim()) != index and index.size <= size:
             with contextlib.suppress(DamagedError):
                 file.seek(0)
                 return self.recover(io.BytesIO(shrunk(file.read(index.size), index, verbatim)), verbatim, verbatim)
-        for count in range(_layers_within(index, file.seek(0, os.SEEK_END)), 0, -1):
+        for count in range(_layers_within(index, size), 0, -1):
             with contextlib.suppress(DamagedError):
                 return self.recover(file, index, index.keeping(count))
         raise DamagedError("no layer is intact")
@@ -99,6 +99,8 @@ def _layers_within(index: Index, size: int) -> int:
 
 
 def read_layers(file: BinaryIO, index: Index, count: int) -> list[memoryview]:
+    if _layers_within(index, size := file.seek(0, os.SEEK_END)) < count:  # A read allocates all that it asks for.
+        index.check_size(size)
     file.seek(index.offset)
     reader = Reader(file.read(sum(index.lengths[:count])))
     return [reader.take(length) for length in index.lengths[:count]]

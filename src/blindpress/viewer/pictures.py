@@ -18,7 +18,7 @@ from blindpress.errors import ImageError
 from blindpress.format.container import Index
 from blindpress.format.marks import WHOLE, psnr_of
 from blindpress.jobs.owner.model_cache import ModelCache
-from blindpress.owner.decrypt import decrypt, samples_of
+from blindpress.owner.decrypt import decrypt, picture_of
 from blindpress.owner.encrypt import encrypt
 from blindpress.owner.models import model_with_id
 from blindpress.owner.opening import read_preamble
@@ -77,14 +77,12 @@ class Stored:
 
     def _draw(self, file: BinaryIO, layers: int | None, side: int, threads: int) -> bytes:
         index = Index.of(file)
-        if not (shape := index.header.shape).pixels:
+        if not index.header.shape.pixels:
             raise ImageError("it is stored verbatim, and has no preview", "decrypt it to see it")
         count = min(layers or len(index.marks), len(index.marks))
         opened = self.models.opener(self.place, threads).recover(file, index, index.keeping(count), View(side=side))
-        samples, metadata = samples_of(opened.content)
-        return imagefiles.for_screen(
-            samples, metadata, whole=opened.index.whole, side=side, dimensions=shape.dimensions
-        )
+        samples, metadata, dimensions = picture_of(opened)
+        return imagefiles.for_screen(samples, metadata, whole=opened.index.whole, side=side, dimensions=dimensions)
 
     def _layered(self) -> BinaryIO:
         """The file or, if the provider has yet to code it, a copy that is coded as the provider would."""

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 
 from blindpress.codec.view import View
 from blindpress.crypto.sealing import Readers, Seal, new_seal
+from blindpress.errors import DamagedError
 from blindpress.format import marks
 from blindpress.format.container import Index, join
 from blindpress.format.header import Header
 from blindpress.format.marks import WHOLE_GRADE
 from blindpress.format.wire import Buffer, Reader
 from blindpress.owner import sources
-from blindpress.owner.preamble import Preamble, Relabel, relabelled
+from blindpress.owner.preamble import Kind, Preamble, Relabel, relabelled
 from blindpress.owner.sources.source import Content, Reading, Source
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ def recover(
     for layer in _labelled(index):
         reader = Reader(contents[layer])
         found, contents[layer] = Preamble.read(reader, index.header.version), reader.rest()
+    if index.header.version > 1 and (found.kind == Kind.KEPT_BYTES) != bool(index.header.kept):
+        raise DamagedError("the header is wrong about which layers can be dropped with no loss")
     view = view._replace(leeway=marks.leeway(index.marks[-1], index.promise, found.peak))
     kind, reading = sources.kind_named(found.kind), Reading(index.header, found, model, view, threads)
     return kind.restore(contents, reading) if index.whole else Content(found, kind.draw(b"".join(contents), reading))
