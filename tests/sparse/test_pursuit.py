@@ -238,6 +238,7 @@ def test_min_gain_alone_is_a_limit():
     assert sparse.omp_path([1, 3, 2], np.eye(3), min_gain=2).atoms.tolist() == [[1, 2]]
 
 
+@pytest.mark.recompiles
 def test_kernels_for_the_generic_target_pick_the_same_atoms():
     script = (
         "import numpy as np; from blindpress import sparse; r = np.random.default_rng(0);"

@@ -8,7 +8,7 @@ import pytest
 from fuzz import TARGETS
 
 
-@pytest.mark.fuzz
+@pytest.mark.recompiles
 def test_a_short_seeded_run_of_every_target_finds_no_fault():
     command = [sys.executable, "-m", "fuzz", "--cases", "500", "--seed", "0"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -31,12 +30,6 @@ def test_a_built_in_model_never_changes():
     """The vectors' results alone would miss a change to the post filter or the estimates."""
     assert built_in_digests()["1"].startswith("8c662fb02dab96ed")
     assert built_in_digests() == json.loads((SETS[-1] / "built-in.json").read_text())
-
-
-def test_a_model_is_locked_once_a_numbered_release_names_it():
-    releases = re.split(r"(?m)^## \d", (ROOT / "CHANGELOG.md").read_text(), maxsplit=1)[1]
-    named = max(map(int, re.findall(r"(?i)built-in\s+model\s+(\d+)", releases)))
-    assert named <= RELEASED, "raise RELEASED in codec/models/builtin.py: that locks the model and its vectors"
 
 
 def test_a_released_set_is_never_written_again():

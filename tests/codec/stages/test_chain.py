@@ -230,6 +230,7 @@ def test_an_unknown_built_in_model_asks_for_an_upgrade():
         builtin_model(3)
 
 
+@pytest.mark.recompiles
 def test_a_processor_without_vectors_decodes_the_same(tmp_path):
     samples = samples_of(photograph())
     (tmp_path / "stream").write_bytes(encoded(samples, visual=True).stream)
@@ -241,7 +242,7 @@ def test_a_processor_without_vectors_decodes_the_same(tmp_path):
         "    job = Job(model, Shape(1, 96, 128, 3, 8), [])\n"
         "    sys.stdout.buffer.write(chain.decode(job, stream[:cut], whole=not cut))"
     )
-    variables = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    variables = os.environ | {"NUMBA_CPU_NAME": "generic"}
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=variables)
     whole, shrunk = np.frombuffer(output, np.uint8).reshape(2, *samples.shape)
     np.testing.assert_array_equal(whole, samples)
