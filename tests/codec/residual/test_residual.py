@@ -156,7 +156,7 @@ def test_tables_of_another_shape_are_refused(name):
         tables_of(TABLES.arrays() | {name: TABLES.arrays()[name][:3]})
 
 
-@pytest.mark.fuzz
+@pytest.mark.recompiles
 def test_no_index_leaves_its_array(tmp_path):
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
