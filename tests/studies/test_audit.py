@@ -1,3 +1,4 @@
+import base64
 import io
 import json
 import stat
@@ -5,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pictures import PHOTOGRAPH, photograph
+from pictures import PHOTOGRAPH, photograph, psnr
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from sklearn.neighbors import NearestNeighbors
@@ -137,7 +138,22 @@ def test_inputs_that_cannot_be_scored_are_named_and_the_rest_are_reported(comman
     status, out, err = command("audit good.png small.png flat.png notes.txt gone.png -o r.html --scheme sealed --json")
     assert status == 1 and [row["path"] for row in json.loads(out)] == ["good.png"]
     assert all(name in err for name in ("small.png", "flat.png", "notes.txt", "gone.png"))
-    assert "unexpected" not in err and Path("r.html").exists()
+    page = Path("r.html").read_text()
+    assert "unexpected" not in err and "1 image of 5 audited" in page and "the image is flat" in page
+    assert all(f"<td>{name}</td>" in page for name in ("small.png", "flat.png", "notes.txt", "gone.png"))
+
+
+def test_the_report_starts_with_its_conclusion(command):
+    png("a.png", photograph())
+    assert command("audit a.png -o r.html --scheme sealed --scheme unitary").status == 0
+    top = Path("r.html").read_text().partition("<img")[0]
+    assert "With sealed, no estimate did better than chance. With unitary, a provider can recover" in top
+
+
+def test_a_cmyk_original_is_not_shown_as_a_negative():
+    Image.fromarray(photograph()).convert("CMYK").save(file := io.BytesIO(), "jpeg", quality=95)
+    original = examine("a.jpg", file.getvalue(), PHOTOGRAPH.read_bytes(), []).original
+    assert psnr(photograph(), Image.open(io.BytesIO(base64.b64decode(original.partition(",")[2])))) > 28
 
 
 @pytest.mark.parametrize(

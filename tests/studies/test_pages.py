@@ -25,7 +25,7 @@ def test_reports_load_nothing_and_show_a_name_as_text(command):
             page.goto(address)
             assert page.evaluate("document.images.length > 3 && [...document.images].every(i => i.naturalWidth)")
         assert [url for url in requests if not url.startswith("data:")] == pages and not messages
-        assert page.locator("h2").first.inner_text() == NAME
+        assert page.locator("h2").all_inner_texts()[:2] == ["Conclusion", NAME]
         assert page.title() == "What a provider can see" and not page.locator("#bold").count()
 
 

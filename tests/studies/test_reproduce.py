@@ -1,4 +1,6 @@
+import base64
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -94,7 +96,11 @@ def test_every_part_runs_on_stand_in_images(command, monkeypatch):
     solved = numbers["codebooks"]["least squares"]
     assert solved["projection"][-1] > solved["dct-sign"][-1] + 5
     page = Path("out/report.html").read_text()
-    assert all(f"Figure {number}" in page for number in range(5, 16))
+    assert all(f"Ours, after Figure {number}" in page for number in range(5, 16)) and "<b>Figure" not in page
+    links = re.findall(r'<td><a href="#([^"]+)">', page)
+    assert len(links) == len(numbers["claims"]) and all(page.count(f'id="{link}"') == 1 for link in links)
+    charts = [base64.b64decode(chart) for chart in re.findall(r'svg\+xml;base64,([^"]+)', page)]
+    assert len(charts) == 10 and all(b"not copied from the paper" in chart for chart in charts)
 
 
 @pytest.mark.parametrize(

@@ -54,9 +54,13 @@ def run(
         return jobs.Outcome(task, value=examine(str(task.source), data, photograph, schemes, threads))
 
     with threadpool_limits(threads):  # One image at a time, since its matrix products use all the threads.
-        audits = [outcome.value for outcome in narrate(jobs.run(work, plan, threads=1), plan) if outcome.value]
+        outcomes = list(narrate(jobs.run(work, plan, threads=1), plan))
+    audits = [each.value for each in outcomes if each.value]
+    left_out = {
+        str(each.task.source): str(each.error or "; ".join(each.notices)) for each in outcomes if not each.value
+    }
     if audits:
-        page.write(page_of(audits), overwrite=force, private=True)
+        page.write(page_of(audits, left_out), overwrite=force, private=True)
         messages.say(f"open {page}: it shows your images, so keep it private")
     if json:
         print_json([audit.to_json() for audit in audits])

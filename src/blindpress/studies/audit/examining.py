@@ -77,15 +77,10 @@ def _result(measure: Measure, case: Case) -> Result:
 
 
 def _eight_bits(data: bytes) -> Image.Image:
-    """The first frame, upright, in grey or RGB."""
+    """The first frame as a screen shows it: upright, in grey or RGB."""
     read = imagefiles.read(data)
-    array = imagefiles.to_array(read.samples, read.metadata, whole=True)
-    frame = np.atleast_3d(array[0] if len(read.samples) > 1 else array)
-    frame = frame[..., :3] if frame.shape[2] >= 3 else frame[..., 0]
-    if frame.dtype != np.uint8:
-        levels = frame.astype(np.float32) - frame.min()
-        frame = np.rint(levels * (255 / max(levels.max(), 1))).astype(np.uint8)
-    return Image.fromarray(frame)
+    shown = Image.open(io.BytesIO(imagefiles.for_screen(read.samples, read.metadata, whole=True))).convert("RGB")
+    return shown if np.ptp(np.asarray(shown), axis=2).any() else shown.getchannel(0)
 
 
 def _fitted(image: Image.Image) -> Array:

@@ -1,18 +1,25 @@
 """The audit's report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from blindpress.jobs.wording import count
 from blindpress.provider.target import format_size
 from blindpress.studies.audit.examining import LONGEST_SIDE, Audit, Result
+from blindpress.studies.audit.forms import FILES
 from blindpress.studies.audit.measures import ALONE, IMAGE, MEASURES, MODEL
 from blindpress.studies.audit.scores import DEVIATIONS, RECOVERED
-from blindpress.studies.report import Block, Figure, Gallery, Heading, Table, Text, Verdict, render
+from blindpress.studies.report import Block, Figure, Gallery, Heading, Link, Table, Text, Verdict, render
 
 _VERDICTS = {  # from best to worst
     "chance": Verdict("at chance", "good"),
     "leaks": Verdict("leaks", "mixed"),
     "recovered": Verdict("recovered", "bad"),
+}
+_CONCLUSIONS = {
+    "chance": "With {}, no estimate did better than chance.",
+    "leaks": "With {}, a provider can learn something of your images.",
+    "recovered": "With {}, a provider can recover much of your images: don't rely on that for privacy.",
 }
 _VARIANTS = {"image": "whole image", "shared": "one B for all blocks", "each": "a B for each block"}
 _GIVEN = (ALONE, MODEL, IMAGE)
@@ -42,10 +49,12 @@ _PLACED = (
 )
 
 
-def page_of(audits: Sequence[Audit]) -> bytes:
+def page_of(audits: Sequence[Audit], left_out: Mapping[str, str]) -> bytes:
+    """`left_out` says why each of the other inputs was not audited."""
     methods = [[measure.title, measure.given, measure.method] for measure in MEASURES]
     blocks: list[Block] = [
         Text(_WARNING, warning=True),
+        *_conclusion(audits, left_out),
         Text(_INTRODUCTION),
         *(block for audit in audits for block in _blocks(audit)),
         Heading("How it is measured"),
@@ -75,26 +84,51 @@ def _gain(result: Result) -> Verdict:
     return Verdict(words, _VERDICTS[verdict].tone)
 
 
+def _listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
 def _summary(results: Sequence[Result]) -> str:
     """The verdict, in plain words."""
     parts = []
     for given in _GIVEN:
         found = [result for result in results if result.measure.given == given and result.score.verdict != "chance"]
         if found:
-            *others, last = (_gain(result).words for result in found)
-            parts.append(f"With {given}, the provider gets {', '.join(others)}{' and ' * bool(others)}{last}.")
+            parts.append(f"With {given}, the provider gets {_listed([_gain(each).words for each in found])}.")
     return " ".join(parts) or "No estimate did better than chance."
+
+
+def _conclusion(audits: Sequence[Audit], left_out: Mapping[str, str]) -> Iterator[Block]:
+    """From the worst of the images, in the files that blindpress writes."""
+    by_scheme: dict[str, list[Result]] = {}
+    for form, results in (each for audit in audits for each in audit.results if each[0].used == FILES):
+        by_scheme.setdefault(form.scheme, []).extend(results)
+    verdicts = {scheme: _worst(results).score.verdict for scheme, results in by_scheme.items()}
+    sentences = [
+        words.format(_listed(schemes))
+        for verdict, words in _CONCLUSIONS.items()
+        if (schemes := [scheme for scheme in verdicts if verdicts[scheme] == verdict])
+    ]
+    yield Heading("Conclusion")
+    yield Text(" ".join([f"{count(len(audits), 'image')} of {len(audits) + len(left_out)} audited.", *sentences]))
+    yield _gains(by_scheme, "The most that the provider gets from the files, for any of these images")
+    if left_out:
+        yield Table(["Input", "Why"], [*left_out.items()], "Not audited, and so no part of this conclusion")
+
+
+def _gains(by_name: Mapping[str, Sequence[Result]], caption: str) -> Table:
+    rows: list[list[str | Verdict | Link]] = [
+        [name, *(_gain(_worst([each for each in results if each.measure.given == given])) for given in _GIVEN)]
+        for name, results in by_name.items()
+    ]
+    return Table(["Scheme", f"With {ALONE}", *(f"Added by {given}" for given in (MODEL, IMAGE))], rows, caption)
 
 
 def _blocks(audit: Audit) -> Iterator[Block]:
     yield Heading(audit.path)
     named = [(name_of(form.scheme, form.variant, form.used), form, results) for form, results in audit.results]
-    rows: list[list[str | Verdict]] = [
-        [name, *(_gain(_worst([each for each in results if each.measure.given == given])) for given in _GIVEN)]
-        for name, _, results in named
-    ]
-    header = ["Scheme", f"With {ALONE}", *(f"Added by {given}" for given in (MODEL, IMAGE))]
-    yield Table(header, rows, "The most that the provider gets, measured at {}×{}".format(*audit.size))
+    caption = "The most that the provider gets, measured at {}×{}".format(*audit.size)
+    yield _gains({name: results for name, _, results in named}, caption)
     for name, form, results in named:
         sealed = form.scheme == audit.public["scheme"]
         yield Heading(name, 3, _VERDICTS[_worst(results).score.verdict])

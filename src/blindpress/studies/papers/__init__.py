@@ -8,7 +8,7 @@ from blindpress.studies import report
 from blindpress.studies.grey import SIDE
 from blindpress.studies.papers import synthetic
 from blindpress.studies.papers.study import Numbers, Setup, Study
-from blindpress.studies.report import Block, Heading, Table, Text, Verdict
+from blindpress.studies.report import Block, Heading, Link, Table, Text, Verdict
 
 PAPERS = {
     "omp": "The first paper is Nakachi and Kiya, “Secure OMP Computation Maintaining Sparse Representations and Its "
@@ -26,8 +26,13 @@ def reproduce(papers: Collection[str], setup: Setup) -> tuple[Numbers, bytes]:
     claims = [asdict(claim) for study in studies.values() for claim in study.claims]
     numbers = {"seed": setup.seed, "claims": claims} | {name: study.numbers for name, study in studies.items()}
     blocks: list[Block] = [
-        Text(" ".join([*(PAPERS[paper] for paper in papers), f"Everything here was measured with seed {setup.seed}."])),
+        Text(" ".join(PAPERS[paper] for paper in papers)),
+        Text(
+            f"Every chart and picture here is our own measurement, with seed {setup.seed}. None is copied from a "
+            "paper, and a paper's own numbers are labelled as such."
+        ),
         Heading("Claims"),
+        Text("Each claim links to its evidence."),
         claims_table(numbers),
         *(block for study in studies.values() for block in study.blocks),
     ]
@@ -38,7 +43,10 @@ def reproduce(papers: Collection[str], setup: Setup) -> tuple[Numbers, bytes]:
 
 def claims_table(numbers: Numbers) -> Table:
     verdicts = {True: Verdict("holds", "good"), False: Verdict("doesn't hold", "bad")}
-    rows = [[each["where"], each["claim"], verdicts[each["holds"]], each["measured"]] for each in numbers["claims"]]
+    rows: list[list[str | Verdict | Link]] = [
+        [each["where"], Link(each["claim"], each["evidence"]), verdicts[each["holds"]], each["measured"]]
+        for each in numbers["claims"]
+    ]
     return Table(["Paper", "Claim", "Result", "Measured"], rows)
 
 

@@ -89,7 +89,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
 
     def hides(where: str, claim: str, name: str, more: str = "") -> Claim:
         measured = f"{solved[name][-1]:.1f} dB from {count} known images, against {plain:.1f} dB unscrambled"
-        return Claim(where, claim, solved[name][-1] < (chance + plain) / 2, measured + more)
+        return Claim(where, claim, solved[name][-1] < (chance + plain) / 2, measured + more, "known-table")
 
     return [
         Claim(
@@ -98,6 +98,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             averaged > chance + _NEAR_DB,
             f"With {count} known images, other faces are rebuilt from their indices at {averaged:.1f} dB (the mean "
             f"face: {chance:.1f} dB)",
+            "known-charts",
         ),
         Claim(
             "Second, section 2.1",
@@ -105,6 +106,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             plain < averaged + _NEAR_DB,
             f"Its solution is not unique, but any will do: least squares rebuilds the faces at {plain:.1f} dB (the "
             f"true codebooks: {numbers['owner']:.1f} dB)",
+            "known-table",
         ),
         hides("Second, section 3.1", "After random projection, known images reveal nothing", PROJECTION),
         hides("Second, section 3.2", "With one B for all blocks, an attacker has to guess B", SHARED),
@@ -120,6 +122,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             numbers["signs"][-1] < (chance + plain) / 2,
             f"The server, which has the codebooks, estimates B: {numbers['signs'][0]:.1f} dB from one known image, "
             f"and {numbers['signs'][-1]:.1f} dB from {count}",
+            "known-table",
         ),
     ]
 
@@ -128,7 +131,10 @@ def table(numbers: Numbers) -> Table:
     rows = {f"plain, by {AVERAGING}": numbers[AVERAGING][PLAIN], **_curves(numbers, LEAST_SQUARES)}
     header = ["Known images", *map(str, numbers["known_images"])]
     return Table(
-        header, [[name, *cells(row, 1)] for name, row in rows.items()], "Mean PSNR of the rebuilt faces, in dB"
+        header,
+        [[name, *cells(row, 1)] for name, row in rows.items()],
+        "Mean PSNR of the rebuilt faces, in dB",
+        "known-table",
     )
 
 
@@ -157,7 +163,14 @@ def _blocks(numbers: Numbers, figures: list[Figure]) -> list[Block]:
             f"codebooks give {numbers['owner']:.1f} dB. The estimate by signs also uses the scrambled codebooks, which "
             "the paper keeps on the server."
         ),
-        Gallery([curves(AVERAGING, "The paper's own estimate."), curves(LEAST_SQUARES, "All layers at once.")], 2),
+        Gallery(
+            [
+                curves(AVERAGING, "Our run of the estimate that the paper describes."),
+                curves(LEAST_SQUARES, "All layers at once."),
+            ],
+            2,
+            anchor="known-charts",
+        ),
         table(numbers),
         Gallery(figures, len(figures), f"One face, rebuilt with {numbers['known_images'][-1]} known images"),
     ]

@@ -12,7 +12,7 @@ from blindpress.sparse.arrays import Array
 from blindpress.studies import peers
 from blindpress.studies.grey import SIDE, psnr
 from blindpress.studies.papers.layered import LARGE, LARGE_SIDE, PLAIN, PROJECTION, SIZES, WHOLE_IMAGE, Coded, Scrambler
-from blindpress.studies.papers.study import Claim, Numbers, Setup, Study
+from blindpress.studies.papers.study import Claim, Numbers, Setup, Study, after
 from blindpress.studies.report import Block, Figure, Gallery, Heading, Line, Table, Text, chart, photo
 
 JPEG, JPEG_2000, FAMILY = "JPEG", "JPEG 2000", "our family model"
@@ -142,6 +142,7 @@ def _against_jpeg_2000(numbers: Numbers) -> Claim:
         large[0] or small[0],
         f"With no header on either side: {LARGE_SIDE}×{LARGE_SIDE} patches are {large[1]}, and {SIDE}×{SIDE} "
         f"{small[1]}. If JPEG 2000 pays for its header, {LARGE_SIDE}×{LARGE_SIDE} are {lead(LARGE, 0)[1]}",
+        "faces-charts",
     )
 
 
@@ -158,6 +159,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             f"{turned.min():+.2f} to {turned.max():+.2f} dB against plain: k-means is blind to a rotation. Only "
             f"codebooks that were learned unscrambled lose ({numbers['projection_with_plain_codebooks_psnr']:.1f} "
             f"against {last:.1f} dB after {len(SIZES)} layers)",
+            "faces-table",
         ),
         Claim(
             "Second, Figures 6 and 8",
@@ -166,6 +168,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             f"{flipped.min():+.2f} to {flipped.max():+.2f} dB against plain at the same rate, and "
             f"{flipped.mean():+.2f} dB on average. After {len(SIZES)} layers, "
             f"{numbers['curves'][WHOLE_IMAGE][-1]['psnr'] - last:+.1f} dB, but its indices cost more",
+            "faces-table",
         ),
         Claim(
             "Second, Figure 7",
@@ -173,6 +176,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             smooth < 1.1 < blocky,
             f"After {_SHOWN_LAYERS} layers, the error steps {smooth:.2f} times as much at patch edges as inside; "
             f"plain: {blocky:.2f}",
+            "faces-pictures",
         ),
     ]
 
@@ -182,7 +186,8 @@ def table(numbers: Numbers) -> Table:
         [name, *("-" if np.isnan(value) else f"{value:.2f}" for value in _psnr_at(numbers, name, TABLE_RATES))]
         for name in numbers["curves"]
     ]
-    return Table(["Method", *(f"{bpp:g} bpp" for bpp in TABLE_RATES)], rows, "Mean PSNR in dB, read off the curves")
+    header = ["Method", *(f"{bpp:g} bpp" for bpp in TABLE_RATES)]
+    return Table(header, rows, "Mean PSNR in dB, read off our curves", "faces-table")
 
 
 def _blocks(numbers: Numbers, curves: Mapping[str, _Curve]) -> list[Block]:
@@ -190,10 +195,10 @@ def _blocks(numbers: Numbers, curves: Mapping[str, _Curve]) -> list[Block]:
         return [Line(name, _column(numbers, name, "bpp"), _column(numbers, name, measure)) for name in curves]
 
     charts = [
-        Figure(chart(lines("psnr"), "Bits per pixel", "Mean PSNR (dB)"), "Figure 6", "Plain and projection coincide."),
+        Figure(chart(lines("psnr"), "Bits per pixel", "Mean PSNR (dB)"), after(6), "Plain and projection coincide."),
         Figure(
             chart(lines("distortion"), "Bits per pixel", "Distortion", yscale="log"),
-            "Figure 8",
+            after(8),
             "The mean squared error, over the variance of the test images.",
         ),
     ]
@@ -206,7 +211,12 @@ def _blocks(numbers: Numbers, curves: Mapping[str, _Curve]) -> list[Block]:
             "stated. Its methods are charged only for the entropy of their indices. JPEG, JPEG 2000 and our family "
             "model (the sealed scheme, after blindpress train) are charged for whole files."
         ),
-        Gallery(charts, 2),
+        Gallery(charts, 2, anchor="faces-charts"),
         table(numbers),
-        Gallery(samples, len(curves), "Figure 7: one face at two points of each curve, with the means over all faces"),
+        Gallery(
+            samples,
+            len(curves),
+            f"{after(7)}: one face at two points of each curve, with the means over all faces",
+            "faces-pictures",
+        ),
     ]

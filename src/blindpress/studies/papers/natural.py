@@ -9,7 +9,7 @@ from blindpress import sparse
 from blindpress.owner.schemes.unitary import SCHEME
 from blindpress.sparse.arrays import Array
 from blindpress.studies.grey import SIDE, pictures_of, psnr, rows_of
-from blindpress.studies.papers.study import Claim, Numbers, Setup, Study, cells, non_unitary, same_supports
+from blindpress.studies.papers.study import Claim, Numbers, Setup, Study, after, cells, non_unitary, same_supports
 from blindpress.studies.report import Block, Figure, Gallery, Heading, Line, Table, Text, chart, photo, stretched
 
 EPSILONS = (15, 10, 7, 5, 3)
@@ -51,15 +51,19 @@ class _Key:
 def run(originals: Mapping[str, Array], setup: Setup) -> Study:
     numbers: Numbers = {}
     charts: list[Figure] = []
-    blocks: list[Block] = [Heading("First paper: natural images"), Text(_METHOD), Gallery(charts, 2)]
+    blocks: list[Block] = [
+        Heading("First paper: natural images"),
+        Text(_METHOD),
+        Gallery(charts, 2, anchor="natural-charts"),
+    ]
     for done, (name, image) in enumerate(originals.items()):
         setup.progress("First paper: natural images", done / len(originals))
         ours, figures = measure(image, setup)
         numbers[name] = {"epsilons": EPSILONS, "paper": PAPER[name], "ours": ours}
         curves = [Line(method, found["atoms"], found["psnr"]) for method, found in ours["methods"].items()]
         curves.append(Line("the paper's table", PAPER[name]["atoms"], PAPER[name]["psnr"]))
-        charts.append(Figure(chart(curves, "Mean atoms per patch", "PSNR (dB)"), f"Figure 12: {name.title()}"))
-        blocks += [table(name, numbers), Gallery(figures, 5)]
+        charts.append(Figure(chart(curves, "Mean atoms per patch", "PSNR (dB)"), f"{after(12)}: {name.title()}"))
+        blocks += [table(name, numbers), Gallery(figures, 5, anchor=f"{name}-pictures")]
     return Study(numbers, _claims(numbers), blocks)
 
 
@@ -106,15 +110,15 @@ def measure(image: Array, setup: Setup) -> tuple[Numbers, list[Figure]]:
         return Figure(photo(pictures[name][at]), title, f"ε = {SHOWN}: {quality[name][at]:.2f} dB")
 
     return numbers, [
-        Figure(photo(image), "Figure 9: original"),
-        Figure(_mosaic(learned), "Figure 10: dictionary"),
-        Figure(_mosaic(learned @ key.matrix.T), "Figure 10: scrambled"),
-        Figure(photo(stretched(pictures_of(key.scramble(patches), image.shape))), "Figure 11: scrambled image"),
-        decoded("wrong key", "Figure 15: wrong key"),
-        Figure(_support_map(codes[PLAIN][at]), "Figure 13: OMP's codes", _SUPPORT_NOTE),
-        Figure(_support_map(codes[SECURE][at]), "Figure 13: secure OMP's", "In the patches' own order."),
-        decoded(PLAIN, "Figure 14: OMP"),
-        decoded(SECURE, "Figure 14: secure OMP"),
+        Figure(photo(image), f"{after(9)}: original"),
+        Figure(_mosaic(learned), f"{after(10)}: dictionary"),
+        Figure(_mosaic(learned @ key.matrix.T), f"{after(10)}: scrambled"),
+        Figure(photo(stretched(pictures_of(key.scramble(patches), image.shape))), f"{after(11)}: scrambled image"),
+        decoded("wrong key", f"{after(15)}: wrong key"),
+        Figure(_support_map(codes[PLAIN][at]), f"{after(13)}: OMP's codes", _SUPPORT_NOTE),
+        Figure(_support_map(codes[SECURE][at]), f"{after(13)}: secure OMP's", "In the patches' own order."),
+        decoded(PLAIN, f"{after(14)}: OMP"),
+        decoded(SECURE, f"{after(14)}: secure OMP"),
         decoded("wrong Q", "Wrong Q, means in place"),
     ]
 
@@ -148,7 +152,8 @@ def table(name: str, numbers: Numbers) -> Table:
         "PSNR with a wrong key, ours": ours["wrong_key_psnr"],
     }
     lines = [[label, *cells(values)] for label, values in rows.items()]
-    return Table(["ε", *map(str, EPSILONS)], lines, f"Table {paper['table']}: {name.title()}")
+    caption = f"Ours beside the paper's Table {paper['table']}: {name.title()}"
+    return Table(["ε", *map(str, EPSILONS)], lines, caption, f"{name}-table")
 
 
 def _claims(numbers: Numbers) -> list[Claim]:
@@ -167,6 +172,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             "Scrambling changes neither the codes of an image nor its quality",
             bool(gap < 0.005),
             f"The same support for {same:,} of {total:,} patches; PSNR differs by at most {gap:.3f} dB",
+            "natural-charts",
         ),
         *(_agreement(name, each) for name, each in numbers.items()),
         *(_against_dct(name, each["ours"]["methods"]) for name, each in numbers.items()),
@@ -175,6 +181,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             "With a non-unitary transform, images are coded poorly",
             bool(lost.min() > 0),
             f"{lost.min():.1f} to {lost.max():.1f} dB less for as many atoms",
+            "natural-charts",
         ),
         Claim(
             "First, Figure 15",
@@ -182,6 +189,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             bool(wrong.max() < _UNREADABLE_DB),
             f"At most {wrong.max():.1f} dB. With a wrong Q and the patch means in place, up to {wrong_q.max():.1f} dB. "
             "An attacker has better ways than to try a key: see blindpress audit",
+            f"{next(iter(numbers))}-pictures",
         ),
     ]
 
@@ -194,6 +202,7 @@ def _against_dct(name: str, methods: Numbers) -> Claim:
         bool(shares.max() < 1),
         f"Fewer at {(shares < 1).sum()} of {len(EPSILONS)} values of ε: {', '.join(cells(shares))} times as many. "
         f"It was learned for {SPARSITY} atoms a patch, and is used for up to {max(methods[SECURE]['atoms']):.0f}",
+        f"{name}-table",
     )
 
 
@@ -211,6 +220,7 @@ def _agreement(name: str, numbers: Numbers) -> Claim:
         bool(np.abs(gaps).max() <= _NEAR_DB and np.abs(np.log(ratios)).max() <= np.log(_NEAR_ATOMS)),
         f"PSNR {gaps.min():+.2f} to {gaps.max():+.2f} dB from the paper's, with {ratios.min():.2f} to "
         f"{ratios.max():.2f} times its atoms",
+        f"{name}-table",
     )
 
 

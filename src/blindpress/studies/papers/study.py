@@ -33,6 +33,7 @@ class Claim:
     claim: str
     holds: bool
     measured: str
+    evidence: str  # the anchor of the table or the figures that show it
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class Study:
     numbers: Numbers
     claims: list[Claim]
     blocks: list[Block]
+
+
+def after(figure: int) -> str:
+    """The title of our own figure that corresponds to one of a paper's."""
+    return f"Ours, after Figure {figure}"
 
 
 def non_unitary(size: int, seed: int) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from blindpress import sparse
 from blindpress.sparse.arrays import Array
-from blindpress.studies.papers.study import Claim, Numbers, Setup, Study, cells, non_unitary, same_supports
+from blindpress.studies.papers.study import Claim, Numbers, Setup, Study, after, cells, non_unitary, same_supports
 from blindpress.studies.report import Block, Figure, Gallery, Heading, Line, Table, Text, bars, chart
 
 LENGTH, ATOMS, TRIALS, KEYS = 30, 50, 1000, 100
@@ -97,6 +97,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             secure["same_support_as_omp"] == trials,
             f"The same support in {secure['same_support_as_omp']:,} of {trials:,} trials; "
             f"coefficients differ by at most {secure['largest_difference_from_omp']:.0e}",
+            "synthetic-charts",
         ),
         Claim(
             "First, Figures 6-7",
@@ -104,6 +105,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             bool(control > plain and control_l2 > plain_l2),
             f"Mean support distance {control:.3f} against {plain:.3f}; "
             f"l2 error {control_l2:.3f} against {plain_l2:.3f}",
+            "synthetic-charts",
         ),
         Claim(
             "First, Table 1",
@@ -111,6 +113,7 @@ def _claims(numbers: Numbers) -> list[Claim]:
             keys["right"]["mean"] < 5e-5 and keys["wrong"]["least"] > 1,
             f"Relative error {keys['right']['mean']:.4f} with the right key, and {keys['wrong']['mean']:.4f} with a "
             f"wrong one (paper: {TABLE_1['wrong']['mean']}; an unrelated signal of the same norm: 2)",
+            "table-1",
         ),
     ]
 
@@ -122,7 +125,8 @@ def table_1(numbers: Numbers) -> Table:
         for name in TABLE_1
     ]
     header = ["Key", "Mean, paper", "Mean, ours", "Least, paper", "Least, ours"]
-    return Table(header, rows, f"Table 1: relative squared error after decryption, over all pairs of {KEYS} keys")
+    caption = f"Ours beside the paper's Table 1: relative squared error after decryption, for all pairs of {KEYS} keys"
+    return Table(header, rows, caption, "table-1")
 
 
 def _blocks(numbers: Numbers) -> list[Block]:
@@ -134,10 +138,10 @@ def _blocks(numbers: Numbers) -> list[Block]:
     residuals = [Line(name, range(len(found["residual"])), found["residual"]) for name, found in methods.items()]
     samples = {name: found["sample"] for name, found in methods.items()} | {"true code": numbers["sample"]}
     figures = [
-        Figure(chart(residuals, "Iteration", "Mean residual norm"), "Figure 5", f"For {SHOWN} atoms, as OMP sees it."),
-        Figure(by_cardinality("l2_error", "Mean relative l2 error"), "Figure 6", "The error of the code."),
-        Figure(by_cardinality("support_distance", "Mean support distance"), "Figure 7", "Equation 29."),
-        Figure(bars(samples, "Atom", "Coefficient"), "Figure 8", f"The first trial with {SHOWN} atoms."),
+        Figure(chart(residuals, "Iteration", "Mean residual norm"), after(5), f"For {SHOWN} atoms, as OMP sees it."),
+        Figure(by_cardinality("l2_error", "Mean relative l2 error"), after(6), "The error of the code."),
+        Figure(by_cardinality("support_distance", "Mean support distance"), after(7), "Equation 29."),
+        Figure(bars(samples, "Atom", "Coefficient"), after(8), f"The first trial with {SHOWN} atoms."),
     ]
     return [
         Heading("First paper: synthetic signals"),
@@ -145,7 +149,7 @@ def _blocks(numbers: Numbers) -> list[Block]:
             f"A random {LENGTH}×{ATOMS} dictionary, {TRIALS} trials for each number of atoms, and a stop at a residual "
             f"of {MAX_ERROR}. The curves of OMP and secure OMP lie on top of each other."
         ),
-        Gallery(figures, 2),
+        Gallery(figures, 2, anchor="synthetic-charts"),
         table_1(numbers),
         Text(
             f"Each of our errors is a mean over {_SIGNALS_FOR_KEYS} signals, and the least is that of the closest pair "

@@ -1,6 +1,6 @@
 """Self-contained HTML reports."""
 
-from blindpress.studies.report.blocks import Block, Figure, Gallery, Heading, Table, Text, Verdict
+from blindpress.studies.report.blocks import Block, Figure, Gallery, Heading, Link, Table, Text, Verdict
 from blindpress.studies.report.drawing import Line, bars, chart, photo, stretched
 from blindpress.studies.report.page import prepare, render
 
@@ -10,6 +10,7 @@ __all__ = [
     "Gallery",
     "Heading",
     "Line",
+    "Link",
     "Table",
     "Text",
     "Verdict",

@@ -17,6 +17,17 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class Link:
+    """Words that lead to the block with this anchor."""
+
+    words: str
+    anchor: str
+
+    def __str__(self) -> str:
+        return self.words
+
+
+@dataclass(frozen=True)
 class Heading:
     text: str
     level: Literal[2, 3] = 2  # Those of level 2 are listed at the top of the page.
@@ -32,8 +43,9 @@ class Text:
 @dataclass(frozen=True)
 class Table:
     header: Sequence[str]
-    rows: Sequence[Sequence[str | Verdict]]
+    rows: Sequence[Sequence[str | Verdict | Link]]
     caption: str = ""
+    anchor: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,6 +61,7 @@ class Gallery:
     figures: Sequence[Figure]
     columns: int
     caption: str = ""
+    anchor: str = ""
 
 
 Block = Heading | Text | Table | Gallery

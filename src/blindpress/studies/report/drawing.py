@@ -15,6 +15,7 @@ from blindpress.sparse.arrays import Array
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Lines that coincide differ in their markers too.
 _COLOURS = ("#0072b2", "#e69f00", "#cc79a7", "#009e73", "#555555", "#d55e00", "#56b4e9")
+_STAMP = "Measured and drawn by blindpress, not copied from the paper"  # It stays with a chart that is saved.
 _MARKERS = "ox+s^Dv"
 _STYLE = {"font.size": 10, "axes.spines.top": False, "axes.spines.right": False, "svg.hashsalt": "blindpress"}
 
@@ -68,6 +69,7 @@ def _axes(svg: io.BytesIO, **options: Any) -> Iterator[Any]:
         axes.grid(color="#e6e9ee")
         axes.set_axisbelow(True)
         figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
+        figure.supxlabel(_STAMP, fontsize=8, color="#566173")
         figure.savefig(svg, format="svg", metadata={"Date": None})
 
 
