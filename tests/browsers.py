@@ -1,19 +1,55 @@
 """Headless Chromium, for pages on this machine."""
 
+import io
 import shutil
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
 
+PATIENCE = 300_000  # ms. A page may be waiting for kernels to compile, on a busy machine.
 _OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+_WINDOW = {"width": 1280, "height": 800}
+
+needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="the program chromium is not installed")
+expect.set_options(timeout=PATIENCE)
 
 
 @contextmanager
-def chromium():
-    """An empty page."""
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=_OFFLINE)
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.set_default_timeout(300_000)  # A page may be waiting for kernels to compile, on a busy machine.
-        yield page
-        browser.close()
+def browser():
+    with sync_playwright() as playwright, playwright.chromium.launch(**_launch_options()) as launched:
+        yield launched
+
+
+@contextmanager
+def new_page(launched):
+    """An empty one, which shares nothing with any other."""
+    with launched.new_context(viewport=_WINDOW) as context:
+        context.set_default_timeout(PATIENCE)
+        yield context.new_page()
+
+
+@contextmanager
+def chromium(profile=None):
+    """An empty page. With a `profile` folder, the browser keeps its history and caches there, as an owner's does."""
+    if profile is None:
+        with browser() as launched, new_page(launched) as page:
+            yield page
+        return
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch_persistent_context(profile, viewport=_WINDOW, **_launch_options()) as context,
+    ):
+        context.set_default_timeout(PATIENCE)
+        yield context.new_page()
+
+
+def pixels_of(element):
+    """As the browser draws it."""
+    return np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("RGB"))
+
+
+def _launch_options():
+    return {"executable_path": shutil.which("chromium"), "args": [*_OFFLINE, "--force-color-profile=srgb"]}

@@ -191,11 +191,11 @@ def ftp_server(folder, *, mlsd=True):
 
 
 @contextmanager
-def viewer(store, key_file):
-    """`blindpress view`: the address that it prints."""
-    command = [sys.executable, "-m", "blindpress", "view", str(store), "-k", str(key_file)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+def viewer(store, key_file, *options, **process_options):
+    """`blindpress view`: its process, and the address that it prints."""
+    command = [sys.executable, "-m", "blindpress", "view", str(store), "-k", str(key_file), *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **process_options) as process:
         try:
-            yield process.stdout.readline().strip()
+            yield process, process.stdout.readline().strip()
         finally:
             process.terminate()

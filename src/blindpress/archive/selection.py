@@ -70,6 +70,13 @@ class Selection:
         )
 
 
+def unshared(chosen: list[Entry], current: Iterable[Entry]) -> list[Entry]:
+    """Those whose files no other current path has, and so can be shrunk with no harm to one."""
+    selected = {entry.version[:2] for entry in chosen}
+    shared = {entry.file.id for entry in current if entry.version[:2] not in selected}
+    return [entry for entry in chosen if entry.file.id not in shared]
+
+
 def parse_time(text: str) -> datetime:
     """ISO 8601, in local time unless it says. A year, a month or a day stands for its start."""
     whole = text + "-01-01"[len(text) - 4 :] if re.fullmatch(r"[0-9]{4}(-[0-9]{2})?", text) else text

@@ -1,12 +1,12 @@
 """Running an HTTP application until Ctrl-C."""
 
 import socket
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
-from blindpress import extras
 from blindpress.errors import Error
 
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
@@ -23,9 +23,10 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def serve(app: object, listener: socket.socket) -> None:
-    uvicorn = extras.require("uvicorn", "service")
-    timeouts = {"timeout_keep_alive": _IDLE_SECONDS, "timeout_graceful_shutdown": 10}
+def serve(app: Callable[..., Any], listener: socket.socket) -> None:
+    import uvicorn
+
+    timeouts: dict[str, Any] = {"timeout_keep_alive": _IDLE_SECONDS, "timeout_graceful_shutdown": 10}
     config = uvicorn.Config(app, log_level="warning", access_log=False, ws="none", **timeouts)
     with listener, suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

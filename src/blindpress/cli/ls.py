@@ -13,7 +13,7 @@ from typing import Any
 
 from blindpress.archive.listing import Entry
 from blindpress.archive.reading import Archive
-from blindpress.archive.selection import Selection
+from blindpress.archive.selection import Selection, unshared
 from blindpress.cli import keyring, messages
 from blindpress.cli.options import Json, KeyFile
 from blindpress.cli.selecting import ALL, AsOf, Choice, Store, archives_at, time_of
@@ -109,9 +109,7 @@ def _warn(archive: Archive, pruned: int) -> bool:
 
 
 def _unshared(chosen: list[Entry], current: list[Entry]) -> list[Entry]:
-    selected = {entry.version[:2] for entry in chosen}
-    shared = {entry.file.id for entry in current if entry.version[:2] not in selected}
-    kept = [entry for entry in chosen if entry.file.id not in shared]
+    kept = unshared(chosen, current)
     if left_out := len(chosen) - len(kept):
         messages.notice(f"left out, for a file that an unselected path shares: {count(left_out, 'path')}")
     return kept

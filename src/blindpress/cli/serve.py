@@ -6,7 +6,6 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from blindpress import extras
 from blindpress.batch.served import TOKEN_VARIABLE
 from blindpress.cli import listening, messages
 from blindpress.cli.shared_model import SharedModel, read_shared_model
@@ -39,7 +38,6 @@ def run(
     jobs
         How many coding jobs run at once, each in its own process. By default 1.
     """
-    extras.require("fastapi", "service")
     from blindpress.service.app import create_app
 
     if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):

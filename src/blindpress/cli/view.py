@@ -1,8 +1,8 @@
 """blindpress view"""
 
+import gc
 import secrets
 
-from blindpress import extras
 from blindpress.batch import locate
 from blindpress.cli import keyring, listening, messages
 from blindpress.cli.options import KeyFile, Threads
@@ -11,28 +11,36 @@ from blindpress.parallel import thread_count
 
 
 def run(
-    store: str, /, *, key: KeyFile, model: keyring.ModelFile = None, port: listening.Port = 0, threads: Threads = None
+    store: str,
+    /,
+    *,
+    key: KeyFile,
+    model: keyring.ModelFile = None,
+    port: listening.Port | None = None,
+    threads: Threads = None,
 ) -> None:
-    """Look at what is stored, in a page that only you can open. Nothing decrypted is written to disk.
+    """Browse, check and save what is stored, and plan what to shrink, in a page that only you can open.
 
     Parameters
     ----------
     store
         A folder, or a URL such as s3://bucket/photos.
     port
-        By default, any that is free.
+        By default, the same each time for this store and key. 0 takes any that is free.
     """
-    extras.require("fastapi", "service")
+    from blindpress.viewer.addresses import Addresses
     from blindpress.viewer.app import create_app
-    from blindpress.viewer.pictures import load_kernels
+    from blindpress.viewer.routes import Viewer
 
     folder, token = locate(store), secrets.token_urlsafe(24)
     if not ((stat := folder.stat()) and stat.folder):
         raise UsageError(f"there is no folder at {store}", "give the folder that holds the encrypted files")
-    app = create_app(folder, keyring.load_models(key, model), token, thread_count(threads))
-    listener = listening.listen("127.0.0.1", port)
-    load_kernels()
-    # The browser is not started for the owner: its arguments, and so the token, would be visible to other users.
-    print(f"http://127.0.0.1:{listener.getsockname()[1]}/#{token}", flush=True)
-    messages.say("open that address in a browser, and keep it to yourself; Ctrl-C stops the viewer")
-    listening.serve(app, listener)
+    models = keyring.load_models(key, model)
+    with listening.listen("127.0.0.1", Addresses(models.key).port_for(folder) if port is None else port) as listener:
+        viewer = Viewer(folder, models, key.absolute(), token, thread_count(threads))
+        viewer.warm_up()
+        gc.freeze()  # Each full collection would otherwise walk the catalogue and the compiler, and stall the page.
+        # The browser is not started for the owner: its arguments, and so the token, would be visible to other users.
+        print(f"http://127.0.0.1:{listener.getsockname()[1]}/#token={token}", flush=True)
+        messages.say("open that address in a browser, and keep it to yourself; Ctrl-C stops the viewer")
+        listening.serve(create_app(viewer, token), listener)

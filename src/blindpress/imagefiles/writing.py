@@ -12,7 +12,7 @@ from blindpress.imagefiles.frame import ImageFrame
 from blindpress.imagefiles.metadata import chunks, colour_codes, tiff_tags, xmp
 from blindpress.imagefiles.metadata.pages import Coding, Colour, Page
 from blindpress.imagefiles.picture import take_apart
-from blindpress.imagefiles.rendition import Rendition, rendition_of
+from blindpress.imagefiles.rendition import Region, Rendition, rendition_of
 
 _PNG, _JPEG, _TIFF, _DICOM = (formats.BY_NAME[name] for name in ("png", "jpeg", "tiff", "dicom"))
 _LONGEST_PNG_SIDE = 1_000_000  # libpng's limit
@@ -71,16 +71,19 @@ def for_screen(
     side: int | None = None,
     dimensions: tuple[int, ...] | None = None,
     frame: int = 0,
+    region: Region | None = None,
     quick: bool = False,
 ) -> bytes:
     """One frame as an 8-bit PNG, upright and at most `side` pixels each way. For looking, not for keeping.
 
     The samples may be reduced from a block of these `dimensions`, and may be those of that frame alone.
     With no `side`, they keep their size. If it is to be `quick`, an opaque picture is a JPEG: `format_of` tells which.
+    A `region` of the upright picture is drawn at full size.
     """
     from blindpress.imagefiles import screen
 
-    rendition = rendition_of(metadata, dimensions or samples.shape, frames=frame).of_one_page(side)
+    rendition = rendition_of(metadata, dimensions or samples.shape, frames=frame, region=region)
+    rendition = rendition if region else rendition.of_one_page(side)
     (drawn,) = _upright_frames(rendition.for_samples(samples, enlarge=False), samples, whole)
     with _writing(_PNG):
         return screen.saved(screen.shown(drawn), quick=quick)

@@ -1,104 +1,80 @@
-"""The page and its data as an ASGI application.
+"""The page and its data as an ASGI application, and what keeps them private.
 
 The token travels in the address's fragment and then in a header. A cookie would also go to other users' servers on
 this machine, since cookies ignore ports.
 """
 
-import json
-import os
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.resources import files
-from itertools import islice
-from typing import Annotated, Any
-from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-from fastapi import Depends, FastAPI, Query, Request, Response
+from fastapi import FastAPI, Request, Response
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from blindpress.archive.names import MODEL_SUFFIX, RECORD_SUFFIX
-from blindpress.batch import Place
-from blindpress.jobs.owner.model_cache import ModelCache
+from blindpress.errors import Error, UsageError
 from blindpress.service import refusals
 from blindpress.service.guard import Guard
-from blindpress.viewer.pictures import Stored
+from blindpress.viewer.routes import Viewer, answer, router
 
-PAGE_OF_NAMES = 500
-_ASSETS = {
-    "/": ("page.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-}
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 _HEADERS = {
-    "Cache-Control": "no-store",  # or the browser would write the pictures to its disk cache
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; "
-        "frame-ancestors 'none'; base-uri 'none'"
+    "cache-control": "no-store",  # or the browser would write the pictures to its disk cache
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; "
+        "media-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'; "
+        "require-trusted-types-for 'script'"  # No text can become markup, even by a mistake of ours.
     ),
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "no-referrer",
+    "x-content-type-options": "nosniff",
 }
 
 
-def create_app(store: Place, models: ModelCache, token: str, threads: int) -> FastAPI:
-    app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(refusals.HANDLED, refusals.answer))
+def create_app(viewer: Viewer, token: str) -> ASGIApp:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        viewer.stop()
 
-    def stored(id: str) -> Stored:
-        name = _name_of(id)
-        return Stored(store.inside(name), name, models, threads)
+    app = FastAPI(openapi_url=None, lifespan=lifespan, exception_handlers=dict.fromkeys(refusals.HANDLED, _refuse))
+    app.state.viewer, assets = viewer, _assets()
 
-    File = Annotated[Stored, Depends(stored)]
+    async def asset(request: Request) -> Response:
+        return Response(assets[request.url.path][0], media_type=assets[request.url.path][1])
 
-    @app.get("/files")
-    def listing(after: str = "") -> list[str]:
-        names = (
-            name for name, _ in store.walk(after=_name_of(after)) if not name.endswith((MODEL_SUFFIX, RECORD_SUFFIX))
-        )
-        return [quote_from_bytes(os.fsencode(name)) for name in islice(names, PAGE_OF_NAMES)]
-
-    @app.get("/facts")
-    def facts(file: File) -> Response:
-        return _json(file.describe())
-
-    @app.get("/sizes")
-    def sizes(file: File) -> Response:
-        return _json(file.sizes())
-
-    @app.get("/thumbnail")
-    def thumbnail(file: File) -> Response:
-        return Response(file.thumbnail(), media_type="image/png")
-
-    @app.get("/picture")
-    def picture(file: File, layers: Annotated[int | None, Query(ge=1)] = None) -> Response:
-        return Response(file.picture(layers), media_type="image/png")
-
-    @app.get("/ciphertext")
-    def ciphertext(file: File) -> Response:
-        return Response(file.ciphertext(), media_type="image/png")
-
-    for path in _ASSETS:
-        app.get(path)(_asset)
-    app.add_middleware(Guard, token=token, open_paths=_ASSETS)
-    app.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])  # against DNS rebinding
-    app.middleware("http")(_with_headers)
-    return app
+    app.include_router(router)
+    for path in assets:
+        app.add_route(path, asset)
+    guarded = Guard(app, token, open_paths={*assets, "/file"})  # That asks for a ticket instead.
+    return _with_headers(TrustedHostMiddleware(guarded, ["127.0.0.1", "localhost"]))  # against DNS rebinding
 
 
-def _name_of(id: str) -> str:
-    """An id is a name's bytes, quoted, since a name need not be UTF-8."""
-    return os.fsdecode(unquote_to_bytes(id))
+def _assets() -> dict[str, tuple[bytes, str]]:
+    static = files(__package__) / "static"
+    found = {f"/{kind}/{each.name}": each for kind in ("css", "js") for each in (static / kind).iterdir()}
+    return {
+        path: (file.read_bytes(), _TYPES[file.name.rpartition(".")[2]])
+        for path, file in (found | {"/": static / "index.html"}).items()
+        if file.name.endswith(tuple(f".{extension}" for extension in _TYPES))
+    }
 
 
-def _json(value: Any) -> Response:
-    return Response(json.dumps(value), media_type="application/json")
+async def _refuse(request: Request, error: Exception) -> Response:
+    """The owner may be told all of a cause, where the service keeps the store's paths from its clients."""
+    if not isinstance(error, Error) or isinstance(error, refusals.Refusal):
+        return await refusals.answer(request, error)
+    return answer({"error": str(error), "hint": error.hint}, 400 if isinstance(error, UsageError) else 422)
 
 
-def _asset(request: Request) -> Response:
-    name, kind = _ASSETS[request.scope["path"]]
-    return Response((files(__package__) / name).read_bytes(), media_type=kind)
+def _with_headers(app: ASGIApp) -> ASGIApp:
+    headers = [(name.encode(), value.encode()) for name, value in _HEADERS.items()]
 
+    async def wrapped(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            starts = message["type"] == "http.response.start"
+            await send({**message, "headers": [*message["headers"], *headers]} if starts else message)
 
-async def _with_headers(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
-    response = await answer(request)
-    response.headers.update(_HEADERS)
-    return response
+        await app(scope, receive, send_with_headers)
+
+    return wrapped

@@ -1,106 +1,183 @@
-"""What the page shows of a stored file. Everything stays in memory."""
+"""Drawing a stored picture for the page. Everything stays in memory."""
 
+import base64
 import io
-from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, BinaryIO
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from blindpress import imagefiles
-from blindpress.archive.names import source_name
-from blindpress.batch import Place
-from blindpress.codec.models.model import Model
-from blindpress.codec.view import View
-from blindpress.crypto.keys import Key
-from blindpress.errors import ImageError
+from blindpress.codec.samples import Samples
+from blindpress.codec.stages import thumbnail
+from blindpress.codec.view import View, Window
+from blindpress.errors import ImageError, UsageError
 from blindpress.format.container import Index
-from blindpress.format.marks import WHOLE, psnr_of
-from blindpress.jobs.owner.model_cache import ModelCache
-from blindpress.owner.decrypt import decrypt, picture_of
-from blindpress.owner.encrypt import encrypt
+from blindpress.format.marks import WHOLE
+from blindpress.imagefiles.rendition import Region
+from blindpress.owner.decrypt import picture_of
 from blindpress.owner.models import model_with_id
 from blindpress.owner.opening import read_preamble
 from blindpress.provider.ciphertext_picture import provider_sees
 from blindpress.provider.coding import code
-from blindpress.provider.info import facts
-from blindpress.provider.target import Target, fewest_layers, layers_to_fit
+from blindpress.provider.target import Target, layers_to_fit
+from blindpress.viewer.cache import Cache
+from blindpress.viewer.finding import media_type
+from blindpress.viewer.health import Reading
 
-THUMBNAIL_SIDE = 360
-PICTURE_SIDE = 4096
 _TRIAL = Target(bpp=2)  # how far a scrambled file is coded to show its sizes
+_ANIMATION_BYTES, _ANIMATION_PIXELS = 32 << 20, 16 << 20  # of the largest that gets a thumbnail
+_SEARCHED_SIDE, _CELL, _SPOT_CELLS = 1024, 8, 12  # where a picture changes most: see `Painter.worst_spot`
 
 
-@dataclass(frozen=True)
-class Stored:
-    place: Place
-    name: str  # relative to the store
-    models: ModelCache
-    threads: int
-
-    def describe(self) -> dict[str, Any]:
-        """Its public facts, and the name that it was encrypted from."""
-        with self.place.open() as file:
-            name = source_name(self.name, read_preamble(file, self.models.key).name)
-            return facts(Index.read(file)) | {"name": name}
-
-    def sizes(self) -> list[dict[str, Any]]:
-        """Each size that it can be shrunk to, smallest first."""
-        with self._layered() as file:
-            index = Index.read(file)
-        return [
-            {
-                "bytes": index.size_with(count),
-                "psnr": psnr_of(index.promise_with(count)),
-                "below_floor": count < fewest_layers(index),
-            }
-            for count in range(1, len(index.grades) + 1)
-        ]
-
-    def thumbnail(self) -> bytes:
-        """From the first layers only, unless there is just one."""
-        with self.place.open() as file:
-            count = layers_to_fit(Index.of(file), THUMBNAIL_SIDE)
-            return self._draw(file, count, THUMBNAIL_SIDE, threads=1)
-
-    def picture(self, layers: int | None) -> bytes:
-        """With that many layers, or as it is stored."""
-        with self._layered() if layers else self.place.open() as file:
-            return self._draw(file, layers, PICTURE_SIDE, self.threads)
-
-    def ciphertext(self) -> bytes:
-        with self.place.open() as file:
-            image = Image.fromarray(provider_sees(file, side=640))
-        image.save(drawn := io.BytesIO(), "png", compress_level=1)
-        return drawn.getvalue()
-
-    def _draw(self, file: BinaryIO, layers: int | None, side: int, threads: int) -> bytes:
-        index = Index.of(file)
-        if not index.header.shape.pixels:
-            raise ImageError("it is stored verbatim, and has no preview", "decrypt it to see it")
-        count = min(layers or len(index.marks), len(index.marks))
-        opened = self.models.opener(self.place, threads).recover(file, index, index.keeping(count), View(side=side))
-        samples, metadata, dimensions = picture_of(opened)
-        return imagefiles.for_screen(samples, metadata, whole=opened.index.whole, side=side, dimensions=dimensions)
-
-    def _layered(self) -> BinaryIO:
-        """The file or, if the provider has yet to code it, a copy that is coded as the provider would."""
-        with self.place.open() as file:
-            index = Index.of(file)
-        if index.needs_coding and index.header.floor.least_mark < WHOLE:
-            model = model_with_id(index.header.model_id, self.models.opener(self.place).find_model)
-            return io.BytesIO(_coded(self.place, index, model, self.threads))
-        return self.place.open()
+class Decoded(NamedTuple):
+    samples: Samples
+    metadata: bytes
+    dimensions: tuple[int, ...]  # of all of the picture, at full size
+    whole: bool
 
 
-def load_kernels() -> None:
-    """By decoding a small picture, so that the first screen doesn't wait for them."""
-    key, ramp = Key.generate(), np.indices((64, 64, 3), np.uint8).prod(0, dtype=np.uint8)
-    decrypt(encrypt(ramp, key, threads=1), key, max_bytes=400, threads=1)
+class Painter:
+    """A count of `layers` is one of a file's sizes. With None, a picture is drawn from all that is stored."""
+
+    def __init__(self) -> None:
+        self._thumbnails = Cache[bytes](24 << 20, len)
+        self._whole = Cache[Decoded](96 << 20, lambda decoded: decoded.samples.nbytes)
+        self._coded = Cache[bytes](16 << 20, len)
+
+    def thumbnail(self, reading: Reading, side: int) -> bytes:
+        """A large picture has one in its first layer. Any more layers would cost work at full size.
+
+        It is empty for a file that is neither a picture nor an animation.
+        """
+        index, shape = reading.index, reading.index.header.shape
+        if not shape.pixels:
+            return self._thumbnails.get((reading.edition, side), lambda: _first_frame(reading, side))
+        count = layers_to_fit(index, side)
+        if index.header.estimates and thumbnail.has_one(shape):
+            count, side = 1, min(side, max(shape.height, shape.width) // 8)
+        alone = replace(reading, opener=replace(reading.opener, threads=1))
+        return self._thumbnails.get((reading.edition, side), lambda: self._quick(alone, count, side, 0))
+
+    def preview(self, reading: Reading, side: int, frame: int = 0) -> bytes:
+        """From as few layers as this size needs."""
+        return self._quick(reading, layers_to_fit(reading.index, side), side, frame)
+
+    def exact(
+        self, reading: Reading, layers: int | None, frame: int, side: int | None = None, region: Region | None = None
+    ) -> bytes:
+        """A PNG, which adds no loss of its own to a comparison. A `region` is at true pixels."""
+        decoded = self._decode(*self._layered(reading, layers), frame, side, region)
+        return _for_screen(decoded, frame=frame, side=side, region=region)
+
+    def worst_spot(self, reading: Reading, layers: int, frame: int) -> tuple[float, float]:
+        """Where these layers differ most from what is stored, as shares of the width and the height.
+
+        As in SSIM, an error counts for less where the picture is busy.
+        """
+        now, after = (self._cells(reading, count, frame) for count in (None, layers))
+        harm = np.square(now - after).mean((1, 3)) / (now.var((1, 3)) + (0.03 * np.ptp(now)) ** 2 + 1e-6)
+        rows, columns = (min(_SPOT_CELLS, length) for length in harm.shape)
+        spots = np.lib.stride_tricks.sliding_window_view(harm, (rows, columns)).mean((2, 3))
+        top, left = np.unravel_index(spots.argmax(), spots.shape)
+        return float(left + columns / 2) / harm.shape[1], float(top + rows / 2) / harm.shape[0]
+
+    def sizes_index(self, reading: Reading) -> Index:
+        """The file's own or, if the provider has yet to code it, that of a copy which is coded as it would be."""
+        return self._layered(reading, 1)[2]
+
+    def metadata(self, reading: Reading) -> bytes:
+        """A file that is only its source's bytes has none sealed apart from those."""
+        sealed = read_preamble(reading.file, reading.opener.key).metadata
+        if sealed or not reading.index.header.kept:
+            return sealed
+        return self._decode(*self._layered(reading, None), 0, None, None).metadata
+
+    def _cells(self, reading: Reading, layers: int | None, frame: int) -> NDArray[np.float32]:
+        """The upright picture's brightness, reduced: (rows, _CELL, columns, _CELL)."""
+        samples, metadata, dimensions, whole = self._decode(*self._layered(reading, layers), frame, _SEARCHED_SIDE, None)
+        rendition = imagefiles.rendition_of(metadata, dimensions, frames=frame).of_one_page(_SEARCHED_SIDE)
+        pixels = np.atleast_3d(imagefiles.to_array(samples, metadata, whole=whole, rendition=rendition))
+        grey = pixels[..., :3].mean(2, dtype=np.float32)
+        grey = np.pad(grey, [(0, -length % _CELL) for length in grey.shape], "edge")
+        return grey.reshape(-1, _CELL, grey.shape[1] // _CELL, _CELL)
+
+    def _quick(self, reading: Reading, count: int, side: int, frame: int) -> bytes:
+        decoded = self._decode(reading, reading.file, reading.index, count, frame, side, None)
+        return _for_screen(decoded, frame=frame, side=side, quick=True)
+
+    def _layered(self, reading: Reading, layers: int | None) -> tuple[Reading, BinaryIO, Index, int]:
+        """The file that has these layers, its index, and their count."""
+        file: BinaryIO = reading.file
+        index = reading.index
+        if layers and index.needs_coding and index.header.floor.least_mark < WHOLE:
+            index = Index.of(file := io.BytesIO(self._coded.get(reading.edition, lambda: _coded(reading))))
+        if layers and layers > len(index.grades):
+            raise UsageError("the file has been shrunk, and no longer has this size", "choose a smaller one")
+        return reading, file, index, layers or len(index.grades)
+
+    def _decode(
+        self,
+        reading: Reading,
+        file: BinaryIO,
+        index: Index,
+        count: int,
+        frame: int,
+        side: int | None,
+        region: Region | None,
+    ) -> Decoded:
+        """A whole frame takes long to decode, and is kept. Lossy layers are decoded just where they are needed."""
+        shape, kept = index.header.shape, index.keeping(count)
+        if not shape.pixels:
+            raise ImageError("it is not a picture that blindpress can draw", "save it, and open it in another program")
+        is_kept = kept.whole and not (index.needs_coding and side)  # The patches' means give a small picture quickly.
+
+        def decode() -> Decoded:
+            window = None
+            if shape.frames > 1 or (region and not is_kept):
+                metadata = read_preamble(file, reading.opener.key).metadata
+                wanted = None if is_kept else region
+                part = imagefiles.rendition_of(metadata, shape.dimensions, frames=frame, region=wanted)
+                window = Window(part.frames, part.rows, part.columns)
+            view = View(window, None if is_kept else side)
+            samples, metadata, dimensions = picture_of(reading.opener.recover(file, index, kept, view))
+            one = samples[frame : frame + 1].copy() if len(samples) > 1 else samples
+            return Decoded(one, metadata, dimensions, kept.whole)
+
+        return self._whole.get((reading.edition, frame), decode) if is_kept else decode()
 
 
-@lru_cache(maxsize=4)
-def _coded(place: Place, index: Index, model: Model, threads: int) -> bytes:
-    """`index` is part of the cache's key: a file that was replaced has another."""
-    return code(place.read(), _TRIAL, model, threads)
+def ciphertext(reading: Reading) -> bytes:
+    Image.fromarray(provider_sees(reading.file, side=288)).save(drawn := io.BytesIO(), "png", compress_level=1)
+    return drawn.getvalue()
+
+
+def data_url(image: bytes) -> str:
+    """The page shows these and no Blobs, which a browser may page out to disk."""
+    return f"data:image/{imagefiles.format_of(image)};base64,{base64.b64encode(image).decode()}"
+
+
+def _for_screen(decoded: Decoded, **options: Any) -> bytes:
+    samples, metadata, dimensions, whole = decoded
+    return imagefiles.for_screen(samples, metadata, whole=whole, dimensions=dimensions, **options)
+
+
+def _first_frame(reading: Reading, side: int) -> bytes:
+    """Of an animation, which is stored verbatim."""
+    if not media_type(reading.item.name).startswith("image/") or reading.index.size > _ANIMATION_BYTES:
+        return b""
+    data, drawn = b"".join(reading.opener.open(reading.file).content.original or ()), io.BytesIO()
+    with suppress(Exception), Image.open(io.BytesIO(data), formats=["GIF", "PNG", "WEBP", "AVIF"]) as image:
+        if image.width * image.height <= _ANIMATION_PIXELS:  # What Pillow can't read gets no thumbnail either.
+            (frame := image.convert("RGBA")).thumbnail((side, side))
+            frame.save(drawn, "png", compress_level=1)
+    return drawn.getvalue()
+
+
+def _coded(reading: Reading) -> bytes:
+    model = model_with_id(reading.index.header.model_id, reading.opener.find_model)
+    reading.file.seek(0)
+    return code(reading.file.read(), _TRIAL, model, reading.opener.threads)

@@ -1,0 +1,83 @@
+"""Work that can be stopped: a long job that the page watches, and a request whose page may move on."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
+
+from starlette.requests import ClientDisconnect, Request
+
+from blindpress.errors import Error, within_memory
+from blindpress.parallel import in_threads, interruption
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Job(Generic[R]):
+    """Runs `work` on a thread of its own."""
+
+    def __init__(self, work: Callable[["Job[R]"], R]) -> None:
+        self.done = self.total = 0
+        self.result: R | None = None
+        self.error: Error | None = None
+        self._stop, self._counting = threading.Event(), threading.Lock()
+        self._thread = threading.Thread(target=self._run, args=[work])
+        self._thread.start()
+
+    @property
+    def running(self) -> bool:
+        return self._thread.is_alive() and not self._stop.is_set()
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def each(self, step: Callable[[T], Any], items: Sequence[T], threads: int) -> list[Any]:
+        """`in_threads`, with a count of how far it has got."""
+
+        def counted(item: T) -> Any:
+            result = step(item)
+            with self._counting:
+                self.done += 1
+            return result
+
+        self.total = len(items)
+        return in_threads(counted, items, threads)
+
+    def progress(self) -> dict[str, Any]:
+        error = self.error and {"error": str(self.error), "hint": self.error.hint}
+        return {"running": self.running, "done": self.done, "total": self.total, "failure": error}
+
+    def _run(self, work: Callable[["Job[R]"], R]) -> None:
+        interruption.set(self._stop)
+        try:
+            with suppress(KeyboardInterrupt), within_memory():
+                self.result = work(self)
+        except Error as error:
+            self.error = error
+
+
+async def while_wanted(request: Request, work: Callable[[], R]) -> R:
+    """`work` on another thread. A decoder stops at its next tile if the browser drops the request."""
+    dropped = threading.Event()
+
+    def run() -> R:
+        interruption.set(dropped)
+        try:
+            with within_memory():
+                return work()
+        except KeyboardInterrupt:
+            raise ClientDisconnect from None
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        dropped.set()
+
+    watching = asyncio.create_task(watch())
+    try:
+        return await asyncio.to_thread(run)
+    finally:
+        dropped.set()
+        watching.cancel()

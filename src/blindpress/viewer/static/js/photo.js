@@ -1,0 +1,259 @@
+// One file, over the page that it was opened from.
+
+import { get, unlessAborted } from "./api.js";
+import { clamp, el, fill, icon, latestOnly, refill } from "./dom.js";
+import { factsOf } from "./facts.js";
+import { change, here } from "./place.js";
+import { Sizes, stepOf } from "./sizes.js";
+import { Stage } from "./stage.js";
+import { pauseThumbnails } from "./tiles.js";
+import * as words from "./words.js";
+
+const PLAIN = { frame: "", zoom: "", size: "" };
+const USUAL_SIZE = "usual";
+const SWIPE = 60; // pixels
+
+function button(symbol, label, key, onclick) {
+  const named = { onclick, title: `${label} (${key})`, "aria-label": label, "aria-keyshortcuts": key };
+  return el(`button.${symbol}`, named, icon(symbol), el("span.wide", {}, label));
+}
+
+export class Photo {
+  #buttons = {
+    Escape: button("back", "Close", "Escape", () => this.#leave()),
+    ArrowLeft: button("previous", "Previous", "ArrowLeft", () => this.#step(-1)),
+    ArrowRight: button("next", "Next", "ArrowRight", () => this.#step(1)),
+    z: button("zoom", "True pixels", "Z", () => change({ zoom: here().zoom ? "" : 1 })),
+    c: button("shrink", "Compare", "C", () => change({ size: here().size ? "" : USUAL_SIZE })),
+    e: button("send", "Small copy", "E", () => this.#save("small")),
+    s: button("save", "Save", "S", () => this.#save("file")),
+    i: button("facts", "Facts", "I", () => this.#showFacts(this.#aside.hidden)),
+  };
+  #title = el("h2", { id: "photo-title" });
+  #notice = el("p.notice", { role: "status" });
+  #other = el(".other");
+  #aside = el("aside", { "aria-label": "Facts", tabIndex: 0 });
+  #frame = el("input", { type: "range", min: 0, "aria-label": "Frame", autocomplete: "off" });
+  #frameNumber = el("output");
+  #frames = el(".frames", { hidden: true }, this.#frameNumber, this.#frame);
+  #sizes = new Sizes((size) => change({ size }));
+  #stage = new Stage({ onclick: (centre) => this.#zoomAt(centre), onfailure: () => this.refresh() });
+  #latest = latestOnly();
+  #ahead = new Map(); // the facts of the neighbours, by id
+  #direction = 1;
+  #place;
+
+  // `onclose` gets the id that was shown last.
+  constructor(onclose) {
+    const { Escape: close, ArrowLeft: previous, ArrowRight: next, ...actions } = this.#buttons;
+    const middle = el(".middle", { tabIndex: -1, autofocus: true }, this.#stage.element, this.#other, previous, next, this.#notice);
+    this.element = el("dialog.photo", { "aria-labelledby": "photo-title" },
+      el("header", {}, close, this.#title, el(".actions", {}, Object.values(actions))),
+      el(".shown", {}, middle, this.#frames, this.#sizes.element), this.#aside);
+    Object.assign(this, { onclose, middle });
+    this.element.onkeydown = (event) => this.#onKey(event);
+    this.element.oncancel = (event) => (event.preventDefault(), this.#leave());
+    this.#frame.oninput = () => change({ frame: +this.#frame.value || "" });
+    let touched;
+    middle.addEventListener("touchstart", ({ touches }) => (touched = touches.length === 1 && touches[0]), { passive: true });
+    middle.addEventListener("touchend", ({ changedTouches: [end] }) => {
+      const [across, down] = touched ? [end.clientX - touched.clientX, end.clientY - touched.clientY] : [0, 0];
+      if (!this.#place.zoom && Math.abs(across) > Math.max(SWIPE, Math.abs(down))) this.#step(across < 0 ? 1 : -1);
+    });
+    this.#showFacts(innerWidth >= 900 && localStorage.facts !== "hidden");
+  }
+
+  // `listing` is a promise of the files around it, if it has any.
+  show(place, listing) {
+    const id = place.open;
+    if (!this.element.open) this.element.showModal();
+    pauseThumbnails(true);
+    if (id !== this.#place?.open) {
+      this.facts = this.steps = this.drawn = undefined;
+      this.#stage.clear();
+      for (const part of [this.#title, this.#other, this.#aside, this.#notice]) fill(part);
+    }
+    [this.#place, this.listing] = [place, listing];
+    this.refresh(this.facts ?? this.#ahead.get(id));
+  }
+
+  close() {
+    if (!this.element.open) return;
+    const { open } = this.#place;
+    this.#latest();
+    this.#stage.clear();
+    fill(this.#other);
+    this.#place = this.facts = undefined;
+    this.element.close();
+    pauseThumbnails(false);
+    this.onclose(open);
+  }
+
+  // Draws what is `known` at once, and then asks again: the file may have been shrunk or damaged since.
+  async refresh(known) {
+    if (!this.#place) return;
+    const signal = this.#latest();
+    try {
+      if (known) await this.#draw(known, signal);
+      await this.#draw(await get("facts", { id: this.#place.open }, signal), signal);
+      await this.#lookAround(signal);
+    } catch (error) {
+      unlessAborted(() => this.#say(words.problem(error), "bad"))(error);
+    }
+  }
+
+  async poll() {
+    const { facts } = this;
+    const now = facts && (await get("facts", { id: facts.id }).catch(() => facts));
+    if (facts === this.facts && JSON.stringify(now) !== JSON.stringify(facts)) this.refresh();
+  }
+
+  async #draw(facts, signal) {
+    const { stored, condition, edition } = facts;
+    const place = this.#place;
+    if (edition !== this.facts?.edition) this.steps = undefined;
+    if (JSON.stringify(facts) !== JSON.stringify(this.facts)) {
+      const under = facts.ended ? `An earlier version, until ${words.moment(facts.ended)}` : facts.date && words.clock(facts.date);
+      fill(this.#title, el("bdi", {}, facts.name), el(facts.ended ? "small.ended" : "small", {}, under));
+      this.#listFacts(facts);
+      const verdict = words.verdict(condition.verdict);
+      if (verdict.fault || this.facts) this.#say(verdict.fault && stored && `${verdict.words}. ${words.sentence(condition.reason)}`, verdict.tone);
+      if (edition !== this.facts?.edition || !stored) fill(this.#other, !stored?.picture && standIn(facts));
+    }
+    this.facts = facts;
+    const { z, c, e, s } = this.#buttons;
+    z.hidden = e.hidden = !stored?.picture;
+    c.hidden = !stored?.picture || stored.verbatim;
+    s.hidden = !stored;
+    [z.ariaPressed, c.ariaPressed] = [Boolean(place.zoom), Boolean(place.size)];
+    this.#frames.hidden = !(stored?.frames > 1);
+    this.#sizes.element.hidden ||= !place.size || c.hidden;
+    if (!this.element.contains(document.activeElement) || !document.activeElement.checkVisibility()) this.middle.focus();
+    if (!stored?.picture) return this.#stage.clear();
+
+    const frame = clamp(Math.trunc(place.frame) || 0, 0, stored.frames - 1);
+    Object.assign(this.#frame, { max: stored.frames - 1, value: frame });
+    fill(this.#frameNumber, `Frame ${frame + 1} of ${stored.frames}`);
+    const now = stored.whole ? "The original" : `Shrunk: ${words.quality(stored.quality).toLowerCase()}`;
+    let panes = [{ label: place.zoom ? `${now}, at true pixels` : stored.whole ? "" : now, layers: undefined }];
+    if (place.size && !c.hidden) {
+      this.steps ??= await get("sizes", { id: facts.id }, signal);
+      const step = stepOf(this.steps, +place.size);
+      this.#sizes.show(facts, this.steps, step);
+      if (step) panes = [{ label: now, layers: 0 }, { label: `At ${step.text}`, layers: step.layers }];
+    }
+    const zoom = Boolean(place.zoom);
+    this.drawn = this.#stage.show({ ...viewOf(facts, frame), zoom, panes });
+    if (zoom && !this.zoomed && !place.size) this.#stage.focus();
+    this.zoomed = zoom;
+  }
+
+  #listFacts(facts) {
+    const checked = () => get("facts", { id: facts.id }).then((found) => {
+      if (found.id === this.#place?.open) this.#listFacts(found);
+      this.refresh();
+    });
+    refill(this.#aside, factsOf(facts, checked));
+  }
+
+  // Decodes the neighbours ahead of time, one after another, once this picture is on the screen.
+  async #lookAround(signal) {
+    const listing = await this.listing;
+    const position = await listing?.positionOf(this.#place?.open);
+    signal.throwIfAborted();
+    this.#buttons.ArrowLeft.hidden = !(position > 0);
+    this.#buttons.ArrowRight.hidden = !(position < listing?.total - 1);
+    if (!this.element.contains(document.activeElement) || document.activeElement.hidden) this.middle.focus();
+    await this.drawn;
+    if (position === undefined || this.#place?.zoom || this.#place?.size) return;
+    const ahead = new Map();
+    for (const away of [1, 2, -1]) {
+      const item = await listing.item(position + away * this.#direction);
+      if (!item) continue;
+      const facts = this.#ahead.get(item.id) ?? (await get("facts", { id: item.id }, signal));
+      signal.throwIfAborted();
+      for (const each of [ahead, this.#ahead]) each.set(item.id, facts);
+      if (facts.stored?.picture) await this.#stage.prepare(viewOf(facts, 0)).catch(() => {}); // It is said when shown.
+    }
+    signal.throwIfAborted();
+    this.#ahead = ahead;
+  }
+
+  // Presses that come faster than the pages of the listing are taken in turn.
+  #step(direction) {
+    this.stepping = Promise.resolve(this.stepping).then(async () => {
+      const listing = await this.listing;
+      const position = this.#place && (await listing?.positionOf(this.#place.open));
+      const item = position >= 0 && (await listing.item(position + direction));
+      this.#direction = direction;
+      if (item && this.#place) change({ ...PLAIN, open: item.id });
+    }).catch((error) => this.#say(words.problem(error), "bad"));
+  }
+
+  #leave() {
+    if (history.state?.opened) history.back();
+    else change({ ...PLAIN, open: "" });
+  }
+
+  #zoomAt(centre) {
+    this.#stage.centreOn(centre);
+    this.#buttons.z.click();
+  }
+
+  #showFacts(shown) {
+    if (this.element.open) localStorage.facts = shown ? "shown" : "hidden";
+    this.#aside.hidden = !shown;
+    this.#buttons.i.ariaPressed = shown;
+  }
+
+  #say(text, tone = "plain") {
+    fill(this.#notice, text).className = `notice ${tone}`;
+  }
+
+  async #save(form) {
+    const { id, stored } = this.facts;
+    this.#say("Decrypting…");
+    try {
+      const { url, name, bytes } = await get("link", { id, form, frame: form === "small" && this.#frame.value });
+      el("a", { href: url, download: name }).click();
+      const what = form === "small" ? "It has no place, date or camera in it." : stored.whole ? "" : "It is the shrunk picture.";
+      if (id === this.#place?.open) this.#say(`Saving ${name}, ${words.size(bytes)}. ${what}`);
+    } catch (error) {
+      if (id !== this.#place?.open) return;
+      await this.#draw(await get("facts", { id }).catch(() => this.facts), this.#latest());
+      this.#say(`It can't be saved. ${words.problem(error)}`, "bad");
+    }
+  }
+
+  #onKey(event) {
+    const { key, target } = event;
+    const isTaken = key.startsWith("Arrow") && (target.matches("input, video, audio") || this.#place.zoom);
+    if (isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
+    const turn = (by) => () => this.#frames.hidden || change({ frame: clamp(+this.#frame.value + by, 0, +this.#frame.max) || "" });
+    const [before, after] = [-1, 1].map((direction) => () => this.#step(direction));
+    const others = { ArrowLeft: before, k: before, ArrowRight: after, j: after, ",": turn(-1), ".": turn(1) };
+    const pressed = this.#buttons[key] ?? this.#buttons[key.toLowerCase()];
+    const act = others[key] ?? (pressed && !pressed.hidden && (() => pressed.click()));
+    if (!act) return;
+    event.preventDefault();
+    act();
+  }
+}
+
+const viewOf = ({ id, edition, name, stored }, frame) => ({ id, edition, name, frame, sides: stored.sides[frame] });
+
+// What is shown of a file that is no picture to blindpress, or that can't be read.
+function standIn({ id, name, media, stored, failure }) {
+  const card = (symbol, title, text) => el(".card", {}, icon(symbol), el("strong", {}, title), el("p", {}, text));
+  if (!stored) {
+    const verdict = words.verdict(failure.verdict);
+    return card(verdict.icon, verdict.fault ? verdict.words : "Can't be read", words.problem(failure));
+  }
+  const unknown = () => card("file", el("bdi", {}, name), "This can't be shown here. Save it, and open it in another program.");
+  const [kind] = media.split("/");
+  if (!kind) return stored.text ? el("pre", { tabIndex: 0 }, stored.text.start, !stored.text.complete && "\n…\nSave it to read the rest.") : unknown();
+  const player = kind === "image" ? el("img", { alt: name }) : el(kind, { controls: true, preload: "none", "aria-label": name });
+  player.onerror = () => player.replaceWith(unknown());
+  get("link", { id, form: "played" }).then(({ url }) => (player.src = url), player.onerror);
+  return player;
+}

@@ -1,0 +1,111 @@
+"""An owner at the viewer's page."""
+
+import re
+import shlex
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import uvicorn
+from playwright.sync_api import expect
+
+from blindpress.batch import locate
+from blindpress.cli.listening import listen
+from blindpress.jobs.owner.model_cache import ModelCache
+from blindpress.viewer.app import create_app
+from blindpress.viewer.routes import Viewer
+
+TOKEN = "a-token-for-tests"
+HOSTILE = "<img src=x onerror=\"document.title='run'\">&+%41"
+ODD_ALBUM = "-it's [odd] $HOME*"
+
+
+@contextmanager
+def viewer_thread(store, key, model=None):
+    """Its address. It starts at once, where a process would first have to load the kernels."""
+    viewer = Viewer(locate(store), ModelCache(key, model), Path("key").absolute(), TOKEN, threads=2)
+    server = uvicorn.Server(uvicorn.Config(create_app(viewer, TOKEN), log_config=None, ws="none"))
+    with listen("127.0.0.1", 0) as listener:
+        (thread := threading.Thread(target=server.run, args=[[listener]])).start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/#token={TOKEN}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def in_shell(line):
+    program = f'blindpress() {{ {shlex.quote(sys.executable)} -m blindpress "$@"; }}\nset -o pipefail\n{line}'
+    done = subprocess.run(["bash", "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def go_to(page, name):
+    page.get_by_role("navigation", name="Pages").get_by_role("link", name=name).click()
+
+
+def tile(page, name):
+    """Once it has been drawn."""
+    return page.locator(".grid .tile[data-state]").and_(page.get_by_label(re.compile(f"^{re.escape(name)},")))
+
+
+def search(page, words):
+    page.get_by_role("searchbox").fill(words)
+    expect(page.locator(".found")).to_contain_text(f"with “{words}”")
+
+
+def expect_names(page, names):
+    """Of all the tiles, in any order."""
+    for name in names:
+        tile(page, name).wait_for(state="attached")
+    expect(page.locator(".grid .tile")).to_have_count(len(names))
+
+
+def open_file(page, name):
+    if page.get_by_role("dialog").is_visible():
+        close(page)
+    search(page, name)
+    tile(page, name).click()
+    expect_open(page, name)
+
+
+def close(page):
+    press(page, "Close")
+    page.get_by_role("dialog").wait_for(state="hidden")
+
+
+def come_back(page):
+    """As from a terminal. The page then looks for changes at once."""
+    page.evaluate("dispatchEvent(new Event('focus'))")
+
+
+def expect_open(page, name):
+    expect(page.locator("dialog[open] h2 bdi")).to_have_text(name)
+
+
+def press(page, label):
+    page.get_by_role("button", name=label, exact=True).click()
+
+
+def drawn(page, pane=0):
+    """The picture in a pane of the open file, once it is decoded."""
+    return page.locator("dialog .pane").nth(pane).and_(page.locator("[data-state=ready]")).locator(".sheet")
+
+
+def fact(page, name):
+    return page.locator(f"aside dt:text-is('{name}') + dd")
+
+
+def saved_by(page, label):
+    """The name and the bytes of the file that a button saves."""
+    with page.expect_download() as download:
+        press(page, label)
+    return download.value.suggested_filename, Path(download.value.path()).read_bytes()
+
+
+def flip(path, share):
+    data = bytearray(path.read_bytes())
+    data[int(share * len(data))] ^= 1
+    path.write_bytes(data)
