@@ -16,7 +16,7 @@ from benchmarks.tables import DOCS, publish
 
 SCORES = (30, 50, 70, 80)
 PROMISED = (60, 70, 80)
-_ASKED = (20, 35, 50, *PROMISED, 86)  # of `compress`, for our curve
+_ASKED = (5, 20, 35, 50, *PROMISED, 86)  # of `compress`, for our curve
 _AVIF_QUALITIES = (4, 14, 26, 39, 52, 64, 76, 86, 94)
 _CENTRE = 1536  # pixels a side: what Butteraugli sees
 _CROP = 384, 256
