@@ -98,7 +98,8 @@ class Painter:
 
     def _cells(self, reading: Reading, layers: int | None, frame: int) -> NDArray[np.float32]:
         """The upright picture's brightness, reduced: (rows, _CELL, columns, _CELL)."""
-        samples, metadata, dimensions, whole = self._decode(*self._layered(reading, layers), frame, _SEARCHED_SIDE, None)
+        layered = self._layered(reading, layers)
+        samples, metadata, dimensions, whole = self._decode(*layered, frame, _SEARCHED_SIDE, None)
         rendition = imagefiles.rendition_of(metadata, dimensions, frames=frame).of_one_page(_SEARCHED_SIDE)
         pixels = np.atleast_3d(imagefiles.to_array(samples, metadata, whole=whole, rendition=rendition))
         grey = pixels[..., :3].mean(2, dtype=np.float32)
