@@ -37,6 +37,7 @@ SCREEN_IS_FULL = """(seen => seen.length && seen.every(tile => tile.querySelecto
     [...document.querySelectorAll(".tile")]
         .filter(tile => (box => box.top < innerHeight && box.bottom > 0)(tile.getBoundingClientRect())))"""
 PICTURE_IS_SHARP = 'document.querySelector(".pane[data-state=ready]:not(.seen)")'
+PLAN_IS_READY = 'document.querySelector(".choice")'
 
 
 def until(page, condition):
@@ -122,6 +123,7 @@ def measure(work):
                 looking, hurrying = (spread(next_pictures(page, pause)) for pause in (LOOK_MS, 0))
                 page.keyboard.press("Escape")
                 memory = zip(*memory_while_scrolling(page, process), strict=True)
+                plan = timed(page, "click", page.get_by_role("link", name="Free space").click, PLAN_IS_READY)
     own, browsers = (", ".join(f"{each:.0f}" for each in series) + " MB" for series in memory)
     screens = ", ".join(map(str, SCREENS))
     return [
@@ -134,6 +136,7 @@ def measure(work):
         ("The next picture, with no pause", hurrying, ""),
         (f"The viewer's memory after scrolling {screens} screens", own, "flat"),
         ("The browser's", browsers, "flat"),
+        ("A first plan for all of them", f"{plan:.0f} s", ""),
     ]
 
 

@@ -36,6 +36,16 @@ def test_a_flipped_byte_is_never_called_sound(visit, command):
     expect(tile(page, "turned.jpg")).to_contain_text("Damaged")
 
 
+def test_a_picture_that_fails_is_not_asked_for_again_and_again(visit, command):
+    flip(stored(command, TURNED), 0.15)
+    page, asked = visit(), []
+    page.on("request", lambda request: "/preview" in request.url and asked.append(request))
+    open_file(page, "turned.jpg")
+    expect(page.locator(".condition strong")).to_have_text("Damaged")
+    page.wait_for_timeout(500)  # A slow machine can only make this pass.
+    assert len(asked) <= 3
+
+
 def test_a_check_from_the_page_tells_every_state_apart(visit, command):
     flip(stored(command, TURNED), 0.15)
     stored(command, "Holiday/beach.jpg").unlink()

@@ -1,6 +1,7 @@
 """Work that can be stopped: a long job that the page watches, and a request whose page may move on."""
 
 import asyncio
+import secrets
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ class Job(Generic[R]):
     """Runs `work` on a thread of its own."""
 
     def __init__(self, work: Callable[["Job[R]"], R]) -> None:
+        self.id = secrets.token_hex(8)
         self.done = self.total = 0
         self.result: R | None = None
         self.error: Error | None = None

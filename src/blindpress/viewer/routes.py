@@ -286,14 +286,12 @@ def start_plan(
     scope = Scope(library.album(album), after, before, most, tuple(item.path for item in spared))
     if viewer.planning:
         viewer.planning.stop()
-    viewer.planning = Job(partial(viewer.planner.plan, library, scope))
-    return answer(
-        {"job": id(viewer.planning), "trail": facts.trail(library, scope.folder), "spared": [*map(facts.row, spared)]}
-    )
+    viewer.planning = job = Job(partial(viewer.planner.plan, library, scope))
+    return answer({"job": job.id, "trail": facts.trail(library, scope.folder), "spared": [*map(facts.row, spared)]})
 
 
 @router.get("/api/plan")
-def plan_state(viewer: This, job: int) -> Response:
+def plan_state(viewer: This, job: str) -> Response:
     """None once another page has asked for a plan."""
-    mine = viewer.planning if id(viewer.planning) == job else None
-    return answer(mine and mine.progress() | {"plan": mine.result})
+    latest = viewer.planning
+    return answer(latest.progress() | {"plan": latest.result} if latest and latest.id == job else None)

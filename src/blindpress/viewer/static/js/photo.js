@@ -37,7 +37,7 @@ export class Photo {
   #frameNumber = el("output");
   #frames = el(".frames", { hidden: true }, this.#frameNumber, this.#frame);
   #sizes = new Sizes((size) => change({ size }));
-  #stage = new Stage({ onclick: (centre) => this.#zoomAt(centre), onfailure: () => this.refresh() });
+  #stage = new Stage({ onclick: (centre) => this.#zoomAt(centre), onfailure: () => this.poll() });
   #latest = latestOnly();
   #ahead = new Map(); // the facts of the neighbours, by id
   #direction = 1;

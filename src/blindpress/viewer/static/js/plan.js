@@ -41,6 +41,7 @@ export class Plan {
   #planning = latestOnly();
   #comparing = latestOnly();
   #albums = get("albums").catch(() => []);
+  #started = Promise.resolve();
   #asked;
 
   update(place, { again = false } = {}) {
@@ -69,7 +70,10 @@ export class Plan {
   }
 
   async #work(scope, signal) {
-    const { job, trail, spared } = await post("plan", scope, signal);
+    // The viewer keeps only the plan that was asked for last, so no request may overtake another.
+    const start = () => post("plan", scope);
+    const { job, trail, spared } = await (this.#started = this.#started.then(start, start));
+    signal.throwIfAborted();
     this.#drawForm(await this.#albums, trail, spared);
     for (let wait = 30; ; wait = Math.min(2 * wait, 500)) {
       await pause(wait, signal);
