@@ -20,7 +20,7 @@ from blindpress.batch import locate
 from tests.browsers import browser, new_page
 from tests.servers import viewer
 
-FILES, STARTS, PICTURES, SCREENS = 50_000, 3, 20, (100, 200, 300)
+FILES, STARTS, PICTURES, SCREENS = 50_000, 3, 20, (50, 100, 200)
 SOURCES = [
     "camera/test/pixel_6_pro_02.jpg",
     "camera/test/img_2682.heic",

@@ -36,10 +36,10 @@ def viewer_thread(store, key, model=None):
             thread.join()
 
 
-def in_shell(line):
+def in_shell(line, status=0):
     program = f'blindpress() {{ {shlex.quote(sys.executable)} -m blindpress "$@"; }}\nset -o pipefail\n{line}'
     done = subprocess.run(["bash", "-c", program], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == status, done.stderr
 
 
 def go_to(page, name):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from archives import contents
-from libraries import listed, succeeds, verdicts
+from libraries import listed, stored, succeeds, verdicts
 from playwright.sync_api import expect
 from viewing import ODD_ALBUM, close, come_back, drawn, go_to, in_shell, open_file, press, saved_by
 
@@ -42,6 +42,15 @@ def test_a_plan_for_the_whole_store_frees_what_it_said(visit, command, choice, e
     assert bool(shrunk(command)) == (choice == "Medium") and not verdicts(command, "--quick")
     come_back(page)
     expect(page.locator(".choice", has_text=choice)).to_contain_text("Frees nothing")
+
+
+def test_a_missing_file_is_not_counted_and_stops_nothing(visit, command):
+    stored(command, "Holiday/beach.jpg").unlink()
+    go_to(page := visit(), "Free space")
+    (line, freed), size = promised(page, "--quality 70"), bytes_in("store")
+    expect(page.get_by_text("1 file left out, for being missing")).to_be_visible()
+    in_shell(line, status=1)
+    assert size - bytes_in("store") == freed > 0
 
 
 def test_a_plan_keeps_to_its_album_and_spares_what_the_owner_chose(visit, command):

@@ -114,7 +114,7 @@ export class Plan {
     const more = [
       plan.fixed && `${words.count(plan.fixed, "file")} can't be shrunk: no video or document can.`,
       plan.shared && `${words.count(plan.shared, "file")} left out, for having a duplicate that you didn't choose.`,
-      plan.unreadable && `${words.count(plan.unreadable, "file")} missing or damaged, and not counted.`,
+      plan.unreadable && `${words.count(plan.unreadable, "file")} left out, for being missing or unreadable.`,
     ];
     fill(this.#status, el("strong", {}, `${words.count(plan.files, "file")}, ${words.size(plan.bytes)} in the store. `), more.filter(Boolean).join(" "));
     refill(this.#choices, plan.files && plan.choices.map((choice) => this.#choice(choice, choice === chosen)));
@@ -150,7 +150,7 @@ export class Plan {
       losing && "A quality is an estimate, and can be too high for an unusual picture.",
       madeVerbatim && `${words.count(madeVerbatim, "picture")} will keep only the original file, as a HEIC can. That loses nothing, but it can never be shrunk afterwards.`,
       missed && `${words.count(missed, "picture")} can't have this quality any more. The command reports each as an error, and leaves it as it is.`,
-      unreadable && "It also reports the missing and damaged files.",
+      unreadable && "It also reports the missing and unreadable files, as errors.",
       retained && `Hard links or the bucket's history will keep the old bytes of ${words.count(retained, "file")}, which are not counted as freed.`,
       losing && unchecked && [`${words.count(unchecked, "file")} not known to be sound. `, el("a", { href: href({ page: "check" }) }, "Check them"), " while you may still have the originals."],
     ];

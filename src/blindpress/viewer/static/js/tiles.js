@@ -55,7 +55,7 @@ function draw(tile, item, { image, shrunk, frames, failure, condition }) {
     (verdict.fault || failure) && el(`span.badge.${verdict.tone}`, {}, state),
     shrunk && el("span.badge", {}, "Shrunk"),
     frames > 1 && el("span.badge", {}, icon("frames"), String(frames)),
-    item.stars > 0 && el("span.badge", {}, `★ ${item.stars}`),
+    item.stars > 0 && !failure && el("span.badge", {}, `★ ${item.stars}`),
     verdict.tone === "good" && el("span.badge.checked", {}, icon("tick")),
   ];
   fill(tile, picture || el("span.blank", {}, icon(symbol), el("bdi", {}, item.name)), el("span.badges", {}, marks));
