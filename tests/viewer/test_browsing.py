@@ -37,7 +37,7 @@ def test_the_timeline_is_in_months_with_the_newest_first(visit):
     expect(page.get_by_label("Go to a month").locator("option")).to_have_text(months)
     page.get_by_label("Go to a month").select_option(label="January 2018")
     expect(page.get_by_role("heading", name="January 2018")).to_be_in_viewport()
-    page.get_by_label("Stars").select_option("4")
+    page.get_by_role("combobox", name="Stars").select_option("4")
     expect_names(page, ["cake.jpg", "beach.jpg"])  # The second has its stars from a sidecar.
 
 

@@ -42,8 +42,8 @@ def test_a_picture_that_fails_is_not_asked_for_again_and_again(visit, command):
     page.on("request", lambda request: "/preview" in request.url and asked.append(request))
     open_file(page, "turned.jpg")
     expect(page.locator(".condition strong")).to_have_text("Damaged")
-    page.wait_for_timeout(500)  # A slow machine can only make this pass.
-    assert len(asked) <= 3
+    page.wait_for_timeout(1000)  # A slow machine can only make this pass.
+    assert len(asked) < 6
 
 
 def test_a_check_from_the_page_tells_every_state_apart(visit, command):
