@@ -33,6 +33,14 @@ def _own_state(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_flushing():
+    """Only a power cut would show it, and it takes half the time of a test that writes many files."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("os.fsync", lambda descriptor: None)
+        yield
+
+
 @pytest.fixture
 def machine(tmp_path_factory, monkeypatch):
     """Goes over to the machine of this name, which at first remembers nothing."""

@@ -124,7 +124,7 @@ class History:
         return found
 
 
-SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(3, 100))]
+SEEDS = [*range(2), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(2, 100))]
 
 
 @pytest.mark.parametrize("naming", ["", "--plain-names"])

@@ -12,8 +12,17 @@ from vector_sets import BUILT_IN, SETS, arguments_of, digest_of, vectors_in
 
 NEED_METADATA = ("bool", "int64", "png", "tiff", "dicom", "page", "pin", "mask")  # which no second decoder reads
 SLOW = ("thumbnail", "thumbnail-int16", "thumbnail-jpeg", "two-tiles-down")  # in plain Python
+
+
+def is_long(vector):
+    """Of an earlier set, a few are enough to keep the second decoder's code for it working."""
+    return (
+        vector.name in SLOW if vector.folder == SETS[-1] else not vector.name.startswith(("rgb", "jpeg-shrunk", "pq"))
+    )
+
+
 VECTORS = [
-    pytest.param(vector, marks=[pytest.mark.long] * (vector.name in SLOW))
+    pytest.param(vector, marks=[pytest.mark.long] * is_long(vector))
     for vector in vectors_in(*SETS)
     if not (vector.error or vector.options.keys() - {"region"} or vector.passphrase)
     and (vector.bytes or not vector.name.startswith(NEED_METADATA))
