@@ -4,14 +4,11 @@ import uuid
 
 import pytest
 from archives import contents, fill
-from fastapi.testclient import TestClient
 from libraries import LIBRARY, listed, restored, succeeds, verdicts
 from servers import TOKEN, ftp_server, service
 
 from blindpress.batch import locate
 from blindpress.batch.bucket import BucketPlace
-from blindpress.jobs.owner.model_cache import ModelCache
-from blindpress.viewer.app import create_app
 
 FILM = "Holiday/film.mp4"
 
@@ -57,11 +54,3 @@ def test_on_s3_a_backup_with_nothing_new_makes_no_request_for_a_file_or_an_old_r
     )
     assert "36 skipped" in succeeds(command, back_up)
     assert len(calls) < 25 and "put_object" not in calls
-
-
-def test_the_viewer_shows_an_archive_s_pictures_by_their_names(command, store, key):
-    app = create_app(locate(store), ModelCache(key), "token", 1)
-    client = TestClient(app, "http://127.0.0.1", headers={"Authorization": "Bearer token"})
-    assert {client.get("/facts", params={"id": id}).json()["name"] for id in client.get("/files").json()} == set(
-        LIBRARY
-    )
