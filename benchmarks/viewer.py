@@ -1,14 +1,19 @@
 """The viewer in headless Chromium, on a catalogue of 50,000 photographs of 12 megapixels. It reads Linux's /proc."""
 
+import json
 import os
 import random
 import re
 import shutil
+import subprocess
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from unittest import mock
+
+from websockets.sync.client import connect
 
 from benchmarks import DATA
 from benchmarks.archive import quietly
@@ -17,7 +22,7 @@ from blindpress import Key
 from blindpress.archive.facts import Facts, Version
 from blindpress.archive.reading import archives_in
 from blindpress.batch import locate
-from tests.browsers import browser, new_page
+from tests.browsers import OFFLINE, WINDOW, browser, new_page
 from tests.servers import viewer
 
 FILES, STARTS, PICTURES, SCREENS = 50_000, 3, 20, (50, 100, 200)
@@ -92,15 +97,41 @@ def megabytes(*pids):
     return sum(int(re.search(r"Pss:\s+(\d+)", rollup)[1]) for rollup in rollups) * 1024 / 1e6
 
 
-def memory_while_scrolling(page, process):
+@contextmanager
+def bare_chromium():
+    """Gives a sender of DevTools commands. Playwright has the browser keep every response, which looks like a leak."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        options = ["--headless", "--no-sandbox", "--no-first-run", "--remote-debugging-port=0", *OFFLINE]
+        command = ["chromium", *options, f"--user-data-dir={profile}", "about:blank"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                with connect(next(line for line in process.stderr if "ws://" in line).split()[-1], proxy=None) as link:
+
+                    def send(method, session=None, **params):
+                        link.send(json.dumps({"id": 1, "method": method, "params": params} | (session or {})))
+                        return next(answer for answer in map(json.loads, link) if "id" in answer)["result"]
+
+                    yield send
+            finally:
+                process.terminate()
+
+
+def memory_while_scrolling(address, process):
     """The viewer's and the browser's, after each count of SCREENS. Every screen is filled before the next."""
-    session = page.context.browser.new_browser_cdp_session()
-    for screen in range(1, SCREENS[-1] + 1):
-        page.evaluate("scrollBy(0, innerHeight), new Promise(requestAnimationFrame)")
-        until(page, SCREEN_IS_FULL)
-        if screen in SCREENS:
-            pids = [each["id"] for each in session.send("SystemInfo.getProcessInfo")["processInfo"]]
-            yield megabytes(process.pid), megabytes(*pids)
+    scroll = f"""(async () => {{
+        scrollBy(0, innerHeight);
+        do await new Promise(requestAnimationFrame); while (!{SCREEN_IS_FULL});
+    }})()"""
+    with bare_chromium() as send:
+        page = send("Target.attachToTarget", **send("Target.createTarget", url=address), flatten=True)
+        send("Emulation.setDeviceMetricsOverride", page, **WINDOW, deviceScaleFactor=1, mobile=False)
+        while not send("Runtime.evaluate", page, expression=SCREEN_IS_FULL)["result"].get("value"):
+            time.sleep(0.1)
+        for screen in range(1, SCREENS[-1] + 1):
+            send("Runtime.evaluate", page, expression=scroll, awaitPromise=True)
+            if screen in SCREENS:
+                pids = [each["id"] for each in send("SystemInfo.getProcessInfo")["processInfo"]]
+                yield megabytes(process.pid), megabytes(*pids)
 
 
 def spread(seconds):
@@ -122,7 +153,7 @@ def measure(work):
                 opening = timed(page, "click", page.locator(".tile[data-state]").first.click, PICTURE_IS_SHARP)
                 looking, hurrying = (spread(next_pictures(page, pause)) for pause in (LOOK_MS, 0))
                 page.keyboard.press("Escape")
-                memory = zip(*memory_while_scrolling(page, process), strict=True)
+                memory = zip(*memory_while_scrolling(address, process), strict=True)
                 plan = timed(page, "click", page.get_by_role("link", name="Free space").click, PLAN_IS_READY)
     own, browsers = (", ".join(f"{each:.0f}" for each in series) + " MB" for series in memory)
     screens = ", ".join(map(str, SCREENS))

@@ -10,8 +10,8 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 PATIENCE = 300_000  # ms. A page may be waiting for kernels to compile, on a busy machine.
-_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-_WINDOW = {"width": 1280, "height": 800}
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+WINDOW = {"width": 1280, "height": 800}
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="the program chromium is not installed")
 expect.set_options(timeout=PATIENCE)
@@ -26,7 +26,7 @@ def browser():
 @contextmanager
 def new_page(launched):
     """An empty one, which shares nothing with any other."""
-    with launched.new_context(viewport=_WINDOW) as context:
+    with launched.new_context(viewport=WINDOW) as context:
         context.set_default_timeout(PATIENCE)
         yield context.new_page()
 
@@ -40,7 +40,7 @@ def chromium(profile=None):
         return
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch_persistent_context(profile, viewport=_WINDOW, **_launch_options()) as context,
+        playwright.chromium.launch_persistent_context(profile, viewport=WINDOW, **_launch_options()) as context,
     ):
         context.set_default_timeout(PATIENCE)
         yield context.new_page()
@@ -52,4 +52,4 @@ def pixels_of(element):
 
 
 def _launch_options():
-    return {"executable_path": shutil.which("chromium"), "args": [*_OFFLINE, "--force-color-profile=srgb"]}
+    return {"executable_path": shutil.which("chromium"), "args": [*OFFLINE, "--force-color-profile=srgb"]}
