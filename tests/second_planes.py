@@ -5,6 +5,7 @@ It shares no code with the package, and has no post filter for version 2, which 
 
 from dataclasses import dataclass
 from itertools import combinations, product
+from math import isqrt
 
 import numpy as np
 from second_bitplanes import SPANS, Field, RangeDecoder, frequency, matrix, round16, true_matrix
@@ -93,6 +94,16 @@ def enlarged(means, place, field, forward):
     return values
 
 
+def masking(means, place, field, forward, bits):
+    frame, top, left = place[0], place[1].start // 8, place[2].start // 8
+    luma = round16(cells_of(means[frame], top - 1, left - 1, field.rows + 2, field.columns + 2) @ forward[0])
+    beside = luma[:-2, 1:-1], luma[2:, 1:-1], luma[1:-1, :-2], luma[1:-1, 2:]
+    variations, steps = sum(abs(each - luma[1:-1, 1:-1]) for each in beside), np.empty(field.sizes.shape, np.int64)
+    for y, x in product(range(0, field.rows, 4), range(0, field.columns, 4)):
+        steps[y : y + 4, x : x + 4] = isqrt(9 * (3072 + (int(cells_of(variations, y, x, 4, 4).sum()) >> bits - 8)))
+    return steps
+
+
 def luma_matrices(count):
     forward, inverse = np.array([np.eye(count, dtype=np.int64) << 16] * 2)
     if count >= 3:
@@ -140,11 +151,14 @@ def undo_means(means, sizes, y, x, tall, wide, real):
             undo_means(means, sizes, *start, tall - by_height, wide - (not by_height), real)
 
 
-def components(field, steps, real):
+def components(field, steps, masked, real):
     """(component, row, column), in sixteenths of a sample."""
     values, sizes = field.estimate.astype(float if real else np.int64), field.sizes % 16
     if steps is not None:
         undo_weights(values, sizes, steps, real)
+    if masked is not None:
+        scaled = values[0] * masked[..., None]
+        values[0] = scaled / 256 if real else (scaled + 128 >> 8).clip(-LIMIT, LIMIT)
     for y, x in product(range(0, field.rows, 16), range(0, field.columns, 16)):
         undo_means(values[..., 0], sizes, y, x, 5, 5, real)
     values = values.reshape(field.count, field.rows, -1, 8, 8).swapaxes(2, 3).reshape(field.count, 8 * field.rows, -1)
@@ -173,9 +187,12 @@ def read_tile(coder, job, place, shape):
     filtered = range(coder.raw(5), coder.raw(5)) if job.version == 1 else ()
     field = Field(coder, model, [(-(-height // 8), -(-width // 8))] * count, name, job.version)
     progress = field.read()
+    masked = (
+        masking(job.thumbnail, place, field, forward, limits.bits) if visual and job.thumbnail is not None else None
+    )
 
     def samples(real):
-        values = components(field, model["visual.steps"] if visual else None, real)
+        values = components(field, model["visual.steps"] if visual else None, masked, real)
         if job.thumbnail is not None:
             values += enlarged(job.thumbnail, place, field, forward)
         if job.shrunk and int(progress) in filtered:

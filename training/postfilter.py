@@ -24,7 +24,7 @@ SETS = ("visual", "jpeg_visual", "planes")
 _SIDE, _CROP = 384, 256
 _POOL = 600  # shrunk pictures that crops are taken from; one is replaced at every few steps
 # Steps on a cheap loss, and then on the true one. The JPEG path's filter starts from the pixel path's.
-_STEPS = {"visual": (14000, 14000), "jpeg_visual": (3000, 12000), "planes": (30000, 0)}
+_STEPS = {"visual": (12000, 22000), "jpeg_visual": (3000, 12000), "planes": (30000, 0)}
 _SQUARED_ERROR = 0.25  # its share of the loss for the eye
 # The cheap loss for the eye: the weight of each component's squared error, at full size and after each halving.
 _OCTAVES = np.float32([[0.03, 0.02, 0.2, 0.9, 0.1], [0.008, 0.01, 0.015, 0.05, 0.3], [0.008, 0.01, 0.015, 0.05, 0.2]]).T
@@ -43,7 +43,8 @@ class Pair:
     def cropped(self, random: Random) -> "Pair":
         top, left = 32 * random.integers((len(self.source) - _CROP) // 32 + 1, size=2)
         part, cells = (np.s_[top // n : (top + _CROP) // n, left // n : (left + _CROP) // n] for n in (1, 8))
-        hints = Hints(self.hints.block_sizes[cells].copy(), self.hints.counts[:, *cells].copy(), self.hints.step)
+        sizes, counts, step, masking = self.hints
+        hints = Hints(sizes[cells].copy(), counts[:, *cells].copy(), step, masking[cells].copy())
         return replace(self, planes=self.planes[:, *part].copy(), hints=hints, source=self.source[part])
 
     def pixels(self, planes: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """Fits the estimate of quality to true SSIMULACRA2 scores, of shrunk pictures and of their previews."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from unittest import mock
 
 import numpy as np
@@ -13,7 +14,7 @@ from blindpress.codec.layering import Request
 from blindpress.codec.models.builtin import builtin_model
 from blindpress.codec.picture import estimating
 from blindpress.codec.samples import shape_of
-from blindpress.codec.stages import chain
+from blindpress.codec.stages import chain, thumbnail
 from blindpress.codec.stages.stage import Job
 from blindpress.codec.view import View
 from blindpress.format.header import VERSION
@@ -22,7 +23,7 @@ from training.corpus import Corpus, Random
 from training.ssimulacra import Judge
 
 SETS = ("quality",)
-_UNITS = 24
+_UNITS = 32
 _DECAY = 2e-4
 
 
@@ -42,11 +43,21 @@ def pictures(corpus: Corpus, random: Random) -> Iterator[tuple[np.ndarray, bytes
         yield sometimes_saved(case.pixels[: len(case.pixels) * random.choice([3, 4]) // 4], 0.2)
     yield from ((case.pixels, data) for case, data in zip(corpus.cameras, corpus.files, strict=True))
     yield from ((np.ascontiguousarray(pixels), None) for pixels in corpus.phones)
-    for _ in range(2 * len(corpus.cameras)):  # Mosaics stand for whole photographs, which have a thumbnail.
+    for _ in range(5 * len(corpus.cameras) // 2):  # Mosaics stand for whole photographs, which have a thumbnail.
         family, side = (corpus.phones, 896) if random.random() < 0.7 else ([c.pixels for c in corpus.cameras], 1280)
         few = [family[n][:side, :side] for n in random.integers(len(family), size=random.integers(1, 4))]
         rows = [[np.rot90(few[random.integers(len(few))], random.integers(4)) for _ in range(3)] for _ in range(2)]
-        yield sometimes_saved(np.vstack([np.hstack(row) for row in rows]), 0.5)
+        yield sometimes_saved(_sometimes_faint(np.vstack([np.hstack(row) for row in rows]), random), 0.5)
+
+
+def _sometimes_faint(pixels: np.ndarray, random: Random) -> np.ndarray:
+    """As at night, or in haze: the training photographs were chosen for their detail."""
+    if random.random() < 0.7:
+        return pixels
+    contrast = random.uniform(0.15, 0.6)
+    return (
+        pixels * np.float32(contrast) + np.float32(random.choice([0, 255 * (1 - contrast) * random.random()]))
+    ).astype(np.uint8)
 
 
 def samples_of(pixels: np.ndarray, data: bytes | None, random: Random) -> Iterator[np.ndarray]:
@@ -70,36 +81,58 @@ def samples_of(pixels: np.ndarray, data: bytes | None, random: Random) -> Iterat
         return chain.decode(Job(builtin_model(), shape_of(samples), [], view=view), content, whole=False)[0]
 
     sides = [longer] * (longer < 2560 or random.random() < 0.4)
-    sides += [256] * (256 < longer <= 512)  # as from a thumbnail
     sides += [int(200 * (longer / 200) ** random.random()) for _ in range(1 + 3 * (longer >= 2560)) if longer > 256]
     for side in sides:
-        size = [round(length * side / longer) for length in pixels.shape[1::-1]]
-        judge, low, high = Judge(_resized(pixels, size, shape)), 0, len(points) - 1
-        wanted = [*random.uniform(15, 92, 5)] if side == longer else [estimating.PREVIEW_SCORE] * 4
-        known: dict[int, float] = {}
-        for score in wanted:  # Each try aims at a score by what the earlier ones gave.
-            tried = sorted(known)
-            guess = np.interp(score, [-30, *np.maximum.accumulate([known[n] for n in tried]), 100], [low, *tried, high])
-            if (number := round(guess)) not in known:
-                known[number] = judge(_resized(decoded(number, side), size, shape))
-                inputs = estimating.inputs_for(features[number], shape, traits, np.array([longer / side]))
-                yield np.append(inputs[0], known[number])
+        inputs = estimating.inputs_for(features, shape, traits, np.array([longer / side]))[: len(points), 0]
+        yield from _scored(pixels, side, inputs, partial(decoded, side=side), random)
 
 
-def _resized(pixels: np.ndarray, size: list[int], shape: object) -> np.ndarray:
-    scale = round(shape.width / pixels.shape[1])
-    box = 0, 0, shape.width / scale, shape.height / scale
+def thumbnail_samples(corpus: Corpus, random: Random) -> Iterator[np.ndarray]:
+    """The same, for a thumbnail. A photograph that was scaled down stands for the means of a large one."""
+    for _ in range(4 * len(corpus.clean)):
+        view = _sometimes_faint(corpus.pixels(random, random.choice([384, 416, 512, 512]), 0, grey=0.08).pixels, random)
+        view, visual = view[: round(len(view) * random.choice([9 / 16, 2 / 3, 3 / 4, 3 / 4, 1]))], random.random() < 0.8
+        samples = view.repeat(8, 0).repeat(8, 1)[None]
+        shape, (coded, statistics) = shape_of(samples), thumbnail.coded_to(1, samples, 255, visual, 1)
+        points = np.ceil(np.geomspace(0.02, 1, 40) * len(coded.stream)).astype(int)
+        features = estimating.features_at(statistics, coded.shares(points.tolist()).T, 1)[0]
+        traits, reduction = estimating.Traits(False, visual, thumbnail=True), view.shape[1] / thumbnail.SIDE
+        inputs = estimating.inputs_for(features, shape.reduced(8), traits, np.array([reduction]))[:, 0]
+        decoded = [partial(thumbnail.decode, coded.stream[:point], shape, 1) for point in points]
+        yield from _scored(view, thumbnail.SIDE, inputs, lambda n: thumbnail.as_samples(decoded[n](), shape)[0], random)  # noqa: B023
+
+
+def _scored(
+    pixels: np.ndarray, side: int, inputs: np.ndarray, decoded: Callable[[int], np.ndarray], random: Random
+) -> Iterator[np.ndarray]:
+    """Some rows of `inputs`, with scores all over the range: an estimate is also asked for where they are poor."""
+    longer, known = max(pixels.shape), dict[int, float]()
+    size = [round(length * side / longer) for length in pixels.shape[1::-1]]
+    judge = Judge(_resized(pixels, size, pixels.shape))
+    near_target = [] if side == longer else [*random.normal(estimating.PREVIEW_SCORE, 4, 2)]
+    for score in [*random.uniform(10, 92, 5 - len(near_target)), *near_target]:
+        tried = sorted(known)  # Each try aims at its score by what the earlier ones gave.
+        scores = [-30, *np.maximum.accumulate([known[n] for n in tried]), 100]
+        if (number := round(np.interp(score, scores, [0, *tried, len(inputs) - 1]))) not in known:
+            known[number] = judge(_resized(decoded(number), size, pixels.shape))
+            yield np.append(inputs[number], known[number])
+
+
+def _resized(pixels: np.ndarray, size: list[int], full: tuple[int, ...]) -> np.ndarray:
+    scale = round(full[1] / pixels.shape[1])
+    box = 0, 0, full[1] / scale, full[0] / scale
     return np.asarray(Image.fromarray(pixels.squeeze()).resize(size, Image.LANCZOS, box))
 
 
 def gather(corpus: Corpus) -> np.ndarray:
     random = np.random.default_rng(0)
-    return np.array([row for picture in pictures(corpus, random) for row in samples_of(*picture, random)], np.float32)
+    rows = [row for picture in pictures(corpus, random) for row in samples_of(*picture, random)]
+    return np.array([*rows, *thumbnail_samples(corpus, random)], np.float32)
 
 
 def fit(rows: np.ndarray) -> estimating.Estimator:
     """By L-BFGS. A score that is too high does more harm than one that is too low."""
-    rows = rows[(rows[:, -1] > 0) & (rows[:, -1] < 97)]
+    rows = rows[(rows[:, -1] > -40) & (rows[:, -1] < 97)]
     centre, spread = rows[:, :-1].mean(0), rows[:, :-1].std(0).clip(0.5)
     inputs, scores = torch.from_numpy((rows[:, :-1] - centre) / spread), torch.from_numpy(rows[:, -1])
     torch.manual_seed(0)

@@ -139,7 +139,7 @@ def test_the_errors_by_octave_are_those_of_a_plain_quantiser():
 def test_a_network_of_the_filter_is_the_one_that_the_format_describes(halvings):
     plane, step, cell = photograph(144, 24, grey=True) - np.float32(100), 20.0, 8 >> halvings
     shape = 144 // cell, 24 // cell
-    hints = Hints(np.full(shape, 15, np.uint8), np.full((1, *shape), 9, np.uint8), step)
+    hints = Hints(np.full(shape, 15, np.uint8), np.full((1, *shape), 9, np.uint8), step, np.ones(shape, np.float32))
     network, unit = PostFilter.of(MODEL, "visual").networks[halvings], UNIT * step / 2**halvings
     values = np.zeros((72, 12, 16))
     values[..., :4] = plane.reshape(72, 2, 12, 2).swapaxes(1, 2).reshape(72, 12, 4) / unit

@@ -129,6 +129,7 @@ class Transform:
             stretches,
             colours,
             steps,
+            np.ones(frame.grids[0], np.float32),
             self._unit,
             self._lowest_waves,
         )

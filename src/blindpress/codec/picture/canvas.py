@@ -42,6 +42,7 @@ class Synthesis:
     stretches: Stretches
     colours: Colours
     steps: Floats  # (components, 32, 32) over FREQUENCIES: what a unit of an estimate is, as a DCT coefficient
+    masking: Floats  # (rows, columns): each cell's further factor on those, in the first component
     unit: float  # an estimate of this size, in the first component at a low frequency, is about one level of a sample
     # The blocks' first coefficients hold a pyramid of their means. From those, (cells,), this gives (3, cells): each
     # block's true first coefficient, and what is to be added to its next one across and down.
@@ -66,13 +67,16 @@ class Canvas:
         for n, (notes, (down, across)) in enumerate(zip(synthesis.field.split(self._notes), reductions, strict=True)):
             self._steps[n, _SIDE // down :] = self._steps[n, :, _SIDE // across :] = 0
             _locate_cells(synthesis.block_sizes, n, SCALES.index(down), SCALES.index(across), values, notes)
+        self._gains = np.ones(cells, np.float32)
+        self._gains[: synthesis.masking.size] = synthesis.masking.ravel()
         self._lowest_waves, self._firsts = synthesis.lowest_waves, np.zeros(cells, np.int32)
         self._drawn: Floats | None = None  # what `lowest_waves` gave last
 
     def change(self, changes: Ints) -> None:
         """Each row names an estimate, as 64 * cell + position, and an amount to add to it."""
         values = self.planes.values
-        if _add_waves(changes, self._notes, self._steps, _waves(), self._firsts, values) or self._drawn is None:
+        moved = _add_waves(changes, self._notes, self._steps, self._gains, _waves(), self._firsts, values)
+        if moved or self._drawn is None:
             drawn = self._lowest_waves(self._firsts)
             _add_lowest_waves(drawn if self._drawn is None else drawn - self._drawn, self._notes, _waves(), values)
             self._drawn = drawn
@@ -131,7 +135,9 @@ def _note(notes: Ints, cell: int, which: int) -> int:
 
 
 @bare_kernel
-def _add_waves(changes: Ints, notes: Ints, steps: Floats, waves: Floats, firsts: Ints, values: Floats) -> bool:
+def _add_waves(
+    changes: Ints, notes: Ints, steps: Floats, gains: Floats, waves: Floats, firsts: Ints, values: Floats
+) -> bool:
     """Changes to a block's first coefficient go to `firsts`. Returns whether there were any."""
     moved, pitch = False, values.shape[2]
     for n in range(len(changes)):
@@ -145,7 +151,7 @@ def _add_waves(changes: Ints, notes: Ints, steps: Floats, waves: Floats, firsts:
         if step:  # It is 0 for a frequency that is too high for this scale.
             corner, rows = _note(notes, cell, _CORNER), _note(notes, cell, _ROWS)
             for x in range(0, _note(notes, cell, _COLUMNS), 8):
-                wave = lanes.load(waves, _SIDE * across + x, 8) * (np.float32(amount) * step)
+                wave = lanes.load(waves, _SIDE * across + x, 8) * (np.float32(amount) * step * flat(gains)[cell])
                 for y in range(rows):
                     at = corner + y * pitch + x
                     lanes.store(values, at, lanes.load(values, at, 8) + wave * flat(waves)[_SIDE * down + y])

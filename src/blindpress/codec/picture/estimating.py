@@ -40,6 +40,7 @@ class Traits(NamedTuple):
 
     jpeg: bool
     visual: bool
+    thumbnail: bool = False  # whether it is another picture's, and so gets no post filter
 
 
 class TileStatistics(NamedTuple):
@@ -107,7 +108,14 @@ def inputs_for(features: Numbers, shape: Shape, traits: Traits, reductions: Numb
     shorter = min(shape.height, shape.width) / reductions
     constants = [*traits, shape.channels < 3]
     # SSIMULACRA2 has fewer scales for a small picture, and weighs them otherwise.
-    varying = [np.log2(reductions), reductions > 1, shorter < 225, np.log2(shorter.clip(128, 2048)), *constants]
+    varying = [
+        np.log2(reductions),
+        reductions > 1,
+        reductions >= 2,
+        shorter < 225,
+        np.log2(shorter.clip(128, 2048)),
+        *constants,
+    ]
     extras = np.stack(np.broadcast_arrays(*varying), -1)
     leading = (*features.shape[:-1], len(reductions))
     parts = (features[..., None, :], extras)
@@ -140,7 +148,8 @@ def _energies(
     areas, finest = np.outer(rows, columns).ravel(), (4.0 ** synthesis.field.lowest[component]).astype(np.float32)
     energies = np.empty((len(thresholds), len(areas), _OCTAVES), np.float32)
     _sum_errors(cells, thresholds, finest, octaves * gains.ravel(), np.empty(64 * SPAN * SPAN, np.float32), energies)
-    energies /= areas[:, None].astype(np.float32)
+    masking = 1 if component else np.square(synthesis.masking[::SPAN, ::SPAN]).ravel()
+    energies *= (masking / areas)[:, None].astype(np.float32)
     return energies, areas.astype(float)
 
 

@@ -7,6 +7,7 @@ error by more than the RMS of its own change. So a decoder measures that change,
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,11 +66,13 @@ def filtered_part(planes: Planes) -> NDArray[np.float32]:
 def hints_of(synthesis: Synthesis, coded: CodedField) -> Hints:
     rows, columns = -(-synthesis.height // 8), -(-synthesis.width // 8)
     by_component = synthesis.field.split(np.bitwise_count(coded.significant.view(np.uint64)))
-    counts = [
-        each.repeat(down, 0).repeat(across, 1)[:rows, :columns]
-        for each, (down, across) in zip(by_component[:2], synthesis.stretches.tolist(), strict=False)
-    ]
+
+    def by_cell(values: NDArray[Any], component: int) -> NDArray[Any]:
+        down, across = synthesis.stretches[component].tolist()
+        return np.ascontiguousarray(values.repeat(down, 0).repeat(across, 1)[:rows, :columns])
+
+    counts = np.array([by_cell(each, n) for n, each in enumerate(by_component[:2])])
     # As the planes near a JPEG's own quantiser, the error goes to nothing, and so must the filter's work.
     finest = 2.0 ** synthesis.field.lowest[0].reshape(8, 8)[:4, :4].mean()
     step = float(2**coded.plane - finest) / synthesis.unit
-    return Hints(np.ascontiguousarray(coded.block_sizes[:rows, :columns]), np.array(counts), step)
+    return Hints(np.ascontiguousarray(coded.block_sizes[:rows, :columns]), counts, step, by_cell(synthesis.masking, 0))

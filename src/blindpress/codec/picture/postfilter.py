@@ -40,6 +40,7 @@ class Hints(NamedTuple):
     block_sizes: BlockSizes
     counts: NDArray[np.uint8]  # (1 or 2, rows, columns): the significant coefficients in each cell, by component
     step: float  # the quantiser's, in the picture's units
+    masking: Floats  # (rows, columns): each cell's factor on that
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ def describe(
     planes: Floats, hints: Hints, halvings: int, scale: float,
     top: int, left: int, height: int, width: int, values: Floats,
 ) -> None:  # fmt: skip
-    """The first layer's input: a square's 12 samples, whether blocks start there, and its cell's counts."""
+    """The first layer's input: a square's 12 samples, the masking where blocks start, and its cell's counts."""
     (count, rows, columns), out, factor = planes.shape, flat(values), np.float32(scale)
     for row in range(height):
         y = min(max(2 * (top + row), 0), rows - 1 & -2)
@@ -176,9 +177,9 @@ def describe(
                 for k, offset in enumerate((0, 0 + right, below, below + right)):
                     out[at + 4 * n + k] = flat(planes)[first + offset] * factor
             cell = (y << halvings >> 3) * hints.block_sizes.shape[1] + (x << halvings >> 3)
-            size = flat(hints.block_sizes)[cell]
-            out[at + 12] = x << halvings & (4 << (size & 3)) - 1 == 0
-            out[at + 13] = y << halvings & (4 << (size >> 2 & 3)) - 1 == 0
+            size, masking = flat(hints.block_sizes)[cell], flat(hints.masking)[cell]
+            out[at + 12] = masking * (x << halvings & (4 << (size & 3)) - 1 == 0)
+            out[at + 13] = masking * (y << halvings & (4 << (size >> 2 & 3)) - 1 == 0)
             for n in range(len(hints.counts)):
                 out[at + 14 + n] = np.sqrt(np.float32(flat(hints.counts)[n * hints.block_sizes.size + cell])) / 2
 

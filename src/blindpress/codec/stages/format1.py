@@ -16,8 +16,7 @@ def filter_tile(model: Model, components: Cells, coded: CodedField) -> None:
     )
     counts = np.bitwise_count(coded.significant.view(np.uint64)).reshape(-1, rows, columns)[:2]
     correction = np.zeros_like(planes)
-    model.derived(Network.of, "filter").add_correction(
-        planes, Hints(coded.block_sizes, counts, 2**coded.plane), 0, correction
-    )
+    hints = Hints(coded.block_sizes, counts, 2**coded.plane, np.ones((rows, columns), np.float32))
+    model.derived(Network.of, "filter").add_correction(planes, hints, 0, correction)
     rounded = np.floor(correction + np.float32(0.5)).astype(np.int32)
     part += rounded.reshape(count, rows, 8, columns, 8).swapaxes(2, 3).reshape(part.shape)

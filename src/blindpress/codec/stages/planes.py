@@ -1,9 +1,9 @@
 """The `planes` stage: transform coding of tiles, in bit planes.
 
-    samples - base -> colour axes -> adaptive block DCT -> frequency weights -> bit planes
+    samples - base -> colour axes -> adaptive block DCT -> frequency weights and masking -> bit planes
 
-For the eye, the axes are Y, Cb and Cr, and fine detail is weighted down. For PSNR, the axes are each tile's principal
-ones, and all coefficients count alike.
+For the eye, the axes are Y, Cb and Cr, and fine detail and busy regions are weighted down. For PSNR, the axes are
+each tile's principal ones, and all coefficients count alike.
 """
 
 import math
@@ -30,7 +30,7 @@ from blindpress.codec.samples import Samples
 from blindpress.codec.stages import format1
 from blindpress.codec.stages.stage import ENOUGH_BPP, ENOUGH_PSNR, Job
 from blindpress.codec.tiles import Tile
-from blindpress.codec.transform import blocks, colour, partition, resampling, weighting
+from blindpress.codec.transform import blocks, colour, masking, partition, resampling, weighting
 from blindpress.codec.transform.blocks import BlockSizes, Cells
 from blindpress.codec.transform.colour import FRACTION, Axes, Pixels
 from blindpress.codec.transform.weighting import Weighting
@@ -139,7 +139,7 @@ def analyse(job: Job, samples: Samples, tile: Tile, weights: Weighting) -> Analy
     block_sizes = partition.choose_sizes(cells[0], tables[0])
     blocks.analyse(cells, block_sizes)
     if header.visual:
-        blocks.scale(cells, block_sizes, tables)
+        blocks.scale(cells, block_sizes, tables, 1 / _masking(job, tile, header))
     return Analysis(header, cells.reshape(-1, 64), block_sizes)
 
 
@@ -152,7 +152,7 @@ def field_of(job: Job, tile: Tile) -> Field:
 def synthesis_of(job: Job, tile: Tile, header: TileHeader, block_sizes: BlockSizes) -> Synthesis:
     axes, channels = _axes(job, header), job.shape.channels
     steps = (weighting_for(header.visual).steps(channels) / 2**FRACTION).astype(np.float32)
-    offsets = _base(job, tile, header)[0, 0] * (job.base is None)
+    offsets, masked = _base(job, tile, header)[0, 0] * (job.base is None), _masking(job, tile, header)
 
     def base(scale: int) -> NDArray[np.number] | None:
         if job.thumbnail is not None:
@@ -166,8 +166,9 @@ def synthesis_of(job: Job, tile: Tile, header: TileHeader, block_sizes: BlockSiz
         np.ones((channels, 2), np.int64),
         Colours(axes.inverse.astype(np.float32), offsets.astype(np.float32)),
         steps,
+        masked.astype(np.float32),
         2**FRACTION,
-        partial(_lowest_waves, block_sizes, blocks.merges_of(block_sizes), steps),
+        partial(_lowest_waves, blocks.merges_of(block_sizes), _first_steps(block_sizes, steps, masked)),
         base,
         _has_means(job),
     )
@@ -224,12 +225,22 @@ def _base(job: Job, tile: Tile, header: TileHeader) -> Pixels:
     return np.broadcast_to(values.astype(job.shape.dtype), (*tiles.size_of(tile), job.shape.channels))
 
 
-def _enlarged(job: Job, tile: Tile, axes: Axes, scale: int) -> NDArray[np.int32]:
-    """The thumbnail's part of a tile, as planes of components."""
+def _thumbnail_of(job: Job, tile: Tile, axes: Axes) -> NDArray[np.int32]:
+    """The thumbnail's part of a tile, as planes of components with a margin."""
     assert job.thumbnail is not None
     frame, rows, columns = tiles.reduced(tile, 8)
-    means = resampling.with_margin(job.thumbnail[frame], rows, columns)
-    return resampling.enlarged(colour.mixed(means, axes.forward), 8 // scale)
+    return colour.mixed(resampling.with_margin(job.thumbnail[frame], rows, columns), axes.forward)
+
+
+def _enlarged(job: Job, tile: Tile, axes: Axes, scale: int) -> NDArray[np.int32]:
+    return resampling.enlarged(_thumbnail_of(job, tile, axes), 8 // scale)
+
+
+def _masking(job: Job, tile: Tile, header: TileHeader) -> NDArray[np.float64]:
+    """Each cell's factor on the steps of the first component."""
+    if job.thumbnail is None or not header.visual:
+        return np.ones([-(-length // 8) for length in tiles.size_of(tile)])
+    return masking.masking_steps(_thumbnail_of(job, tile, _axes(job, header))[0], job.shape.bits)
 
 
 def _as_cells(planes: NDArray[np.int32]) -> Cells:
@@ -237,11 +248,16 @@ def _as_cells(planes: NDArray[np.int32]) -> Cells:
     return planes.reshape(count, height // 8, 8, width // 8, 8).swapaxes(2, 3).reshape(count, height // 8, -1, 64)
 
 
-def _lowest_waves(
-    block_sizes: BlockSizes, merges: NDArray[np.int64], steps: Floats, firsts: NDArray[np.int32]
-) -> Floats:
+def _first_steps(block_sizes: BlockSizes, steps: Floats, masked: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(components, cells): of position 0."""
     tall, wide = (blocks.FREQUENCIES[level, 0] for level in np.divmod(block_sizes.ravel() % blocks.BLOCK_SIZES, 4))
-    means = firsts.reshape(len(steps), -1) * steps[:, tall, wide].astype(float)
+    firsts = np.array(steps[:, tall, wide], float, order="C")
+    firsts[0] *= masked.ravel()
+    return firsts
+
+
+def _lowest_waves(merges: NDArray[np.int64], steps: NDArray[np.float64], firsts: NDArray[np.int32]) -> Floats:
+    means = firsts.reshape(steps.shape) * steps
     blocks.separate_means(means, merges)
     waves = np.zeros((3, len(firsts)), np.float32)
     waves[0] = means.ravel()
@@ -252,7 +268,8 @@ def _synthesise(job: Job, tile: Tile, header: TileHeader, coded: scan.CodedField
     """In fixed point, with the same result on every machine. The estimates are used up."""
     components, axes = coded.estimates.reshape(-1, *coded.block_sizes.shape, 64), _axes(job, header)
     if header.visual:
-        blocks.scale(components, coded.block_sizes, weighting_for(True).steps_by_cell(len(components)))
+        steps = weighting_for(True).steps_by_cell(len(components))
+        blocks.scale(components, coded.block_sizes, steps, _masking(job, tile, header))
     blocks.synthesise(components, coded.block_sizes)
     if job.thumbnail is not None:
         components += _as_cells(_enlarged(job, tile, axes, 1))

@@ -41,7 +41,9 @@ def encode(samples: Samples, peak: float, visual: bool, threads: int) -> bytes:
     step = _FINEST_STEP * max(shape.height, shape.width) / SIDE
     interleaved, statistics = coded_to(step, samples, peak, visual, threads)
     points = np.ceil(np.geomspace(0.05, 1, _LENGTHS_TRIED) * len(interleaved.stream)).astype(int).tolist()
-    _, sides = estimating.estimate(statistics, interleaved.shares(points).T, shape, Traits(jpeg=False, visual=visual))
+    _, sides = estimating.estimate(
+        statistics, interleaved.shares(points).T, shape, Traits(False, visual, thumbnail=True)
+    )
     return interleaved.stream[: next((point for point, side in zip(points, sides, strict=True) if side >= SIDE), None)]
 
 

@@ -223,13 +223,14 @@ def _transform_blocks(cells: Cells, block_sizes: BlockSizes, matrices: NDArray[n
 
 
 @bare_kernel
-def _scale(cells: Cells, block_sizes: BlockSizes, factors: NDArray[np.float64]) -> None:
-    """Multiply by one of `by_cell`'s tables, and round. For a step in 256ths, this too is exact."""
+def _scale(cells: Cells, block_sizes: BlockSizes, factors: NDArray[np.float64], gains: NDArray[np.float64]) -> None:
+    """Multiply by one of `by_cell`'s tables and then by `gains`, rounding each time. In 256ths, this too is exact."""
     rows, columns = block_sizes.shape
     for y in range(rows):
         for x in range(columns):
             table, at = ((block_sizes[y, x] % BLOCK_SIZES * SPAN + y % SPAN) * SPAN + x % SPAN), 64 * (y * columns + x)
             scaled = lanes.convert(lanes.load(cells, at, 64), np.float64) * lanes.load(factors, 64 * table, 64)
+            scaled = lanes.clip(lanes.floor(scaled + 0.5), -LARGEST, LARGEST) * gains[y, x]
             lanes.store(cells, at, lanes.convert(lanes.clip(lanes.floor(scaled + 0.5), -LARGEST, LARGEST), np.int32))
 
 
@@ -240,10 +241,12 @@ def by_cell(table: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.ascontiguousarray(picked).reshape(*table.shape[:-2], BLOCK_SIZES, SPAN, SPAN, 64)
 
 
-def scale(components: Cells, block_sizes: BlockSizes, tables: Sequence[NDArray[np.float64]]) -> None:
-    """Multiply each component's coefficients, in place, by its table from `by_cell`."""
-    for cells, factors in zip(components, tables, strict=True):
-        _scale(cells, block_sizes, factors)
+def scale(
+    components: Cells, block_sizes: BlockSizes, tables: Sequence[NDArray[np.float64]], gains: NDArray[np.float64]
+) -> None:
+    """Multiply each component, in place, by its table from `by_cell`; and the first also by its cells' `gains`."""
+    for n, (cells, factors) in enumerate(zip(components, tables, strict=True)):
+        _scale(cells, block_sizes, factors, np.ones_like(gains) if n else gains)
 
 
 def analyse(components: Cells, block_sizes: BlockSizes) -> None:
