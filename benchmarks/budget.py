@@ -59,7 +59,10 @@ def stored(folder):
 def size(work):
     rows = []
     for each in (1_000, 3_000, 10_000):
-        for name, target in (("`--total`", ["--total", each * FILES, "--by", "psnr"]), ("equal split", ["--bytes", each])):
+        for name, target in (
+            ("`--total`", ["--total", each * FILES, "--by", "psnr"]),
+            ("equal split", ["--bytes", each]),
+        ):
             command("compress", work / "in", "-o", out := work / f"{target[0]}{each}".strip("-"), *target)
             used, worst, median = stored(out)
             rows.append([f"{each * FILES // 10**6} MB", name, f"{used / each / FILES:.3%}", worst, median])

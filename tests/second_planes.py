@@ -38,6 +38,7 @@ class Job:
     shrunk: bool = False  # whether the stream may stop in this stage, and no lossy one follows
     base: np.ndarray | None = None
     thumbnail: np.ndarray | None = None
+    steps: str = "visual.steps"
 
 
 def parts_of(length):
@@ -75,7 +76,9 @@ def read_thumbnail(cursor, job):
     if job.version == 1 or max(height, width) < 2560 or min(height, width) < 256:
         return None
     shape, dtype = (frames, -(-height // 8), -(-width // 8), channels), job.dtype.replace("8", "16")
-    means = planes(Cursor(cursor.counted()), Job(2, shape, dtype, job.built_in[2], job.built_in))
+    means = planes(
+        Cursor(cursor.counted()), Job(2, shape, dtype, job.built_in[2], job.built_in, steps="thumbnail.steps")
+    )
     return means if dtype != job.dtype else 16 * means
 
 
@@ -192,7 +195,7 @@ def read_tile(coder, job, place, shape):
     )
 
     def samples(real):
-        values = components(field, model["visual.steps"] if visual else None, masked, real)
+        values = components(field, model[job.steps] if visual else None, masked, real)
         if job.thumbnail is not None:
             values += enlarged(job.thumbnail, place, field, forward)
         if job.shrunk and int(progress) in filtered:

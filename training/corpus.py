@@ -24,7 +24,7 @@ Random = np.random.Generator
 
 DEMO_PHOTOGRAPH = "skimage_coffee.png"  # The demo and the tests measure on it.
 _HELD_OUT = 6  # One photograph in this many is never trained on, but used to choose settings.
-_THUMBNAIL_STEP = 6  # at which the thumbnail of a 12-megapixel photograph typically ends
+_THUMBNAIL_STEP = 4  # at which the thumbnail of a 12-megapixel photograph typically ends
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Case:
             field, values = transform.field, transform.values(self.jpeg.blocks)
             return Example(field, values, field.block_sizes, 2 * np.count_nonzero(values)), transform.synthesis()
         job = Job(builtin_model(), shape_of(self.pixels[None]), [], thumbnail=means, visual=visual)
-        analysis = planes.analyse(job, self.pixels[None], tile, planes.weighting_for(visual))
+        analysis = planes.analyse(job, self.pixels[None], tile, planes.weighting_for(job, visual))
         example = Example(planes.field_of(job, tile), analysis.values, analysis.block_sizes, height * width / 3)
         return example, planes.synthesis_of(job, tile, analysis.header, analysis.block_sizes)
 

@@ -25,6 +25,7 @@ from training.ssimulacra import Judge
 SETS = ("quality",)
 _UNITS = 32
 _DECAY = 2e-4
+_NEAR_PREVIEWS = 69  # the score around which previews are sampled most
 
 
 def pictures(corpus: Corpus, random: Random) -> Iterator[tuple[np.ndarray, bytes | None]]:
@@ -43,11 +44,16 @@ def pictures(corpus: Corpus, random: Random) -> Iterator[tuple[np.ndarray, bytes
         yield sometimes_saved(case.pixels[: len(case.pixels) * random.choice([3, 4]) // 4], 0.2)
     yield from ((case.pixels, data) for case, data in zip(corpus.cameras, corpus.files, strict=True))
     yield from ((np.ascontiguousarray(pixels), None) for pixels in corpus.phones)
-    for _ in range(5 * len(corpus.cameras) // 2):  # Mosaics stand for whole photographs, which have a thumbnail.
-        family, side = (corpus.phones, 896) if random.random() < 0.7 else ([c.pixels for c in corpus.cameras], 1280)
-        few = [family[n][:side, :side] for n in random.integers(len(family), size=random.integers(1, 4))]
-        rows = [[np.rot90(few[random.integers(len(few))], random.integers(4)) for _ in range(3)] for _ in range(2)]
-        yield sometimes_saved(_sometimes_faint(np.vstack([np.hstack(row) for row in rows]), random), 0.5)
+    for _ in range(5 * len(corpus.cameras) // 2):
+        yield sometimes_saved(_sometimes_faint(_mosaic(corpus, random), random), 0.5)
+
+
+def _mosaic(corpus: Corpus, random: Random) -> np.ndarray:
+    """It stands for a whole photograph, which has a thumbnail."""
+    family, side = (corpus.phones, 896) if random.random() < 0.7 else ([c.pixels for c in corpus.cameras], 1280)
+    few = [family[n][:side, :side] for n in random.integers(len(family), size=random.integers(1, 4))]
+    rows = [[np.rot90(few[random.integers(len(few))], random.integers(4)) for _ in range(3)] for _ in range(2)]
+    return np.vstack([np.hstack(row) for row in rows])
 
 
 def _sometimes_faint(pixels: np.ndarray, random: Random) -> np.ndarray:
@@ -88,18 +94,30 @@ def samples_of(pixels: np.ndarray, data: bytes | None, random: Random) -> Iterat
 
 
 def thumbnail_samples(corpus: Corpus, random: Random) -> Iterator[np.ndarray]:
-    """The same, for a thumbnail. A photograph that was scaled down stands for the means of a large one."""
-    for _ in range(4 * len(corpus.clean)):
-        view = _sometimes_faint(corpus.pixels(random, random.choice([384, 416, 512, 512]), 0, grey=0.08).pixels, random)
-        view, visual = view[: round(len(view) * random.choice([9 / 16, 2 / 3, 3 / 4, 3 / 4, 1]))], random.random() < 0.8
-        samples = view.repeat(8, 0).repeat(8, 1)[None]
-        shape, (coded, statistics) = shape_of(samples), thumbnail.coded_to(1, samples, 255, visual, 1)
-        points = np.ceil(np.geomspace(0.02, 1, 40) * len(coded.stream)).astype(int)
-        features = estimating.features_at(statistics, coded.shares(points.tolist()).T, 1)[0]
-        traits, reduction = estimating.Traits(False, visual, thumbnail=True), view.shape[1] / thumbnail.SIDE
-        inputs = estimating.inputs_for(features, shape.reduced(8), traits, np.array([reduction]))[:, 0]
-        decoded = [partial(thumbnail.decode, coded.stream[:point], shape, 1) for point in points]
-        yield from _scored(view, thumbnail.SIDE, inputs, lambda n: thumbnail.as_samples(decoded[n](), shape)[0], random)  # noqa: B023
+    """The same, for thumbnails. A photograph that was scaled down stands for the means of a large one."""
+    for n in range(5 * len(corpus.clean)):
+        view = corpus.pixels(random, random.choice([384, 416, 512, 512]), 0, grey=0.08).pixels if n % 4 else None
+        if view is None:
+            pixels = large = _sometimes_faint(_mosaic(corpus, random), random)
+        else:
+            pixels = _sometimes_faint(
+                view[: round(len(view) * random.choice([9 / 16, 2 / 3, 3 / 4, 3 / 4, 1]))], random
+            )
+            large = pixels.repeat(8, 0).repeat(8, 1)
+        yield from _thumbnail_rows(pixels, large[None], random.random() < 0.8, random)
+
+
+def _thumbnail_rows(pixels: np.ndarray, samples: np.ndarray, visual: bool, random: Random) -> Iterator[np.ndarray]:
+    shape, (coded, statistics) = shape_of(samples), thumbnail.coded_to(0.7, samples, 255, visual, 1)
+    points = np.ceil(np.geomspace(0.02, 1, 40) * len(coded.stream)).astype(int).tolist()
+    features = estimating.features_at(statistics, coded.shares(points).T, 1)[0]
+    traits, reduction = estimating.Traits(False, visual, thumbnail=True), shape.width / 8 / thumbnail.SIDE
+    inputs = estimating.inputs_for(features, shape.reduced(8), traits, np.array([reduction]))[:, 0]
+
+    def decoded(number: int) -> np.ndarray:
+        return thumbnail.as_samples(thumbnail.decode(coded.stream[: points[number]], shape, 1), shape)[0]
+
+    return _scored(pixels, thumbnail.SIDE, inputs, decoded, random)
 
 
 def _scored(
@@ -109,7 +127,7 @@ def _scored(
     longer, known = max(pixels.shape), dict[int, float]()
     size = [round(length * side / longer) for length in pixels.shape[1::-1]]
     judge = Judge(_resized(pixels, size, pixels.shape))
-    near_target = [] if side == longer else [*random.normal(estimating.PREVIEW_SCORE, 4, 2)]
+    near_target = [] if side == longer else [*random.normal(_NEAR_PREVIEWS, 4, 2)]
     for score in [*random.uniform(10, 92, 5 - len(near_target)), *near_target]:
         tried = sorted(known)  # Each try aims at its score by what the earlier ones gave.
         scores = [-30, *np.maximum.accumulate([known[n] for n in tried]), 100]

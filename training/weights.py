@@ -18,7 +18,7 @@ from training.corpus import Case, Corpus
 from training.influence import Adam
 from training.ssimulacra import Original, as_tensor
 
-SETS = ("visual", "jpeg_visual")
+SETS = ("visual", "jpeg_visual", "thumbnail")
 _STEPS = 500
 _SIDE = 512
 _SQUARED_ERROR = 0.12  # its share of the gain
@@ -31,6 +31,8 @@ _AXES = colour.luma_axes(3)
 
 
 def learn(corpus: Corpus, name: str) -> dict[str, np.ndarray]:
+    if name == "thumbnail":
+        return {"thumbnail.steps": _for_thumbnails(weighting.Weighting.of(builtin_model(), "visual").stored)}
     random = np.random.default_rng(0)
     knots = -np.outer([0.9, 1.1, 1.1], np.log2(1 + _KNOTS / 4)) - [[0], [0.8], [1]]  # the weights' logarithms
     optimiser = Adam([knots])
@@ -43,6 +45,16 @@ def learn(corpus: Corpus, name: str) -> dict[str, np.ndarray]:
         knots -= knots[0, :3].mean()
     print(knots.round(2))
     return {f"{name}.steps": _table(knots).stored}
+
+
+def _for_thumbnails(steps: np.ndarray) -> np.ndarray:
+    """A thumbnail is shown at about half its size: each frequency looks twice as high, and the top octave is lost.
+
+    Small pictures are also judged more by their colour.
+    """
+    bands = np.arange(32)
+    shown = steps[:, *np.ix_(*2 * [np.minimum(2 * bands, 31)])] * (1 + (np.maximum.outer(bands, bands) >= 16))
+    return np.rint(shown * [[[1]], [[0.5]], [[0.5]]]).astype(np.uint16)
 
 
 def _table(knots: np.ndarray) -> weighting.Weighting:

@@ -67,6 +67,18 @@ def test_a_quality_is_near_the_true_score(tune, key, tmp_path):
         assert score == pytest.approx(blindpress.info(small)["quality"], abs=6)
 
 
+@pytest.mark.parametrize("contrast", [1, 0.25])
+def test_the_previews_of_a_large_smooth_picture_look_good(contrast, key, tmp_path):
+    reference = pytest.importorskip("ssimulacra2", reason="the ssimulacra2 package is missing")
+    small = Image.fromarray((photograph(400, 600, top=0, left=0) * contrast).astype(np.uint8))
+    pixels = np.asarray(small.resize((2562, 1708), Image.Resampling.BICUBIC))
+    blob = blindpress.encrypt(pixels, key, quality=85)
+    for side in (256, 500):
+        Image.fromarray(reduced(pixels, side)).save(tmp_path / "source.png", compress_level=0)
+        Image.fromarray(blindpress.decrypt(blob, key, fit=side)).save(tmp_path / "preview.png", compress_level=0)
+        assert reference.compute_ssimulacra2(tmp_path / "source.png", tmp_path / "preview.png") >= 60
+
+
 def test_colour_is_tuned_for_the_eye_and_grey_for_psnr(key):
     for pixels, usual in (photograph(), "visual"), (photograph(grey=True), "psnr"):
         tables = {

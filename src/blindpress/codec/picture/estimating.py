@@ -27,7 +27,9 @@ from blindpress.simd.memory import flat
 Floats = NDArray[np.float32]
 Numbers = NDArray[np.float64]
 
-PREVIEW_SCORE = 69  # that a preview is to reach. The estimate can be some points too high, and 60 is still fair
+# The estimate at which a preview is cut, so that it truly scores 60 or more. A layer usually ends some points beyond
+# it, but a thumbnail ends right there.
+PREVIEW_SCORE, _THUMBNAIL_SCORE = 66, 70
 _PLANES = 10  # that are looked at, from a step of half a level up
 _OCTAVES = 4  # of frequencies: the top half, quarter and eighth, and the rest
 _MASKING = 22  # SSIMULACRA2's constant, as a variance of 8-bit levels
@@ -125,13 +127,14 @@ def inputs_for(features: Numbers, shape: Shape, traits: Traits, reductions: Numb
 def estimate(
     statistics: Sequence[TileStatistics], lengths: NDArray[np.int64], shape: Shape, traits: Traits
 ) -> tuple[list[float], list[float]]:
-    """At each point: the worst frame's score, and the longer side of the largest preview that reaches PREVIEW_SCORE."""
+    """At each point: the worst frame's score, and the longer side of the largest preview that is good enough."""
     features, estimator = features_at(statistics, lengths, shape.frames), builtin_model(2).derived(Estimator.of)
     scores = estimator(inputs_for(features, shape, traits, _REDUCTIONS[-1:]))[..., 0]
     worst, longer = features[scores.argmin(0), np.arange(scores.shape[1])], max(shape.height, shape.width)
     # The estimator knows previews from 200 pixels up. Smaller ones need no more than those.
     reductions = _REDUCTIONS[(longer / 200 >= _REDUCTIONS) | (_REDUCTIONS == 1)]
-    good = np.logical_and.accumulate(estimator(inputs_for(worst, shape, traits, reductions)) >= PREVIEW_SCORE, 1)
+    enough = _THUMBNAIL_SCORE if traits.thumbnail else PREVIEW_SCORE
+    good = np.logical_and.accumulate(estimator(inputs_for(worst, shape, traits, reductions)) >= enough, 1)
     return scores.min(0).tolist(), np.r_[0, longer / reductions][good.sum(1)].tolist()
 
 

@@ -21,7 +21,7 @@ def example_of(model: Model, samples: Samples, base: Samples | None, bpp: float)
     """What `planes` would code of one frame as one tile, in files of up to `bpp`."""
     job = Job(model, shape_of(samples), [], base=base)
     tile = 0, slice(0, job.shape.height), slice(0, job.shape.width)
-    analysis, length = planes.analyse(job, samples, tile, planes.weighting_for(False)), job.shape.pixels * bpp / 8
+    analysis, length = planes.analyse(job, samples, tile, planes.weighting_for(job, False)), job.shape.pixels * bpp / 8
     return learning.Example(planes.field_of(job, tile), analysis.values, analysis.block_sizes, length)
 
 

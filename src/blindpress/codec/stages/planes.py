@@ -120,7 +120,7 @@ def plane_of(step: float) -> float:
 
 
 def encode_tile(job: Job, samples: Samples, tile: Tile, stop: scan.Stop) -> tuple[Analysis, scan.CodedField, bytes]:
-    analysis = analyse(job, samples, tile, weighting_for(job.visual))
+    analysis = analyse(job, samples, tile, weighting_for(job, job.visual))
     coder, contexts = rc.encoder(3 * analysis.values.size + 1024), contexts_for(job.model, job.visual)
     _code_header(job, coder, analysis.header)
     coded = scan.encode(coder, field_of(job, tile), contexts, analysis.values, analysis.block_sizes, stop)
@@ -151,7 +151,7 @@ def field_of(job: Job, tile: Tile) -> Field:
 
 def synthesis_of(job: Job, tile: Tile, header: TileHeader, block_sizes: BlockSizes) -> Synthesis:
     axes, channels = _axes(job, header), job.shape.channels
-    steps = (weighting_for(header.visual).steps(channels) / 2**FRACTION).astype(np.float32)
+    steps = (weighting_for(job, header.visual).steps(channels) / 2**FRACTION).astype(np.float32)
     offsets, masked = _base(job, tile, header)[0, 0] * (job.base is None), _masking(job, tile, header)
 
     def base(scale: int) -> NDArray[np.number] | None:
@@ -179,8 +179,8 @@ def contexts_for(model: Model, visual: bool) -> Contexts:
     return builtin_model(2).derived(Contexts.of, "visual") if visual else model.derived(Contexts.of, "planes")
 
 
-def weighting_for(visual: bool) -> Weighting:
-    return builtin_model(2).derived(Weighting.of, "visual") if visual else weighting.FLAT
+def weighting_for(job: Job, visual: bool) -> Weighting:
+    return builtin_model(2).derived(Weighting.of, job.weighting) if visual else weighting.FLAT
 
 
 def _filter_for(visual: bool) -> PostFilter:
@@ -268,7 +268,7 @@ def _synthesise(job: Job, tile: Tile, header: TileHeader, coded: scan.CodedField
     """In fixed point, with the same result on every machine. The estimates are used up."""
     components, axes = coded.estimates.reshape(-1, *coded.block_sizes.shape, 64), _axes(job, header)
     if header.visual:
-        steps = weighting_for(True).steps_by_cell(len(components))
+        steps = weighting_for(job, True).steps_by_cell(len(components))
         blocks.scale(components, coded.block_sizes, steps, _masking(job, tile, header))
     blocks.synthesise(components, coded.block_sizes)
     if job.thumbnail is not None:

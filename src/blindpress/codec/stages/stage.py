@@ -30,6 +30,7 @@ class Job:
     thumbnail: NDArray[np.int32] | None = None  # or the cells' means that the thumbnail gives; see `stages.thumbnail`
     version: int = VERSION  # of the format
     visual: bool = False  # for an encoder: whether to order the bits for the eye
+    weighting: str = "visual"  # which of the built-in model's steps that order takes
     view: View = ALL  # for a decoder
     final: bool = False  # for a decoder: the file is shrunk and no lossy stage follows, so this may be its picture
 

@@ -27,7 +27,7 @@ from blindpress.parallel import in_threads
 
 SIDE = 256  # of the previews that it is good enough for
 _LEAST_SIDE = 320  # of a thumbnail. Cells' means must be reduced further before they look like a proper reduction.
-_FINEST_STEP = 1.4  # in 8-bit levels, for each SIDE pixels of the thumbnail: enough for any picture
+_FINEST_STEP = 0.7  # in 8-bit levels, for each SIDE pixels of the thumbnail: enough for any picture
 _LENGTHS_TRIED = 40
 
 
@@ -92,4 +92,4 @@ def _extra_bits(shape: Shape) -> int:
 
 
 def _job(shape: Shape, threads: int) -> Job:
-    return Job(builtin_model(2), replace(shape.reduced(8), bits=16), [], threads)
+    return Job(builtin_model(2), replace(shape.reduced(8), bits=16), [], threads, weighting="thumbnail")
