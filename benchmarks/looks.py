@@ -23,7 +23,7 @@ _CROP = 384, 256
 # The top left of each crop, as shares of the width and the height.
 _CROPS = {
     "pixel_6_pro_02.jpg": (0.06, 0.2),
-    "oppo_r7_plus.jpg": (0.72, 0.33),
+    "oppo_r7_plus.jpg": (0.33, 0.4),
     "nokia_lumia_800.jpg": (0.4, 0.55),
     "kodak_pixpro_az521.jpg": (0.7, 0.22),
     "img_2682.heic": (0.6, 0.52),

@@ -3,9 +3,9 @@
 It shares no code with the package, and has no post filter for version 2, which binds no reader.
 """
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from itertools import combinations, product
-from math import isqrt
 
 import numpy as np
 from second_bitplanes import SPANS, Field, RangeDecoder, frequency, matrix, round16, true_matrix
@@ -103,7 +103,8 @@ def masking(means, place, field, forward, bits):
     beside = luma[:-2, 1:-1], luma[2:, 1:-1], luma[1:-1, :-2], luma[1:-1, 2:]
     variations, steps = sum(abs(each - luma[1:-1, 1:-1]) for each in beside), np.empty(field.sizes.shape, np.int64)
     for y, x in product(range(0, field.rows, 4), range(0, field.columns, 4)):
-        steps[y : y + 4, x : x + 4] = isqrt(9 * (3072 + (int(cells_of(variations, y, x, 4, 4).sum()) >> bits - 8)))
+        total = int(cells_of(variations, y, x, 4, 4).sum()) >> bits - 8
+        steps[y : y + 4, x : x + 4] = bisect_right(range(4096), 2340 * (3072 + total), key=lambda m: m**3) - 1
     return steps
 
 

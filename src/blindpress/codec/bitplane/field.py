@@ -25,6 +25,10 @@ PLANES = 30  # magnitudes are below 2 ** PLANES
 MARGIN = 2  # cells around each component, so that a step to a neighbour needs no bounds check
 ROWS, COLUMNS, FIRST, ORIGIN = range(4)  # a component's grid, and its first cell without and with the margins
 
+# glibc keeps freed memory for reuse only up to twice the largest block that was freed so far. After this one, a tile's
+# arrays needn't be paged in anew each time, which took a third of a thumbnail's time.
+np.empty(1 << 24, np.uint8)
+
 
 @dataclass(frozen=True)
 class Field:

@@ -156,7 +156,7 @@ def synthesis_of(job: Job, tile: Tile, header: TileHeader, block_sizes: BlockSiz
 
     def base(scale: int) -> NDArray[np.number] | None:
         if job.thumbnail is not None:
-            return _enlarged(job, tile, axes, scale) * np.float32(1 / 2**FRACTION)
+            return np.multiply(_enlarged(job, tile, axes, scale), 1 / 2**FRACTION, dtype=np.float32)
         return None if job.base is None else np.einsum("nc,yxc->nyx", np.linalg.inv(axes.inverse), job.base[tile])
 
     return Synthesis(
@@ -250,8 +250,8 @@ def _as_cells(planes: NDArray[np.int32]) -> Cells:
 
 def _first_steps(block_sizes: BlockSizes, steps: Floats, masked: NDArray[np.float64]) -> NDArray[np.float64]:
     """(components, cells): of position 0."""
-    tall, wide = (blocks.FREQUENCIES[level, 0] for level in np.divmod(block_sizes.ravel() % blocks.BLOCK_SIZES, 4))
-    firsts = np.array(steps[:, tall, wide], float, order="C")
+    by_size = steps[:, *np.ix_(*2 * [blocks.FREQUENCIES[:, 0]])].reshape(len(steps), -1).astype(float)
+    firsts = by_size.take(block_sizes.ravel() % blocks.BLOCK_SIZES, 1)
     firsts[0] *= masked.ravel()
     return firsts
 

@@ -86,7 +86,7 @@ def to_pixels(components: Cells, base: Pixels, axes: Axes, pixels: Pixels) -> No
 
 def mixed(planes: NDArray[np.int32], matrix: NDArray[np.float64]) -> NDArray[np.int32]:
     """A matrix of `Axes` times (channels, rows, columns), rounded."""
-    return np.floor(np.einsum("nc,cyx->nyx", matrix, planes) + 0.5).astype(np.int32, order="C")
+    return np.floor(np.einsum("nc,cyx->nyx", matrix, planes.astype(float, order="C")) + 0.5).astype(np.int32)
 
 
 @kernel
