@@ -2,7 +2,7 @@
 
 Even at quality 100, a JPEG scores 1 to 2 points of SSIMULACRA2 under its samples. Its YCbCr is rounded to 8 bits,
 which puts bands into the smooth areas that shrinking leaves. So each block is dithered with the DCT's highest basis
-function, which costs one coefficient. Where there is no room for fine steps, the source's own are best: they round
+function, which costs one coefficient. Where little was lost, the source's own steps are best: they round
 many coefficients back to just what they were.
 """
 
@@ -35,10 +35,10 @@ class _Setting(NamedTuple):
     dithers: bool
 
 
-def jpeg_of(frame: ImageFrame, most_bytes: int) -> bytes:
+def jpeg_of(frame: ImageFrame, most_bytes: int, nearly_whole: bool = False) -> bytes:
     """If nothing is as small as `most_bytes`, as when the tags alone are larger, this is the most faithful one."""
     image, first = lru_cache(1)(partial(_image, frame)), b""
-    for steps, subsampling, dithers in _settings(frame):
+    for steps, subsampling, dithers in _settings(frame, nearly_whole):
         tables = steps.reshape(2, 64).copy()
         tables[:, -1] = _DITHER if dithers else tables[:, -1]
         options = {"qtables": tables.tolist(), "subsampling": subsampling}
@@ -54,7 +54,7 @@ def jpeg_of(frame: ImageFrame, most_bytes: int) -> bytes:
     return first
 
 
-def _settings(frame: ImageFrame) -> Iterator[_Setting]:
+def _settings(frame: ImageFrame, nearly_whole: bool) -> Iterator[_Setting]:
     """The most faithful first."""
 
     def rising(slope: float, first: float = 1) -> Steps:
@@ -63,10 +63,12 @@ def _settings(frame: ImageFrame) -> Iterator[_Setting]:
     own = np.frombuffer(frame.page.quantisers, np.uint8)
     is_rgb = dithers = frame.page.colour == Colour.RGB  # Grey and inks are not converted, so nothing rounds them.
     usual = 2 if is_rgb and _chroma_loss(frame.pixels) <= _SHARP_CHROMA else 0
-    yield _Setting(rising(0.35), usual, dithers)
+    fine, plain = [_Setting(rising(slope), usual, dithers) for slope in (0.35, 0.7, 1.2)], []
     if len(own) == 129 and own[0] <= 2 and own[1:].all():
-        yield from (_Setting(own[1:].reshape(2, 8, 8), int(own[0]) * is_rgb, each) for each in (dithers, False))
-    yield from (_Setting(rising(slope), usual, dithers) for slope in (0.7, 1.2))
+        fine.append(_Setting(own[1:].reshape(2, 8, 8), int(own[0]) * is_rgb, dithers))
+        plain = [fine[-1]._replace(dithers=False)]
+    fine.sort(key=lambda setting: setting.steps[0, :3, :3].sum())  # Shrinking leaves mostly luma's low frequencies.
+    yield from plain + fine if nearly_whole else fine + plain
     yield from (_Setting(rising(slope, max(slope / 2, 1)), 2 * is_rgb, False) for slope in 1.2 * 1.5 ** np.arange(12))
 
 

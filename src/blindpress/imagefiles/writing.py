@@ -53,8 +53,9 @@ def write(
 
         is_alike = source is _JPEG and frames[0].page.colour != Colour.CMYK  # Pillow writes inks less compactly.
         most = max(source_bytes, 0 if is_alike else _ROOM_FOR_JPEG * (coded_bytes or 0))
+        nearly_whole = is_alike and not rendition.fit and (coded_bytes or 0) > source_bytes / 2
         with _writing(_JPEG):
-            return restoring.jpeg_of(convert.fitted(frames, _JPEG)[0], most), _JPEG.name
+            return restoring.jpeg_of(convert.fitted(frames, _JPEG)[0], most, nearly_whole), _JPEG.name
     target = target or _lossless_format(frames, None if rendition.fit and source is _DICOM else source)
     with _writing(target):
         frames = convert.fitted(frames, target)

@@ -7,7 +7,7 @@ from blindpress.codec.models.model import Model
 from blindpress.errors import ModelError
 
 NEWEST = 2
-RELEASED = 1  # Files in users' hands depend on the models up to this one.
+RELEASED = 2  # Files in users' hands depend on the models up to this one.
 
 
 def path_of(number: int) -> Path:
