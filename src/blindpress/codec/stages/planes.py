@@ -250,7 +250,8 @@ def _as_cells(planes: NDArray[np.int32]) -> Cells:
 
 def _first_steps(block_sizes: BlockSizes, steps: Floats, masked: NDArray[np.float64]) -> NDArray[np.float64]:
     """(components, cells): of position 0."""
-    by_size = steps[:, *np.ix_(*2 * [blocks.FREQUENCIES[:, 0]])].reshape(len(steps), -1).astype(float)
+    bands = blocks.FREQUENCIES[:, 0]
+    by_size = steps[:, bands[:, None], bands].reshape(len(steps), -1).astype(float)
     firsts = by_size.take(block_sizes.ravel() % blocks.BLOCK_SIZES, 1)
     firsts[0] *= masked.ravel()
     return firsts
