@@ -93,7 +93,7 @@ def test_fully_opaque_and_fully_clear_areas_stay_so(mode, tmp_path):
         image.paste(255, mask=Image.fromarray(DISC > 2))
     source = saved(image, "PNG", transparency=255) if mode == "P" else saved(image.convert(mode), "PNG")
     (path := tmp_path / "a.png").write_bytes(source)
-    before, after = by_vips(source), by_vips(decrypt_file(blindpress.encrypt(path, KEY, quality=60), KEY))
+    before, after = by_vips(source), by_vips(decrypt_file(blindpress.encrypt(path, KEY, quality=40), KEY))
     assert 27 <= psnr(before, after) < 60
     for value in (0, 255):
         area = before[..., -1] == value
