@@ -98,7 +98,7 @@ def heic() -> None:
 def parts() -> None:
     wide = [image if len(image) == 512 else image.swapaxes(0, 1) for image in peers.kodak()]
     mosaic = np.vstack([np.hstack([wide[(row + 7 * n) % 24] for n in range(16)]) for row in range(19)])
-    region = np.s_[3 * 749 + 8 : 4 * 749 - 8, 5 * 768 : 6 * 768]
+    region = np.s_[3 * 768 : 4 * 768, 5 * 768 : 6 * 768]
     cases = [
         ("One frame of 24", np.stack(wide), {"frames": 7}),
         ("One tile of 120 megapixels", mosaic, {"region": region}),

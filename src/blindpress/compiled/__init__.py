@@ -34,7 +34,7 @@ def kernel_with(**options: Any) -> Callable[[F], F]:
     """A decorator that compiles with Numba's `options`, releases the GIL and caches the result on disk."""
 
     def compile_lazily(function: F) -> F:
-        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
         with contextlib.suppress(RuntimeError):  # Nowhere to write: compile in every process.
             compiled._cache = KernelCache(function)
         return cast(F, compiled)
@@ -55,3 +55,8 @@ def bare_kernel(function: F) -> F:
 def inlined(function: F) -> F:
     """Compile a step of other kernels. It can't allocate, and so passing it an array counts no references."""
     return kernel_with(forceinline=True, _nrt=False)(function)
+
+
+def internal(function: F) -> F:
+    """As `inlined`, but Python can't call it. Where the arguments hold many arrays, that halves the time to compile."""
+    return kernel_with(forceinline=True, _nrt=False, no_cpython_wrapper=True)(function)

@@ -1,5 +1,7 @@
 """Numbers and byte strings as they are stored."""
 
+import io
+
 from blindpress.errors import DamagedError, UsageError
 
 Buffer = bytes | bytearray | memoryview
@@ -10,6 +12,12 @@ def view_of(blob: Buffer) -> memoryview:
     if not isinstance(blob, Buffer):
         raise UsageError(f"expected an encrypted file's bytes, not {type(blob).__name__}", "pass what encrypt returned")
     return memoryview(blob)
+
+
+def file_of(blob: Buffer) -> io.BytesIO:
+    """The same, as a file. Bytes are not copied, as a view of them would be."""
+    view_of(blob)
+    return io.BytesIO(blob)
 
 
 def varint(value: int) -> bytes:
@@ -39,10 +47,10 @@ class Reader:
         return len(self.data) - self.position
 
     def take(self, count: int) -> memoryview:
-        if count > self.remaining:
+        if len(taken := self.data[self.position : self.position + count]) < count:
             raise DamagedError("the file is cut short")
         self.position += count
-        return self.data[self.position - count : self.position]
+        return taken
 
     def byte(self) -> int:
         return self.take(1)[0]

@@ -17,7 +17,7 @@ from blindpress.crypto.keys import Key
 from blindpress.errors import Error, ImageError, UsageError, within_memory
 from blindpress.format.container import Index
 from blindpress.format.marks import psnr_of
-from blindpress.format.wire import Buffer, view_of
+from blindpress.format.wire import Buffer, file_of
 from blindpress.imagefiles.rendition import Frames, Region
 from blindpress.owner.opening import Opened, Opener, read_preamble
 from blindpress.parallel import thread_count
@@ -46,7 +46,7 @@ def decrypt(
     and ignores the floor, as `preview` does for a file that is a preview already. `salvage` decodes the intact layers
     of a damaged file.
     """
-    opener, file = _opener(key, model, threads), io.BytesIO(view_of(blob))
+    opener, file = _opener(key, model, threads), file_of(blob)
     view, side = ALL, fit
     if (frames is not None or region is not None) and not salvage and (index := Index.read(file)).has_picture:
         shape, metadata = index.header.shape, read_preamble(file, key, index).metadata
@@ -63,7 +63,7 @@ def decrypt_file(
     blob: Buffer, key: Key, model: Model | None = None, *, format: str | None = None, threads: int | None = None
 ) -> bytes:
     """The source file if it is whole, else a JPEG for a lossy source or a lossless file; or the `format` named."""
-    opened = _opener(key, model, threads).open(io.BytesIO(view_of(blob)))
+    opened = _opener(key, model, threads).open(file_of(blob))
     return b"".join(as_file(opened, None if format is None else imagefiles.known_format(format))[0])
 
 

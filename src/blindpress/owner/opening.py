@@ -101,8 +101,9 @@ def _layers_within(index: Index, size: int) -> int:
 def read_layers(file: BinaryIO, index: Index, count: int) -> list[memoryview]:
     if _layers_within(index, size := file.seek(0, os.SEEK_END)) < count:  # A read allocates all that it asks for.
         index.check_size(size)
-    file.seek(index.offset)
-    reader = Reader(file.read(sum(index.lengths[:count])))
+    file.seek(0)  # All of a BytesIO is read with no copy.
+    reader = Reader(file.read(index.offset + sum(index.lengths[:count])))
+    reader.take(index.offset)
     return [reader.take(length) for length in index.lengths[:count]]
 
 

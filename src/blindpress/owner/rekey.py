@@ -1,6 +1,5 @@
 """Sealing a file again for other readers, without recoding it."""
 
-import io
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import BinaryIO
@@ -10,7 +9,7 @@ from blindpress.crypto.sealing import Readers, new_seal, seal_of
 from blindpress.errors import TargetError
 from blindpress.format.container import Index, join
 from blindpress.format.floors import Floor
-from blindpress.format.wire import Buffer, view_of
+from blindpress.format.wire import Buffer, file_of
 from blindpress.owner import stored
 from blindpress.owner.opening import read_layers
 from blindpress.owner.preamble import Relabel
@@ -20,7 +19,7 @@ from blindpress.provider.info import summary
 
 def rekey(blob: Buffer, key: Key, new_key: Key | None, *, recipients: Iterable[Recipient | str] = ()) -> bytes:
     """Open a file or a model with `key`, and seal it for `new_key` and `recipients` alone."""
-    return b"".join(rekey_file(io.BytesIO(view_of(blob)), key, Readers.of(new_key, recipients)))
+    return b"".join(rekey_file(file_of(blob), key, Readers.of(new_key, recipients)))
 
 
 def rekey_file(

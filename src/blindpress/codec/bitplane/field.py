@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from blindpress.codec.bitplane.contexts import MOST_PASSES, Contexts
 from blindpress.codec.transform.blocks import BlockSizes, sides_of
-from blindpress.compiled import inlined
+from blindpress.compiled import internal
 from blindpress.simd.memory import aligned_copy, aligned_zeros, flat
 from blindpress.simd.words import as_int
 
@@ -149,20 +149,20 @@ def framed_cells(state: FieldState) -> NDArray[np.int64]:
     return np.concatenate(grids, axis=None)
 
 
-@inlined
+@internal
 def partner_of(state: FieldState, at: Cursor, which: int) -> tuple[int, int]:
     """The cell at the same spot in the component before (0) or after (1), and its framed index."""
     partners, start = flat(state.partners), 4 * at.cell + 2 * which
     return as_int(partners[start]), as_int(partners[start + 1])
 
 
-@inlined
+@internal
 def block_size_at(state: FieldState, at: Cursor, down: int, across: int) -> int:
     """As far as it is known, of the cell this far from the current one."""
     return as_int(flat(state.block_sizes)[(at.y + down) * at.columns + at.x + across])
 
 
-@inlined
+@internal
 def depth_of(state: FieldState, at: Cursor, position: int) -> int:
     """A context below 64: the component, and how many planes this position has left."""
     return 16 * min(at.component, 3) + min(at.plane - flat(state.lowest)[64 * at.component + position], 15)

@@ -5,14 +5,14 @@ from blindpress.codec.bitplane.contexts import decide, level_of
 from blindpress.codec.bitplane.field import Cursor, FieldState, depth_of
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.entropy.rangecoder import Coder
-from blindpress.compiled import inlined
+from blindpress.compiled import internal
 from blindpress.simd.memory import flat, prefetch
 from blindpress.simd.words import as_int, bit_length, lowest_one
 
 MIDDLE = 15300  # Larger magnitudes are rarer, so an interval's mean is a little below half of CERTAIN.
 
 
-@inlined
+@internal
 def refine(coder: Coder, state: FieldState, at: Cursor, live: int) -> None:
     """One more bit of each coefficient that was significant before this plane."""
     positions = flat(state.earlier)[at.framed] & live
@@ -36,7 +36,7 @@ def refine(coder: Coder, state: FieldState, at: Cursor, live: int) -> None:
         set_estimate(coder, state, at, position, before, before >> 63 | 1, low + (bit << at.plane), MIDDLE)
 
 
-@inlined
+@internal
 def set_estimate(
     coder: Coder, state: FieldState, at: Cursor, position: int, before: int, sign: int, low: int, share: int
 ) -> None:

@@ -43,7 +43,7 @@ from blindpress.codec.bitplane.significance import code_significance, waiting_in
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.entropy.rangecoder import REGISTERS, Coder
 from blindpress.codec.transform.blocks import BlockSizes
-from blindpress.compiled import bare_kernel, inlined
+from blindpress.compiled import bare_kernel, internal
 from blindpress.simd import lanes
 from blindpress.simd.memory import flat, on_stack
 
@@ -140,7 +140,7 @@ def _code_field(given: Coder, state: FieldState, planes: int, length: float, pla
     return reached
 
 
-@inlined
+@internal
 def _code_planes(coder: Coder, state: FieldState, plane: int, length: float, enough: float, last: float) -> float:
     state.ends[0], passes, step, stopped = rc.tell(coder), len(state.passes), 0, False
     while plane > 0 and not stopped:
@@ -156,7 +156,7 @@ def _code_planes(coder: Coder, state: FieldState, plane: int, length: float, eno
     return plane + (passes - 0.5 - step) / passes
 
 
-@inlined
+@internal
 def _code_pass(coder: Coder, state: FieldState, plane: int, step: int, component: int, limit: float) -> bool:
     """Returns whether the stream has ended. An encoder ends it before the first row at which it has `limit` bytes."""
     rows, columns = state.layout[component, ROWS], state.layout[component, COLUMNS]
@@ -195,7 +195,7 @@ def _code_pass(coder: Coder, state: FieldState, plane: int, step: int, component
     return False
 
 
-@inlined
+@internal
 def _start_plane(coder: Coder, state: FieldState, component: int, plane: int, live: int) -> None:
     """Rescale what is measured against the plane's step, and set every position that is still zero waiting."""
     columns = state.layout[component, COLUMNS]

@@ -15,7 +15,7 @@ from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.entropy.rangecoder import Coder
 from blindpress.codec.transform import blocks
 from blindpress.codec.transform.blocks import ACROSS, LEVELS, SETTLED, SPAN, WHOLE, span_of
-from blindpress.compiled import inlined
+from blindpress.compiled import internal
 from blindpress.simd import lanes
 from blindpress.simd.memory import flat
 from blindpress.simd.words import as_int, count_ones, lowest_one, unlikely
@@ -25,13 +25,13 @@ _HALVES = (0xFFFFFFFF, 0x0F0F0F0F0F0F0F0F, 0xFFFF0000FFFF, 0x3333333333333333, 0
 _LINK_COUNT = len(LINKS)
 
 
-@inlined
+@internal
 def waiting_in(state: FieldState, framed: int, activity: int) -> int:
     """The positions of a cell that this plane has yet to code, and that have this much activity."""
     return flat(state.waiting)[framed] & lanes.at_least(lanes.load(state.activity, 64 * framed, 64), activity)
 
 
-@inlined
+@internal
 def code_significance(coder: Coder, state: FieldState, at: Cursor, alone: int, grouped: int) -> None:
     """A cell's share of a pass. A newly significant coefficient raises the activity, so the rest are chosen again."""
     again = 0
@@ -56,7 +56,7 @@ def code_significance(coder: Coder, state: FieldState, at: Cursor, alone: int, g
         _spread(state, at, position, block_size)
 
 
-@inlined
+@internal
 def _code_singles(coder: Coder, state: FieldState, at: Cursor, positions: int) -> int:
     """Code positions one by one, up to the first that is significant. Returns it, or -1."""
     chroma, due, rate = min(at.component, 1), flat(state.due)[at.framed], flat(state.rates)[cx.SINGLE]
@@ -79,14 +79,14 @@ def _code_singles(coder: Coder, state: FieldState, at: Cursor, positions: int) -
     return found
 
 
-@inlined
+@internal
 def _mass(state: FieldState, at: Cursor, positions: int) -> int:
     """Four times the activity of these positions, plus their number."""
     activity = lanes.where(positions, lanes.load(state.activity, 64 * at.framed, 64), 0)
     return 4 * lanes.total(lanes.convert(activity, np.int32)) + count_ones(positions)
 
 
-@inlined
+@internal
 def _code_group(coder: Coder, state: FieldState, at: Cursor, group: int, again: int) -> int:
     """Whether any of these unlikely positions is significant."""
     chroma, level = min(at.component, 1), level_of(_mass(state, at, group) >> 2)
@@ -104,7 +104,7 @@ def _code_group(coder: Coder, state: FieldState, at: Cursor, group: int, again: 
     return found
 
 
-@inlined
+@internal
 def _locate(coder: Coder, state: FieldState, at: Cursor, group: int) -> int:
     """The first significant position of a group that has one, by halving it."""
     chroma, depth, mass = min(at.component, 1), depth_of(state, at, lowest_one(group)), _mass(state, at, group)
@@ -131,7 +131,7 @@ def _locate(coder: Coder, state: FieldState, at: Cursor, group: int) -> int:
     return lowest_one(group)
 
 
-@inlined
+@internal
 def _settle(coder: Coder, state: FieldState, at: Cursor, position: int) -> int:
     """The size of this cell's block, or -1 if the stream ends. Splits are coded only now, when they first matter."""
     block_size = block_size_at(state, at, 0, 0)
@@ -166,13 +166,13 @@ def _settle(coder: Coder, state: FieldState, at: Cursor, position: int) -> int:
     return block_size - SETTLED
 
 
-@inlined
+@internal
 def _add_influence(state: FieldState, framed: int, table: int, position: int) -> None:
     influence = lanes.convert(lanes.load(state.influence, 64 * (64 * table + position), 64), np.uint16)
     lanes.store(state.activity, 64 * framed, lanes.load(state.activity, 64 * framed, 64) + influence)
 
 
-@inlined
+@internal
 def _spread(state: FieldState, at: Cursor, position: int, block_size: int) -> None:
     """Add a newly significant coefficient's influence to the activity around it."""
     flat(state.significant)[at.framed] |= 1 << position

@@ -12,7 +12,7 @@ from blindpress.codec.bitplane.field import MARGIN, ROWS, Cursor, FieldState, bl
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.entropy.rangecoder import Coder
 from blindpress.codec.transform.blocks import BLOCK_SIZES, LEVELS, SETTLED, SPAN, span_of
-from blindpress.compiled import inlined
+from blindpress.compiled import internal
 from blindpress.simd import lanes
 from blindpress.simd.memory import flat, prefetch
 from blindpress.simd.words import as_int
@@ -22,7 +22,7 @@ _MOST_AGREEMENT = 128
 _MOST_TREND = 64
 
 
-@inlined
+@internal
 def code_sign(coder: Coder, state: FieldState, at: Cursor, position: int, block_size: int) -> int:
     """1 or -1."""
     tall, wide, v, u = block_size >> 2, block_size & 3, position >> 3, position & 7
@@ -89,7 +89,7 @@ def code_sign(coder: Coder, state: FieldState, at: Cursor, position: int, block_
     return sign
 
 
-@inlined
+@internal
 def expect_signs(state: FieldState, at: Cursor) -> None:
     """Prefetch what `code_sign` will read, while the decisions before it are coded."""
     for cell in (at.cell + 1, at.cell - at.columns, at.cell + at.columns):

@@ -8,8 +8,8 @@ from blindpress.codec.entropy.rangecoder import REGISTERS, Coder
 from blindpress.codec.residual import prediction
 from blindpress.codec.residual.features import PassPlan
 from blindpress.codec.residual.lattice import RUN, Ints, Longs, Shorts
-from blindpress.codec.residual.prediction import CONTEXT, DIGIT, LEAN, PART, Run, Weights, step_of_kernel, widened
-from blindpress.compiled import bare_kernel
+from blindpress.codec.residual.prediction import CONTEXT, DIGIT, LEAN, PART, Run, Weights, widened
+from blindpress.compiled import bare_kernel, internal
 from blindpress.simd import lanes
 from blindpress.simd.memory import flat, on_stack, prefetch
 from blindpress.simd.words import as_int
@@ -67,7 +67,7 @@ def code_pass(
     return done
 
 
-@step_of_kernel
+@internal
 def _code_digits(given: Coder, chances: Ints, work: Ints, count: int) -> None:
     """A digit is coded as 0, 1 or 2, where 2 is on the mean's side."""
     coder, state, scratch = (on_stack(given[0], REGISTERS), given[1]), flat(chances), flat(work)
@@ -92,7 +92,7 @@ def _code_digits(given: Coder, chances: Ints, work: Ints, count: int) -> None:
     rc.hand_over(coder, given)
 
 
-@step_of_kernel
+@internal
 def _adapt(chances: Ints, at: int, digit: int) -> None:
     old = lanes.load(chances, at, 4)
     lanes.store(chances, at, old + (lanes.load(_TARGETS, 4 * digit, 4) - old >> 8 - (flat(chances)[at] >> 6)))

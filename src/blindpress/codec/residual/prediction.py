@@ -10,7 +10,7 @@ import numpy as np
 
 from blindpress.codec.residual.features import MOST_FEATURES, MOST_SETS, SPREAD_WEIGHTS, VOTERS, WEIGHTS, PassPlan
 from blindpress.codec.residual.lattice import GATE_BITS, RUN, Ints, Longs, Shorts
-from blindpress.compiled import kernel_with
+from blindpress.compiled import internal, kernel_with
 from blindpress.simd import lanes
 from blindpress.simd.memory import aligned_zeros, flat
 from blindpress.simd.words import bit_length
@@ -20,8 +20,6 @@ SITUATIONS, SPREADS, DISTANCES = 16, 16, 20
 CONTEXTS = SITUATIONS * SPREADS * DISTANCES
 PART = 16  # lanes that fit in registers, with all that goes with them
 
-# A step that only kernels call. Without the wrappers for Python, it compiles much sooner.
-step_of_kernel = kernel_with(forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 # Products of 16 bits that are summed in pairs take one instruction, as does interleaving two features in this order.
 _ORDER = np.arange(RUN).reshape(-1, 2, 2, 4).swapaxes(1, 2).ravel()
@@ -58,7 +56,7 @@ class Weights(NamedTuple):
     learned: Ints  # (2, phases, WEIGHTS): what is added to `start`, with 12 more bits; the usual size of the gradient
 
 
-@step_of_kernel
+@internal
 def widened(array: Shorts, at: int) -> Any:
     return lanes.convert(lanes.load(array, at, PART), np.int32)
 
@@ -69,13 +67,13 @@ def clip(values: Any, lowest: Any, highest: Any) -> Any:
     return lanes.minimum(lanes.maximum(values, lowest), highest)
 
 
-@step_of_kernel
+@internal
 def _level(values: Any) -> Any:
     """Eight times the logarithm, straight between powers of 2. Below 2 ** 24, a float's top bits are exactly that."""
     return (lanes.float_bits(lanes.convert(values, np.float32)) >> 20) - 8 * 127
 
 
-@step_of_kernel
+@internal
 def predict(planes: Shorts, at: int, terms: Longs, caps: Shorts, sets: Longs, weights: Shorts, run: Run) -> None:
     """Find the features, and each set's weighted sum of them."""
     offsets, (features, work) = flat(terms), run
@@ -97,7 +95,7 @@ def predict(planes: Shorts, at: int, terms: Longs, caps: Shorts, sets: Longs, we
         lanes.store(work, _SUMS + RUN * n, _in_order(sums, sums))
 
 
-@step_of_kernel
+@internal
 def _votes(features: Shorts, at: int, count: int, flip: Any) -> Any:
     """0 to 12: which digit would make the sample like the most neighbours, and how many. `flip` swaps -1 and 1."""
     ups = downs = agreeing = lanes.full(np.int16(0), PART)
@@ -113,7 +111,7 @@ def _votes(features: Shorts, at: int, count: int, flip: Any) -> Any:
     return lanes.maximum(lanes.maximum((downs - swap) * 3 - 2, (ups + swap) * 3 - 1), stays * 3)
 
 
-@step_of_kernel
+@internal
 def find_contexts(planes: Shorts, at: int, plan: PassPlan, phase: int, lowest: int, highest: int, run: Run) -> None:
     """Fill the run's contexts (times 4), leans and spreads."""
     (features, work), step, places = run, plan.step, flat(plan.places[phase])
@@ -141,7 +139,7 @@ def find_contexts(planes: Shorts, at: int, plan: PassPlan, phase: int, lowest: i
         lanes.store(work, _SPREAD + x, spread)
 
 
-@step_of_kernel
+@internal
 def refine(
     planes: Shorts, at: int, plan: PassPlan, phase: int, lowest: int, highest: int, run: Run, count: int, learning: bool
 ) -> None:
@@ -169,14 +167,14 @@ def refine(
                 lanes.store(errors, _ERRORS + RUN * n + x, lanes.convert(gated, np.int16))
 
 
-@step_of_kernel
+@internal
 def _weighted(error: Any, spread: Any) -> Any:
     """For a robust gradient step: the error, clipped to 3 spreads, and divided by about the spread's square."""
     doubt = lanes.maximum(spread, 0) + 96
     return clip(error, doubt * -3, doubt * 3) * 8 >> (_level(doubt) >> 2) - 10
 
 
-@step_of_kernel
+@internal
 def learn(sets: Longs, step: int, weights: Weights, phase: int, rate: int, run: Run) -> None:
     features, work = run
     for n in range(len(sets)):
