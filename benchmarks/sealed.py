@@ -76,15 +76,19 @@ def times(image: np.ndarray) -> list[tuple[float, float]]:
 
 
 def speed() -> None:
-    measured = np.array([times(image) for image in peers.kodak()])
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    sets = {"Kodak": peers.kodak(), "Decoded HEICs": map(peers.read, sorted((DATA / "camera" / "test").glob("*.heic")))}
     names = ["`encrypt`", "`decrypt`, whole", "`decrypt`, 1 bpp", "`compress` (OpenJPEG decodes and encodes)"]
-    rows = [
-        (name, f"{1000 * ours:.3g}", f"{1000 * theirs:.3g}", f"{ours / theirs:.2g}", f"{worst:.2g}", target)
-        for name, (ours, theirs), worst, target in zip(
-            names, measured.mean(0), (measured[..., 0] / measured[..., 1]).max(0), (1.5, 1.5, 3.5, 0.01), strict=True
-        )
-    ]
-    publish("sealed-speed", ["Call", "ms", "OpenJPEG, ms", "Ratio", "Worst image", "Target"], rows)
+    rows = []
+    for pictures, images in sets.items():
+        measured = np.array([times(image) for image in images])
+        worsts = (measured[..., 0] / measured[..., 1]).max(0)
+        for name, seconds, worst, target in zip(names, measured.mean(0), worsts, (1.5, 1.5, 3.5, 0.01), strict=True):
+            spans = (f"{1000 * each:,.{int(each < 0.1)}f}" for each in seconds)
+            rows.append((pictures, name, *spans, f"{seconds[0] / seconds[1]:.2g}", f"{worst:.2g}", target))
+    publish("sealed-speed", ["Pictures", "Call", "ms", "OpenJPEG, ms", "Ratio", "Worst image", "Target"], rows)
     start_up()
 
 

@@ -12,6 +12,8 @@ from blindpress.compiled.cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_NO_C_ENTRY: dict[str, Any] = {"no_cfunc_wrapper": True}  # Nothing calls a kernel from C, and it compiles sooner.
+
 
 class _FirstCompilation(event.Listener):
     """Explains the one long wait."""
@@ -34,7 +36,7 @@ def kernel_with(**options: Any) -> Callable[[F], F]:
     """A decorator that compiles with Numba's `options`, releases the GIL and caches the result on disk."""
 
     def compile_lazily(function: F) -> F:
-        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+        compiled = numba.njit(nogil=True, error_model="numpy", **options, **_NO_C_ENTRY)(function)
         with contextlib.suppress(RuntimeError):  # Nowhere to write: compile in every process.
             compiled._cache = KernelCache(function)
         return cast(F, compiled)
