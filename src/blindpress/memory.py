@@ -4,17 +4,19 @@ A task says what it needs as soon as it knows, and waits until that fits. Thread
 the tiles of the tasks that run.
 """
 
+import ctypes
 import os
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 from blindpress.parallel import stop_if_interrupted
 
 CODING_BYTES = 6  # for each sample of a picture that is coded or decoded, apart from its tiles
 _BYTES_PER_THREAD = 8 << 20  # Tasks that need no more than this never wait.
+_M_ARENA_MAX = -8  # of glibc's malloc.h
 
 
 class Gate:
@@ -27,6 +29,8 @@ class Gate:
         self._held: dict[int, int] = {}  # by thread
         self._queue: deque[int] = deque()
         self._changed = threading.Condition()
+        with suppress(AttributeError):  # With an arena for each thread, glibc would keep what each one last freed.
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
 
     @contextmanager
     def task(self) -> Iterator[None]:
