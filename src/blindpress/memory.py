@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from blindpress.parallel import stop_if_interrupted
 
 CODING_BYTES = 6  # for each sample of a picture that is coded or decoded, apart from its tiles
-_BYTES_PER_THREAD = 8 << 20  # Tasks that need no more than this never wait.
+_BYTES_PER_THREAD = 5 << 20  # Tasks that need no more than this never wait.
 _M_ARENA_MAX = -8  # of glibc's malloc.h
 
 
