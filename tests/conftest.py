@@ -25,6 +25,17 @@ def key():
     return blindpress.Key.generate()
 
 
+@pytest.fixture
+def encrypt_bytes(key, tmp_path):
+    """Encrypts a file that has this content."""
+
+    def encrypt(data, **options):
+        (tmp_path / "source").write_bytes(data)
+        return blindpress.encrypt(tmp_path / "source", key, **options)
+
+    return encrypt
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_state(tmp_path_factory):
     """What a machine remembers of its stores stays out of the user's home."""

@@ -22,15 +22,6 @@ from blindpress.owner.preamble import Kind, Preamble
 PIXELS = photograph(60, 80, top=200, left=300)
 
 
-@pytest.fixture
-def encrypted(key, tmp_path):
-    def encrypt(data, **options):
-        (tmp_path / "source").write_bytes(data)
-        return blindpress.encrypt(tmp_path / "source", key, **options)
-
-    return encrypt
-
-
 def sent(blob, key, contents=None, **changes):
     """Sealed again for the public key alone, with another header or other contents."""
     index = Index.parse(blob)
@@ -45,14 +36,14 @@ def kept_bytes(data):
 
 
 @pytest.mark.parametrize("shape", [(1, 7, 9, 3), (1, 120, 160, 3), (5, 60, 80, 1)])
-def test_kept_bytes_give_their_own_picture_whatever_the_header_says(key, encrypted, shape):
-    blob = sent(encrypted(png(PIXELS), keep_bytes=True), key, shape=Shape(*shape, 8))
+def test_kept_bytes_give_their_own_picture_whatever_the_header_says(key, encrypt_bytes, shape):
+    blob = sent(encrypt_bytes(png(PIXELS), keep_bytes=True), key, shape=Shape(*shape, 8))
     assert np.array_equal(blindpress.decrypt(blob, key), PIXELS)
     assert np.array_equal(imagefiles.read(blindpress.decrypt_file(blob, key, format="tiff")).samples[0], PIXELS)
 
 
-def test_a_small_shape_in_the_header_does_not_get_a_large_picture_past_the_limit(key, encrypted, monkeypatch):
-    small = encrypted(png(PIXELS[:9, :9]), keep_bytes=True)
+def test_a_small_shape_in_the_header_does_not_get_a_large_picture_past_the_limit(key, encrypt_bytes, monkeypatch):
+    small = encrypt_bytes(png(PIXELS[:9, :9]), keep_bytes=True)
     blobs = [sent(small, key, kept_bytes(data)) for data in (png(PIXELS), by_pillow(PIXELS))]
     assert all(blindpress.decrypt(blob, key).shape == PIXELS.shape for blob in blobs)
     monkeypatch.setenv("BLINDPRESS_MAX_PIXELS", "1000")
@@ -73,8 +64,10 @@ def test_a_file_is_refused_if_it_offers_a_lossless_shrink_that_would_destroy_it(
 
 @pytest.mark.parametrize("layer", [0, 1, -1])
 @pytest.mark.parametrize("length", [10**9, 2**63 - 1])
-def test_a_length_in_the_table_takes_no_memory_until_the_file_has_it(key, encrypted, command, tmp_path, layer, length):
-    index, layers = split(encrypted(png(PIXELS), keep_bytes=True))
+def test_a_length_in_the_table_takes_no_memory_until_the_file_has_it(
+    key, encrypt_bytes, command, tmp_path, layer, length
+):
+    index, layers = split(encrypt_bytes(png(PIXELS), keep_bytes=True))
     lengths = list(index.lengths)
     lengths[layer] = length
     (tmp_path / "a.png.bp").write_bytes(blob := replace(index, lengths=tuple(lengths)).to_bytes() + b"".join(layers))

@@ -68,24 +68,15 @@ SOURCES = {
 }
 
 
-@pytest.fixture
-def encrypt(tmp_path, key):
-    def run(data, **options):
-        (tmp_path / "source.jpg").write_bytes(data)
-        return blindpress.encrypt(tmp_path / "source.jpg", key, **options)
-
-    return run
-
-
 def kind_of(blob, key):
     return read_preamble(io.BytesIO(blob), key).kind
 
 
 @pytest.mark.parametrize("tune", ["psnr", "visual"])
 @pytest.mark.parametrize("name", SOURCES)
-def test_a_jpeg_comes_back_from_its_coefficients_and_every_mark_holds(name, tune, encrypt, key):
+def test_a_jpeg_comes_back_from_its_coefficients_and_every_mark_holds(name, tune, encrypt_bytes, key):
     data = SOURCES[name]()
-    blob, source = encrypt(data, tune=tune), imagefiles.read(data).samples
+    blob, source = encrypt_bytes(data, tune=tune), imagefiles.read(data).samples
     assert kind_of(blob, key) == Kind.JPEG
     assert blindpress.decrypt_file(blob, key) == data
     index = Index.parse(blob)
@@ -108,17 +99,17 @@ def test_all_the_coefficients_draw_what_libjpeg_draws(sampling, size):
     assert np.abs(drawn - source.astype(int)).max() <= 3  # libjpeg rounds Y, Cb and Cr, and we don't
 
 
-def test_a_photograph_gets_smaller_and_has_layers_all_the_way(encrypt):
+def test_a_photograph_gets_smaller_and_has_layers_all_the_way(encrypt_bytes):
     data = by_pillow(photograph(400, 600, top=0, left=0), quality=85)
-    blob = encrypt(data)
+    blob = encrypt_bytes(data)
     assert len(blob) < 0.85 * len(data)
     for size in np.linspace(len(data) / 10, len(blob), 40).astype(int).tolist():
         assert 0.85 * size <= len(blindpress.compress(blob, max_bytes=size)) <= size
 
 
-def test_a_profile_is_stored_once(encrypt):
+def test_a_profile_is_stored_once(encrypt_bytes):
     profile = np.random.default_rng(0).bytes(70_000)
-    assert len(encrypt(by_pillow(photograph(), icc_profile=profile))) < 75_000
+    assert len(encrypt_bytes(by_pillow(photograph(), icc_profile=profile))) < 75_000
 
 
 UNUSUAL = {
@@ -130,17 +121,17 @@ UNUSUAL = {
 
 
 @pytest.mark.parametrize("name", UNUSUAL)
-def test_a_jpeg_that_cannot_be_repacked_keeps_its_bytes(name, encrypt, key):
+def test_a_jpeg_that_cannot_be_repacked_keeps_its_bytes(name, encrypt_bytes, key):
     data = UNUSUAL[name]()
-    blob = encrypt(data)
+    blob = encrypt_bytes(data)
     assert kind_of(blob, key) == Kind.KEPT_BYTES
     assert blindpress.decrypt_file(blob, key) == data
 
 
-def test_a_trained_model_works_on_a_jpeg(encrypt, key):
+def test_a_trained_model_works_on_a_jpeg(encrypt_bytes, key):
     planes = {name: array for name, array in builtin_model().arrays.items() if not name.startswith("jpeg")}
     model, data = replace(builtin_model(), arrays=planes, number=0), by_pillow(photograph())
-    blob = encrypt(data, model=model)
+    blob = encrypt_bytes(data, model=model)
     assert len(blob) < len(data)
     assert blindpress.decrypt_file(blob, key, model) == data
 
@@ -162,9 +153,9 @@ def test_the_pyramid_of_means_is_reversible_and_gathers_a_flat_square_in_one_num
     assert flat[flat != 0].tolist() == [80]
 
 
-def test_the_jpegs_from_other_programs_are_repacked(data, encrypt, key):
+def test_the_jpegs_from_other_programs_are_repacked(data, encrypt_bytes, key):
     for path in (data / "formats" / "jpeg").iterdir():
-        blob = encrypt(path.read_bytes())
+        blob = encrypt_bytes(path.read_bytes())
         assert kind_of(blob, key) == Kind.JPEG
         assert blindpress.decrypt_file(blob, key) == path.read_bytes()
 

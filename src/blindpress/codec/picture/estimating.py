@@ -29,7 +29,7 @@ Numbers = NDArray[np.float64]
 
 # The estimate at which a preview is cut, so that it truly scores 60 or more. A layer usually ends some points beyond
 # it, but a thumbnail ends right there.
-PREVIEW_SCORE, _THUMBNAIL_SCORE = 66, 70
+_PREVIEW_SCORE, _THUMBNAIL_SCORE = 66, 70
 # It is too high for dark, smooth pictures, where more layers cost little. So a preview also needs one of these.
 _LEAST_BPP, _PLENTY_BYTES = 0.4, 40_000
 _PLANES = 10  # that are looked at, from a step of half a level up
@@ -135,7 +135,7 @@ def estimate(
     worst, longer = features[scores.argmin(0), np.arange(scores.shape[1])], max(shape.height, shape.width)
     # The estimator knows previews from 200 pixels up. Smaller ones need no more than those.
     reductions = _REDUCTIONS[(longer / 200 >= _REDUCTIONS) | (_REDUCTIONS == 1)]
-    enough = _THUMBNAIL_SCORE if traits.thumbnail else PREVIEW_SCORE
+    enough = _THUMBNAIL_SCORE if traits.thumbnail else _PREVIEW_SCORE
     looks_good = estimator(inputs_for(worst, shape, traits, reductions)) >= enough
     least = np.minimum(_LEAST_BPP / 8 * shape.pixels / reductions**2, _PLENTY_BYTES)
     good = np.logical_and.accumulate(looks_good & (lengths.sum(0)[:, None] >= least), 1)

@@ -21,7 +21,7 @@ def masking_steps(luma: NDArray[np.int32], bits: int) -> NDArray[np.float64]:
     """Each cell's factor on the quantiser's step, from the thumbnail's means of a tile, with REACH more all round.
 
     It is the same over each square of SPAN cells, and grows as the cube root of the square's total variation. A square
-    root would please SSIMULACRA2 a little more, but blurs edges, and Butteraugli rates it 8% worse.
+    root would please SSIMULACRA2 a little more, but blurs edges, and Butteraugli rates it worse.
     """
     rows, columns = (side - 2 * REACH for side in luma.shape)
     inner = luma[REACH - 1 : 1 - REACH, REACH - 1 : 1 - REACH].astype(np.int64)
