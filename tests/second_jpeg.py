@@ -51,7 +51,7 @@ class Order:
 
     @classmethod
     def read(cls, cursor, job):
-        return cls(job.version, job.built_in[job.version], *divmod(cursor.byte() if job.version > 1 else 0, 8))
+        return cls(job.version, job.built_in[min(job.version, 2)], *divmod(cursor.byte() if job.version > 1 else 0, 8))
 
     def gains(self, layout, c):
         stretch = layout.stretch(c)

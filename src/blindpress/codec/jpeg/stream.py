@@ -126,7 +126,7 @@ def encode_tile(transform: Transform, order: Order, blocks: Blocks) -> tuple[NDA
 
 def _contexts(order: Order) -> Contexts:
     """Whatever model the file names: a trained one has not seen a JPEG's coefficients."""
-    return builtin_model(order.version).derived(Contexts.of, "jpeg_visual" if order.visual else "jpeg")
+    return builtin_model(min(order.version, 2)).derived(Contexts.of, "jpeg_visual" if order.visual else "jpeg")
 
 
 @contextmanager
