@@ -147,7 +147,7 @@ class File:
 
 def parse(blob):
     cursor = Cursor(blob)
-    require(cursor.take(2) == b"\xb1\x50" and (version := cursor.byte()) in (1, 2), "not version 1 or 2")
+    require(cursor.take(2) == b"\xb1\x50" and (version := cursor.byte()) in (1, 2, 3), "unknown version")
     scheme, sample_type = divmod(cursor.byte(), 16)
     require(scheme <= 3 and sample_type <= 4 and (sample_type or not scheme), "unknown scheme or sample type")
     shape, flags = tuple(cursor.varint() for _ in range(4 if sample_type else 0)), cursor.byte()
@@ -303,14 +303,15 @@ class Content:
 
 def read_preamble(cursor, version):
     flags = cursor.byte()
-    require(flags & 7 <= 5 if version > 1 else flags & 0x87 <= 3, "bad flags")
+    kind = 7 + cursor.varint() if flags & 7 == 7 else flags & 7
+    require(kind <= {1: 3, 2: 5, 3: 6}[version] and (version > 1 or flags < 128), "bad flags")
     metadata = cursor.counted() if flags & 8 else b""
     size = cursor.varint() if flags & 16 else None
     time = cursor.varint() if flags & 32 else None
     if time is not None:
         time = -(time >> 1) if time & 1 else time >> 1
     name = cursor.counted() if flags & 64 else None
-    return Content(flags & 7, metadata, size, time, name, cursor.varint() if flags & 128 else 255)
+    return Content(kind, metadata, size, time, name, cursor.varint() if flags & 128 else 255)
 
 
 def read(blob, secret):

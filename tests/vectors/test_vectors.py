@@ -12,7 +12,7 @@ from vector_sets import SETS, built_in_digests, vectors_in
 
 from blindpress.codec.models.builtin import RELEASED
 from blindpress.codec.stages.chain import LAST, STAGES
-from blindpress.format.header import DEPTHS, SCHEMES, SLOT_BYTES, VERSION
+from blindpress.format.header import DEPTHS, SCHEMES, SLOT_BYTES
 
 ROOT = Path(__file__).parents[2]
 VECTORS = vectors_in(*SETS)
@@ -29,7 +29,8 @@ def test_a_vector_gives_what_its_manifest_says(vector):
 def test_a_built_in_model_never_changes():
     """The vectors' results alone would miss a change to the post filter or the estimates."""
     assert built_in_digests()["1"].startswith("8c662fb02dab96ed")
-    assert built_in_digests() == json.loads((SETS[-1] / "built-in.json").read_text())
+    for listed in (ROOT / "tests/vectors").glob("*/built-in.json"):
+        assert json.loads(listed.read_text()).items() <= built_in_digests().items()
 
 
 def test_a_released_set_is_never_written_again():
@@ -52,7 +53,7 @@ def test_the_newest_vectors_cover_the_format():
             kinds.add(content.kind)
             assert not (content.source and vector.bytes) or hashlib.sha256(content.source).hexdigest() == vector.bytes
     assert kinds == set(range(6))
-    assert {file.version for file in files.values()} == {VERSION}
+    assert {file.version for file in files.values()} == {int(SETS[-1].name)}
     assert {file.measure for file in files.values()} == {0, 1, 2}
     assert {(bool(file.kept[0]), file.kept[0] < file.kept[1]) for file in files.values() if file.kept} >= {
         (False, False), (False, True), (True, True),

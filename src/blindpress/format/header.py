@@ -11,7 +11,7 @@ from blindpress.format.shape import Shape
 from blindpress.format.wire import Reader, varint
 
 MAGIC = b"\xb1P"
-VERSION = 2  # that is written. Every earlier one is read
+VERSION = 3  # that is written. Every earlier one is read
 SEALED = "sealed"
 SCRAMBLED = ("unitary", "projection", "dct-sign")
 SCHEMES = (SEALED, *SCRAMBLED)

@@ -22,6 +22,7 @@ class Kind(Enum):
     JPEG = auto()
     WRAPPER = auto()
     REBUILT_WRAPPER = auto()  # a compressed TIFF with thumbnails
+    HEIC = auto()
 
     @property
     def is_rebuilt(self) -> bool:
@@ -29,7 +30,7 @@ class Kind(Enum):
         return self in (Kind.SAMPLES, Kind.REBUILT_WRAPPER)
 
 
-# What each value of the lowest three bits stands for: a kind, and whether the source's own bytes are deflated.
+# What each code stands for: a kind, and whether the source's own bytes are deflated.
 _CODES = (
     (Kind.SAMPLES, False),
     (Kind.KEPT_BYTES, False),
@@ -37,8 +38,10 @@ _CODES = (
     (Kind.JPEG, False),
     (Kind.WRAPPER, False),
     (Kind.REBUILT_WRAPPER, False),
+    (Kind.HEIC, False),
 )
-_CODES_IN_FORMAT_1 = 4
+_CODES_IN_FORMAT = {1: 4, 2: 6}  # how many of them an earlier format has
+_ESCAPE = 7  # in the flags' lowest three bits: a varint follows, which is added to the code
 
 
 @dataclass(frozen=True)
@@ -65,12 +68,17 @@ class Preamble:
             fields[_NAME] = counted(self.name + (self.identity and b"\0" + self.identity))
         if self.peak != _USUAL_PEAK:
             fields[_PEAK] = varint(self.peak)
-        return bytes([_CODES.index((self.kind, self.deflated)) | sum(fields)]) + b"".join(fields.values())
+        code = _CODES.index((self.kind, self.deflated))
+        escape = varint(code - _ESCAPE) if code >= _ESCAPE else b""
+        return bytes([min(code, _ESCAPE) | sum(fields)]) + escape + b"".join(fields.values())
 
     @classmethod
     def read(cls, reader: Reader, version: int) -> Self:
         flags = reader.byte()
-        if flags & _CODE >= (len(_CODES) if version > 1 else _CODES_IN_FORMAT_1) or (flags & _PEAK and version == 1):
+        code = flags & _CODE
+        if code == _ESCAPE and version >= 3:
+            code += reader.varint()
+        if code >= _CODES_IN_FORMAT.get(version, len(_CODES)) or (flags & _PEAK and version == 1):
             raise Error("the file holds something that this version doesn't know", "upgrade blindpress")
         metadata = reader.counted() if flags & _METADATA else b""
         limits.check("bytes of metadata", len(metadata), limits.METADATA_BYTES)
@@ -78,7 +86,7 @@ class Preamble:
         time = _signed(reader.varint()) if flags & _TIME else None
         name, _, identity = bytes(reader.counted() if flags & _NAME else b"").partition(b"\0")
         peak = reader.varint() if flags & _PEAK else _USUAL_PEAK
-        return cls(*_CODES[flags & _CODE], bytes(metadata), size, time, name, identity, peak)
+        return cls(*_CODES[code], bytes(metadata), size, time, name, identity, peak)
 
 
 Relabel = Callable[[Preamble], Preamble]  # gives a file another name or identity while it is sealed again

@@ -7,9 +7,9 @@ import imagecodecs
 from PIL import AvifImagePlugin
 
 from blindpress.errors import ImageError
+from blindpress.imagefiles import heif
 from blindpress.imagefiles.formats import heic, pillow
 from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, with_white
-from blindpress.imagefiles.metadata import boxes
 
 
 def read(data: bytes) -> Document:
@@ -32,8 +32,7 @@ def write(frames: list[ImageFrame]) -> bytes:
 
 def _cropped(pixels: Pixels, data: bytes) -> Pixels:
     """The clean aperture, which libavif leaves to its caller: a size, and the offset of its centre, as fractions."""
-    properties = boxes.inside(boxes.inside(data, b"meta")[4:], b"iprp", b"ipco")
-    numbers = struct.unpack(">4IiIiI", boxes.inside(properties, b"clap"))
+    numbers = struct.unpack(">4IiIiI", heif.parse(data).primary.property(b"clap") or b"")
     width, height, across, down = (above / below for above, below in zip(numbers[::2], numbers[1::2], strict=True))
     top, left = int(down + (pixels.shape[0] - height) / 2), int(across + (pixels.shape[1] - width) / 2)
     pixels = pixels[max(top, 0) :, max(left, 0) :][: round(height), : round(width)]

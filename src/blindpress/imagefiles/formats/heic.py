@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pillow_heif
 
+from blindpress.imagefiles import heif
 from blindpress.imagefiles.frame import Document, ImageFrame, animated, check_size, with_white
 from blindpress.imagefiles.metadata import boxes, colour_codes, exif
 from blindpress.imagefiles.metadata.pages import Alpha, Coding
 
 _MOSAICS = (b"grid", b"iovl")  # the types of item that are laid out from others
-_HIDDEN = 1
 
 
 def read(data: bytes) -> Document:
@@ -32,17 +32,12 @@ def headers(data: bytes) -> list[Any]:
 def _with_tiles_hidden(data: bytes) -> bytearray:
     """Some writers don't flag the tiles of a grid as hidden, and libheif would list each as an image of its own."""
     changed = bytearray(data)
-    meta = dict(boxes.walk(boxes.inside(changed, b"meta")[4:]))
-    if b"iref" not in meta:
-        return changed
-    references = meta[b"iref"]
-    items = {number: (entry, kind) for number, entry, kind in boxes.items(meta[b"iinf"])}
-    size, primary = 4 if references[0] else 2, int.from_bytes(meta[b"pitm"][4:])
-    for name, links in boxes.walk(references[4:]):
-        if name == b"dimg" and (whole := items.get(int.from_bytes(links[:size]))) and whole[1] in _MOSAICS:
-            tiles = {int.from_bytes(links[at : at + size]) for at in range(size + 2, len(links), size)}
-            for tile in (tiles & items.keys()) - {primary}:
-                items[tile][0][3] |= _HIDDEN
+    file = heif.parse(data)
+    for mosaic in file.items.values():
+        if mosaic.type in _MOSAICS:
+            for tile in file.linked_from(mosaic, b"dimg"):
+                if tile is not file.primary:
+                    changed[tile.flags_at] |= heif.HIDDEN
     return changed
 
 

@@ -1,11 +1,11 @@
 """The location in HEIC, AVIF, JPEG 2000 and JPEG XL files, which are made of boxes. Unknown boxes are emptied."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from blindpress.errors import ImageError
-from blindpress.format.wire import Buffer, Reader
+from blindpress.format.wire import Buffer
+from blindpress.imagefiles import heif
 from blindpress.imagefiles.formats import jpeg2000, jpegxl
-from blindpress.imagefiles.frame import cut_off
 from blindpress.imagefiles.location import jpeg, tags
 from blindpress.imagefiles.metadata import boxes
 
@@ -20,16 +20,14 @@ def clean_heif(file: bytearray) -> list[Buffer]:
     if any(name in (b"moov", b"mini") for name, _ in boxes.walk(file)):
         raise ImageError("it holds a video or an animation")
     view = _with_only(memoryview(file), _HEIF)
-    meta = dict(boxes.walk(_with_only(boxes.inside(view, b"meta")[4:], _HEIF_META)))
-    types = {number: kind for number, _, kind in boxes.items(meta[b"iinf"])}
+    _with_only(boxes.inside(view, b"meta")[4:], _HEIF_META)
     used = [(start, end if name != b"mdat" else content) for name, start, content, end in boxes.spans(view)]
-    for number, in_file, spans in _extents(meta[b"iloc"]):
-        pieces = [(view if in_file else meta[b"idat"])[start:end] for start, end in spans]
-        if sum(map(len, pieces)) > len(view):
-            raise cut_off()
-        if clean := _ITEMS.get(types.get(number, b"uri ")):
-            tags.in_pieces(clean, pieces)
-        used += spans if in_file else []
+    for item in heif.parse(view).items.values():
+        if item.spans is None:
+            raise ImageError("it is a kind of HEIF whose parts can't be found")
+        if clean := _ITEMS.get(item.type):
+            tags.in_pieces(clean, [view[span.start : span.stop] for span in item.spans])
+        used += [(span.start, span.stop) for span in item.spans]
     tags.wipe_outside(view, used)
     return [view]
 
@@ -72,27 +70,6 @@ def _with_only(data: memoryview, names: Collection[bytes]) -> memoryview:
             tags.wipe(data[content:last])
     tags.wipe(data[last:])
     return data[:last]
-
-
-def _extents(locations: memoryview) -> Iterator[tuple[int, bool, list[tags.Span]]]:
-    """Each item's number, whether it lies in the file or in "idat", and where (ISO/IEC 14496-12, 8.11.3)."""
-    reader = Reader(locations)
-
-    def number(size: int) -> int:
-        return int.from_bytes(reader.take(size))
-
-    version = reader.take(4)[0]
-    (offset_size, length_size), (base_size, index_size) = divmod(reader.byte(), 16), divmod(reader.byte(), 16)
-    for _ in range(number(4 if version == 2 else 2)):
-        item, method = number(4 if version == 2 else 2), number(2 if version else 0) & 15
-        elsewhere, base, spans = number(2), number(base_size), []
-        if method > 1 or elsewhere or not length_size:
-            raise ImageError("it is a kind of HEIF whose parts can't be found")
-        for _ in range(number(2)):
-            number(index_size if version else 0)
-            start = base + number(offset_size)
-            spans.append((start, start + (number(length_size) or 1 << 62)))
-        yield item, method == 0, spans
 
 
 def _clean_boxed_exif(data: memoryview) -> None:

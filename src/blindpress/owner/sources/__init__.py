@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
+from blindpress.errors import Error
 from blindpress.format.wire import Buffer
 from blindpress.owner import original
 from blindpress.owner.preamble import Kind, Preamble
@@ -28,6 +29,8 @@ _KINDS = {  # in the order in which they are offered a source. The last takes an
 
 
 def kind_named(kind: Kind) -> SourceKind:
+    if kind not in _KINDS:
+        raise Error("the file holds something that this version doesn't know", "upgrade blindpress")
     return cast(SourceKind, importlib.import_module(f"{__name__}.{_KINDS[kind]}"))
 
 
