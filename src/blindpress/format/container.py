@@ -1,4 +1,4 @@
-"""A file is a fixed header, a table of its layers, and the layers. To shrink it is to keep fewer."""
+"""A file is a fixed header, a table of its layers, the layers, and any attachments. Shrinking drops layers."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -14,6 +14,7 @@ from blindpress.format.wire import Buffer, Reader
 
 INDEX_BYTES = 7168  # no index is longer, so one read of this much always holds it
 KEPT_BYTES_LAYER = 0xFFFF  # the number that seals a source's own bytes, wherever they come
+ATTACHMENTS_LAYER = 0xFFFE  # the same for its attachments
 # The model's id in a record of an archive's catalogue. No model has it, but a provider carries it along as it does one.
 RECORD_ID = b"\0"
 
@@ -26,6 +27,7 @@ class Index:
     grades: tuple[Grade, ...]
     lengths: tuple[int, ...]
     filtered: bool = False  # whether the picture gets the post filter, which costs HEADROOM of the promise
+    detached: bool = False  # whether the attachments that the header announces are left out, as in a preview
 
     @classmethod
     def parse(cls, start: Buffer) -> Self:
@@ -69,7 +71,7 @@ class Index:
 
     @property
     def _table(self) -> table.Table:
-        return table.Table(self.grades, self.lengths, self.filtered)
+        return table.Table(self.grades, self.lengths, self.filtered, self.detached)
 
     @cached_property
     def marks(self) -> tuple[int, ...]:
@@ -81,14 +83,24 @@ class Index:
         return len(self._bytes)
 
     @property
+    def layers_end(self) -> int:
+        """Where the attachments start."""
+        return self.offset + sum(self.lengths)
+
+    @property
+    def attached(self) -> int:
+        """How many bytes of attachments follow the layers."""
+        return 0 if self.detached else self.header.attachments
+
+    @property
     def size(self) -> int:
         """Of the whole file."""
-        return self.offset + sum(self.lengths)
+        return self.layers_end + self.attached
 
     @cached_property
     def sizes(self) -> list[int]:
         """The file's size if it kept 1, 2, ... layers."""
-        fixed = len(self.header.to_bytes())
+        fixed = len(self.header.to_bytes()) + self.attached
         return [fixed + size for size in table.sizes(self.header, self._table)]
 
     def size_with(self, count: int) -> int:
@@ -139,7 +151,11 @@ class Index:
         """With the first `count` layers."""
         if count == len(self.grades):
             return self
-        return Index(self.header, self.grades[:count], self.lengths[:count], self._may_filter(count))
+        return Index(self.header, self.grades[:count], self.lengths[:count], self._may_filter(count), self.detached)
+
+    def for_preview(self) -> "Index":
+        """Without the attachments. Like a file below its floor, that may be shown but not stored."""
+        return replace(self, detached=True) if self.attached else self
 
     def promising(self, mark: int) -> "Index":
         """Without the post filter, if it could take the picture below this mark."""
@@ -150,14 +166,18 @@ class Index:
         if not (self.whole and self.header.kept):
             return self
         count = self.header.kept.thumbnail
-        return Index(self.header, (*self.grades[:count], WHOLE_GRADE), (*self.lengths[:count], self.lengths[-1]))
+        grades = (*self.grades[:count], WHOLE_GRADE)
+        return replace(self, grades=grades, lengths=(*self.lengths[:count], self.lengths[-1]))
 
     def spans(self, smaller: "Index") -> list[range]:
-        """Where in this file the layers of a `smaller` form of it lie."""
-        end, last = self.offset + sum(smaller.lengths), smaller.lengths[-1]
-        if smaller.whole and end != self.size:
-            return [range(self.offset, end - last), range(self.size - last, self.size)]
-        return [range(self.offset, end)]
+        """Where in this file the layers and attachments of a `smaller` form of it lie. A preview has one span."""
+        end = self.offset + sum(smaller.lengths)
+        last = smaller.lengths[-1]
+        if smaller.whole and end != self.layers_end:
+            return [range(self.offset, end - last), range(self.layers_end - last, self.layers_end + smaller.attached)]
+        if end != self.layers_end and smaller.attached:
+            return [range(self.offset, end), range(self.layers_end, self.size)]
+        return [range(self.offset, end + smaller.attached)]
 
     def check_size(self, size: int) -> None:
         """Tell a file that was cut, or added to, from one that was shrunk."""
@@ -184,9 +204,13 @@ class Index:
         return next(exact, len(self.grades))
 
 
-def join(header: Header, grades: Iterable[Grade], layers: Sequence[Buffer], filtered: bool = False) -> bytes:
-    """A file of these layers."""
-    return b"".join([Index(header, tuple(grades), tuple(map(len, layers)), filtered).to_bytes(), *layers])
+def join(
+    header: Header, grades: Iterable[Grade], layers: Sequence[Buffer], filtered: bool = False, attachments: Buffer = b""
+) -> bytes:
+    """A file of these layers, and of these sealed attachments."""
+    detached = bool(header.attachments) and not attachments
+    index = Index(header, tuple(grades), tuple(map(len, layers)), filtered, detached)
+    return b"".join([index.to_bytes(), *layers, attachments])
 
 
 def split(blob: Buffer) -> tuple[Index, list[memoryview]]:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from blindpress.errors import DamagedError, Error
 from blindpress.format import limits
 from blindpress.format.floors import Floor, Measure
+from blindpress.format.ladder import TAG_BYTES
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Reader, varint
 
@@ -29,6 +30,7 @@ _NEWER = "upgrade blindpress; if it is up to date, the file is damaged"
 
 
 _ESTIMATES, _KEPT = 0x40, 0x80  # beside the floor's measure, above the length of the model's id
+_ATTACHMENTS = 0x04  # from format 3. No model's id has a length with this bit
 
 
 class Kept(NamedTuple):
@@ -49,6 +51,7 @@ class Header:
     version: int = VERSION
     estimates: bool = False  # whether each lossy layer has a quality and a side
     kept: Kept | None = None
+    attachments: int = 0  # their sealed length, if the source had any
 
     @property
     def scrambled(self) -> bool:
@@ -66,7 +69,11 @@ class Header:
         dimensions = b"".join(map(varint, shape.dimensions)) if shape.bits else b""
         keys = bytes([len(self.slots)]) + b"".join(self.slots) + self.commitment
         flags = len(self.model_id) | self.floor.measure << 4 | _ESTIMATES * self.estimates | _KEPT * bool(self.kept)
+        if self.attachments:
+            flags |= _ATTACHMENTS
         fields = bytes([flags]) + self.model_id + bytes([int(self.floor.value), *(self.kept or ())])
+        if self.attachments:
+            fields += varint(self.attachments)
         return MAGIC + bytes([self.version, kinds]) + dimensions + fields + keys
 
     @classmethod
@@ -82,8 +89,13 @@ class Header:
         flags = reader.byte()
         if (flags >> 4 and version == 1) or flags >> 4 & 3 > max(Measure):
             raise DamagedError("the header is damaged")
-        model_id, floor = bytes(reader.take(flags & 15)), Floor(reader.byte(), Measure(flags >> 4 & 3))
+        has_attachments = version >= 3 and bool(flags & _ATTACHMENTS)
+        if has_attachments:
+            flags -= _ATTACHMENTS
+        model_id = bytes(reader.take(flags & 15))
+        floor = Floor(reader.byte(), Measure(flags >> 4 & 3))
         kept = Kept(*reader.take(2)) if flags & _KEPT else None
+        attachments = reader.varint() if has_attachments else 0
         count = limits.check("recipients", reader.byte(), limits.RECIPIENTS)
         if (
             not count
@@ -91,11 +103,13 @@ class Header:
             or (scheme and not depth)
             or (flags >= _ESTIMATES and (scheme or not depth))
             or (kept and kept.thumbnail > kept.lossy)
+            or (has_attachments and (scheme or not depth or attachments < TAG_BYTES))
         ):
             raise DamagedError("the header is damaged")
         slots = tuple(_read_slots(reader, count))
         commitment = bytes(reader.take(COMMITMENT_BYTES if count > 1 else 0))
-        return cls(SCHEMES[scheme], shape, model_id, floor, slots, commitment, version, bool(flags & _ESTIMATES), kept)
+        estimates = bool(flags & _ESTIMATES)
+        return cls(SCHEMES[scheme], shape, model_id, floor, slots, commitment, version, estimates, kept, attachments)
 
 
 def _read_shape(reader: Reader, bits: int, signed: bool) -> Shape:

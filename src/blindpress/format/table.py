@@ -10,6 +10,7 @@ from blindpress.format.marks import BEST_QUALITY, WHOLE, WHOLE_GRADE, Grade
 from blindpress.format.wire import Reader, varint
 
 _FILTERED = 0xC0  # two bits, since no seal covers them: one that flips is then seen
+_DETACHED = 0x20
 _MOST_LISTED = 0x1F
 
 
@@ -17,6 +18,7 @@ class Table(NamedTuple):
     grades: tuple[Grade, ...]
     lengths: tuple[int, ...]
     filtered: bool
+    detached: bool
 
 
 def read(reader: Reader, header: Header) -> Table:
@@ -31,13 +33,15 @@ def read(reader: Reader, header: Header) -> Table:
         if max(qualities, default=0) >= BEST_QUALITY:
             raise damaged()
         grades[:lossy] = map(Grade, marks, qualities, sides)
-    known, filtered = {0: reader.varint()}, False
+    known = {0: reader.varint()}
+    filtered = detached = False
     if count > 1:
         known[count - 1] = reader.varint()
 
     if _has_list(header):
         tail = reader.byte()
         filtered = tail >= _FILTERED
+        detached = bool(tail & _DETACHED and header.attachments)
         for _ in range(tail & _MOST_LISTED):
             layer, bound = reader.byte(), reader.varint()
             if layer >= count or grades[layer] == WHOLE_GRADE:
@@ -49,11 +53,11 @@ def read(reader: Reader, header: Header) -> Table:
     for layer in range(1, count):
         lengths.append(known[layer] if layer in known else ladder.next_size(total))
         total += lengths[-1]
-    return Table(tuple(grades), tuple(lengths), filtered)
+    return Table(tuple(grades), tuple(lengths), filtered, detached)
 
 
 def to_bytes(header: Header, table: Table) -> bytes:
-    grades, lengths, filtered = table
+    grades, lengths, filtered, detached = table
     parts = [bytes([len(grades), *(grade.mark for grade in grades)])]
     if header.estimates:
         lossy = [grade for grade in grades if grade.mark != WHOLE]
@@ -63,13 +67,13 @@ def to_bytes(header: Header, table: Table) -> bytes:
         entries = [
             last if layer == len(grades) - 1 else inner for layer, (inner, last) in enumerate(_entries(header, table))
         ]
-        parts += bytes([sum(map(bool, entries)) | _FILTERED * filtered]), *entries
+        parts += bytes([sum(map(bool, entries)) | _FILTERED * filtered | _DETACHED * detached]), *entries
     return b"".join(parts)
 
 
 def sizes(header: Header, table: Table) -> list[int]:
     """The bytes of the table and the layers, if the first 1, 2, ... of them were kept."""
-    grades, lengths, _ = table
+    grades, lengths, *_ = table
     entries: Sequence[tuple[bytes, bytes]] = (
         _entries(header, table) if _has_list(header) else [(b"", b"")] * len(grades)
     )
