@@ -7,6 +7,7 @@ import pytest
 from archives import collection, container, contents, fill, scrambled, stored_whole
 
 import blindpress
+from blindpress.atomic import partial_name
 from blindpress.cli import main
 
 IN, OUT = Path("in"), Path("out")
@@ -124,7 +125,7 @@ def test_in_place_a_mistyped_exclusion_changes_nothing(capsys):
 
 
 def test_a_dry_run_clears_nothing():
-    fill(IN, files := {"a.bp": container(), ".0123456789abcdef.bp-partial": b"left"})
+    fill(IN, files := {"a.bp": container(), partial_name(): b"left"})
     assert compress("in --in-place --bpp 1 --dry-run") == 0
     assert contents(IN) == files
 
@@ -233,6 +234,7 @@ def test_dropping_layers_and_info_load_nothing_heavy():
     fill(IN, collection(2))
     script = """
 import sys
+from blindpress.atomic import partial_name
 from blindpress.cli import main
 assert main(["compress", "in", "-o", "out", "--total", "3kB"]) == main(["info", "out"]) == 0
 assert not {"numpy", "numba", "cryptography", "fsspec", "blindpress.owner"} & set(sys.modules)

@@ -14,6 +14,7 @@ from pictures import photograph
 
 import blindpress
 from blindpress import Key, sparse
+from blindpress.atomic import partial_name
 from blindpress.batch.disk import DiskPlace
 from blindpress.format.container import Index
 
@@ -64,7 +65,7 @@ def test_a_paused_update_does_not_undo_a_change_of_key(command, store, meanwhile
 
 
 def test_a_rekey_in_place_first_clears_what_a_killed_one_left(command, store, monkeypatch):
-    left, seen, create = store / ".0123456789abcdef.bp-partial", [], DiskPlace.create
+    left, seen, create = store / partial_name(), [], DiskPlace.create
     left.write_bytes(b"it fills the disk")
     monkeypatch.setattr(DiskPlace, "create", lambda place, **rest: seen.append(left.exists()) or create(place, **rest))
     assert command("rekey store --in-place -k key").status == 0

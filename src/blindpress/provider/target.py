@@ -102,6 +102,8 @@ class Target:
                 "atoms and epsilon apply only to a scrambled file that is not yet coded, and whose floor allows it",
                 "shrink this file by quality, bytes, bpp or psnr",
             )
+        if preview:
+            index = index.for_preview()
         fewest, least_whole = (1, index) if preview else (fewest_layers(index), index.as_verbatim())
         if (budget := self.budget(index.header.shape)) is not None:
             count = bisect_right(index.sizes, budget)

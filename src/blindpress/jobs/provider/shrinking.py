@@ -116,6 +116,7 @@ class Shrink:
         if not self.dry_run:
             with destination.create(overwrite=overwrite, size=size) as out:
                 out.writelines(pieces())
+                source.close()  # Some disks can't replace a file that is open.
         return Outcome(task, size)
 
 
