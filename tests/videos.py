@@ -51,3 +51,29 @@ def exiftool(*arguments):
         pytest.skip("needs exiftool")
     said = subprocess.run(["exiftool", "-j", "-q", *map(str, arguments)], capture_output=True).stdout
     return json.loads(said or "[]")
+
+
+def track(number, kind, description, chunks, tick=100, size=0, inside=b"", wide=False):
+    """`chunks` maps offsets to their samples' sizes. A `size` is stated for all samples in place of theirs."""
+    sizes = [each for chunk in chunks.values() for each in chunk]
+    runs = (struct.pack(">III", first, len(chunk), 1) for first, chunk in enumerate(chunks.values(), 1))
+    offsets = (offset.to_bytes(8 if wide else 4) for offset in chunks)
+    table = box(
+        b"stbl",
+        box(b"stsd", struct.pack(">II", 0, 1), description),
+        box(b"stts", struct.pack(">4I", 0, 1, len(sizes), tick)),
+        box(b"stsc", struct.pack(">II", 0, len(chunks)), *runs),
+        box(b"stsz", struct.pack(">III", 0, size, len(sizes)), *(each.to_bytes(4) for each in sizes if not size)),
+        box(b"co64" if wide else b"stco", struct.pack(">II", 0, len(chunks)), *offsets),
+    )
+    here = box(b"dinf", box(b"dref", struct.pack(">II", 0, 1), box(b"url ", (1).to_bytes(4))))
+    media_header = box(b"mdhd", struct.pack(">6I", 0, 0, 0, 1000, 1000, 0))
+    header = box(b"tkhd", struct.pack(">6I16x", 3, 0, 0, number, 0, 1000), MATRIX, bytes(8))
+    return box(b"trak", header, box(b"mdia", media_header, handler(kind), box(b"minf", here, table)), inside)
+
+
+def timed_keys(*keys):
+    """The description of an iPhone's track of metadata."""
+    kind = box(b"dtyp", struct.pack(">II", 0, 1))
+    listed = (box(n.to_bytes(4), box(b"keyd", b"mdta", key.encode()), kind) for n, key in enumerate(keys, 1))
+    return box(b"mebx", struct.pack(">6xH", 1), box(b"keys", *listed))

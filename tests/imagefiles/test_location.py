@@ -6,6 +6,7 @@ import shutil
 import struct
 import subprocess
 import zlib
+from xml.etree import ElementTree
 
 import imagecodecs
 import numpy as np
@@ -28,6 +29,7 @@ XMP = b"""<?xpacket begin="" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="
  xmlns:p="http://ns.adobe.com/photoshop/1.0/" xmlns:i="http://iptc.org/std/Iptc4xmpExt/2008-02-29/"
  xmlns:d="http://www.dji.com/drone-dji/1.0/" e:GPSAreaInformation="Timbuktu" d:GpsLongtitude='Timbuktu'
  p:Opacity="Harbour">
+<c:cellid xmlns:c="http://developer.sonyericsson.com/cell/1.0/">Timbuktu</c:cellid>
 <p:City>Timbuktu</p:City><i:LocationShown><rdf:Bag><rdf:li i:Sublocation="Timbuktu"/></rdf:Bag></i:LocationShown>
 </rdf:Description></rdf:RDF></x:xmpmeta>  <?xpacket end="w"?>"""
 IPTC = b"\x1c\2\x5a\0\x08Timbuktu\x1c\2\x78\0\7Caption\x1c\2\x65\0\x08Timbuktu"
@@ -173,6 +175,25 @@ def test_a_gain_map_stays_where_its_index_says_and_a_video_is_no_longer_listed()
     assert np.array_equal(frames, [np.array(frame) for frame in ImageSequence.Iterator(opened(stereo()))])
 
 
+def test_a_png_s_raw_profiles_lose_the_place_and_keep_the_date_and_the_orientation():
+    profiles = {b"exif": tags(), b"xmp": XMP, b"iptc": RESOURCES}
+    texts = (b"Raw profile type %b\0\n%b\n%8d\n%b\n" % (n, n, len(v), v.hex().encode()) for n, v in profiles.items())
+    image = opened(imagefiles.without_location(png(RGB, b"".join(chunk(b"tEXt", text) for text in texts))))
+    exif, xmp, iptc = (bytes.fromhex(text.split(None, 2)[2]) for text in image.text.values())
+    assert not says_where(exif + xmp + iptc) and b"Harbour" in xmp and b"Caption" in iptc
+    assert image.getexif()[274] == 6 and image.getexif().get_ifd(0x8769)[36867] == DATE.decode()
+
+
+def test_sidecars_lose_the_place_and_keep_the_rest():
+    cleaned = imagefiles.without_location(b'<?xml version="1.0"?>\n' + XMP)
+    assert not says_where(cleaned) and b"Harbour" in cleaned and ElementTree.fromstring(cleaned).tag.endswith("xmpmeta")
+    kept = {"title": "a.jpg", "photoTakenTime": {"timestamp": "1436000000"}}
+    takeout = json.dumps(kept | {"geoData": {"latitude": 16.7}, "geoDataExif": {"latitude": 16.7}}).encode()
+    assert json.loads(imagefiles.without_location(takeout)) == kept
+    with pytest.raises(Error, match="sidecar that can't be parsed"):
+        imagefiles.without_location(XMP[:-60])
+
+
 def test_colours_and_apples_note_on_brightness_stay():
     image = opened(imagefiles.without_location(jpeg(exif=tags(b"Apple iOS\0headroom"), icc_profile=SRGB)))
     assert image.info["icc_profile"] == SRGB and image.getexif().get_ifd(0x8769)[37500] == b"Apple iOS\0headroom"
@@ -204,7 +225,7 @@ def test_a_file_with_no_place_is_unchanged(source):
 @pytest.mark.parametrize(
     ("source", "reason"),
     [
-        (VIDEO, "not an image"),
+        (b"RIFF\0\0\0\0AVI " + PLACE, "not an image"),
         (dicom(RGB, "RGB"), "DICOM"),
         (tiff(RGB, extratags=[(50706, "B", 4, b"\1\4\0\0")]), "camera RAW"),
         (HEIC + box(b"moov", PLACE), "video"),

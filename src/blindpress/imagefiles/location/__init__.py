@@ -1,15 +1,20 @@
-"""Taking the place where a picture was made out of its file. No coded pixel changes.
+"""Taking the place where a picture or a video was made out of its file. No coded pixel changes.
 
 What is known to name a place goes, and so does what can't be looked into: makers' own data, and a video beside the
 picture. docs/images.md has the list. Most of it is overwritten where it lies, so that the file's offsets stay true.
 """
 
-from collections.abc import Callable, Sequence
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import BinaryIO
 
-from blindpress.errors import Error, ImageError, LimitError
+from blindpress.errors import Error, ImageError, LimitError, StoreError
+from blindpress.format import limits
 from blindpress.format.wire import Buffer
 from blindpress.imagefiles import formats
-from blindpress.imagefiles.location import boxed, chunked, jpeg, tiff
+from blindpress.imagefiles.location import boxed, chunked, jpeg, movie, sidecars, tiff
+from blindpress.imagefiles.window import Window
 
 # Each overwrites parts of a file, and returns the pieces to keep; or raises ImageError.
 _CLEANERS: dict[str, Callable[[bytearray], Sequence[Buffer]]] = {
@@ -25,6 +30,7 @@ _CLEANERS: dict[str, Callable[[bytearray], Sequence[Buffer]]] = {
     "bmp": lambda file: [file],  # These have no place for tags.
     "pnm": lambda file: [file],
 }
+_SIDECARS = ((sidecars.XMP_SIGNATURE, sidecars.clean_xmp), (sidecars.TAKEOUT_SIGNATURE, sidecars.clean_takeout))
 
 
 class LocationError(Error):
@@ -34,23 +40,36 @@ class LocationError(Error):
         super().__init__(f"its location can't be removed: {reason}", hint)
 
 
-def _format_of(start: bytes) -> str:
-    found = formats.recognise(start[:4096])
+def without_location(data: bytes) -> bytes:
+    return b"".join(pieces_without_location(io.BytesIO(data)))
+
+
+def pieces_without_location(file: BinaryIO) -> Iterable[Buffer]:
+    """A seekable file, cleaned. A video is read as its pieces are taken; any refusal comes before that."""
+    whole = Window.of(file)
+    start = whole[:4096]
+    found = formats.recognise(start)
     if found and found.name == "dicom":
         raise LocationError("a DICOM file names its clinic in many tags", "choose --format png, which has none of them")
-    if found is None or found.name not in _CLEANERS:
-        raise LocationError("it is not an image of a kind whose tags blindpress knows")
-    return found.name
+    with _giving_reasons():
+        if found and found.name in _CLEANERS:
+            return _CLEANERS[found.name](bytearray(whole[:]))
+        if not found and movie.SIGNATURE.match(start):
+            return movie.clean_file(whole)
+        for signature, clean in _SIDECARS:
+            if signature.match(start):
+                limits.check("bytes of metadata", len(whole), limits.METADATA_BYTES)
+                return clean(bytearray(whole[:]))
+    raise LocationError("it is not an image, a video or a sidecar of a kind whose tags blindpress knows")
 
 
-def without_location(data: bytes) -> bytes:
-    clean, file = _CLEANERS[_format_of(data)], bytearray(data)
+@contextmanager
+def _giving_reasons() -> Iterator[None]:
     try:
-        kept = clean(file)
+        yield
     except (ImageError, LimitError) as error:
         raise LocationError(str(error)) from error
-    except (ImportError, MemoryError):
+    except (ImportError, MemoryError, OSError, StoreError):
         raise
     except Exception as error:  # Any field may have any value.
-        raise LocationError("the image is damaged") from error
-    return b"".join(kept)
+        raise LocationError("the file is damaged") from error

@@ -12,6 +12,13 @@ _PNG_CHUNKS = png.PORTABLE | png.PIXEL_CHUNKS | {b"pHYs", b"oFFs", b"acTL", b"fc
 _PNG_TEXTS = (b"tEXt", b"zTXt", b"iTXt")
 # ImageMagick copies each tag to a text such as "exif:GPSLatitude", and whole blocks of them to a "raw profile".
 _KEYWORDS = re.compile(rf"(.*[: ])?{tags.NAMES}|Raw profile type (?!ic[cm]).*|XML:com\.adobe\.xmp".encode(), re.DOTALL)
+_RAW_PROFILES = {
+    b"Raw profile type exif": tags.clean_exif,
+    b"Raw profile type APP1": tags.clean_exif,
+    b"Raw profile type xmp": tags.clean_xmp,
+    b"Raw profile type iptc": tags.clean_iptc,
+    b"Raw profile type 8bim": tags.clean_photoshop,
+}
 _WEBP_CHUNKS = (b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANIM", b"ANMF", b"ICCP")
 _GIF_IMAGE, _GIF_EXTENSION, _GIF_APPLICATION = 0x2C, 0x21, 0xFF
 _GIF_APPLICATIONS = (b"\x0bNETSCAPE2.0", b"\x0bANIMEXTS1.0", b"\x0bICCRGBG1012")
@@ -29,9 +36,21 @@ def clean_png(file: bytearray) -> list[Buffer]:
         elif name == b"iTXt" and (packet := chunks.xmp_in(bytes(content))):
             tags.clean_xmp(cleaned := memoryview(bytearray(packet)))
             kept.append(png.framed(*chunks.xmp_chunk(bytes(cleaned))))
+        elif name in _PNG_TEXTS and keyword in _RAW_PROFILES:
+            kept.append(_cleaned_raw_profile(keyword, chunks.text_in(name, bytes(content))))
         elif name in _PNG_CHUNKS or (name in _PNG_TEXTS and not _KEYWORDS.fullmatch(keyword)):
             kept.append(view[start:end])
     return kept
+
+
+def _cleaned_raw_profile(keyword: bytes, text: bytes) -> bytes:
+    """Its chunk, or nothing if it can't be read."""
+    profile = memoryview(bytearray(chunks.raw_profile_in(text)))
+    if not profile:
+        return b""
+    clean = tags.clean_photoshop if bytes(profile[:4]) == b"8BIM" else _RAW_PROFILES[keyword]
+    clean(profile)
+    return png.framed(*chunks.raw_profile_chunk(keyword.rpartition(b" ")[2], bytes(profile)))
 
 
 def clean_webp(file: bytearray) -> list[Buffer]:

@@ -16,7 +16,8 @@ NAMES = (
     r"|lat|long?|lng|thumbnails|data|hasextendedxmp)"
 )
 _PROPERTIES = re.compile(
-    rf"(\S+ )?{NAMES}( |$)|\S*(w3\.org/2003/01/geo/|georss\.org|rs\.tdwg\.org/dwc/)|{xmp.OF_A_VIDEO}"
+    rf"(\S+ )?{NAMES}( |$)|{xmp.OF_A_VIDEO}"
+    r"|\S*(w3\.org/2003/01/geo/|georss\.org|rs\.tdwg\.org/dwc/|sonyericsson\.com/cell/)"  # The last names a mast.
 )
 _LISTED_VIDEO = re.compile(  # among the files that Google's Container says are appended
     rb"""<rdf:li\b(?:(?!</?rdf:li\b).)*?:Mime\s*(?:=\s*["']|>)video/(?:(?!</?rdf:li\b).)*+</rdf:li>""", re.DOTALL

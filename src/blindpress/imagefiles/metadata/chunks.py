@@ -46,10 +46,31 @@ def find(page: Page, name: bytes) -> bytes:
 def text(page: Page, keyword: bytes) -> bytes:
     """That of the first text chunk with this keyword."""
     for name, data in unpack(page.chunks):
-        own, _, rest = bytes(data).partition(b"\0")
-        if own == keyword and name in (b"tEXt", b"zTXt", b"iTXt"):
-            return rest if name == b"tEXt" else _inflated(rest[1:]) if name == b"zTXt" else _international(rest)
+        if name in (b"tEXt", b"zTXt", b"iTXt") and bytes(data).partition(b"\0")[0] == keyword:
+            return text_in(name, bytes(data))
     return b""
+
+
+def text_in(name: bytes, data: bytes) -> bytes:
+    """What follows a text chunk's keyword, inflated."""
+    rest = data.partition(b"\0")[2]
+    if name == b"tEXt":
+        return rest
+    return _inflated(rest[1:]) if name == b"zTXt" else _international(rest)
+
+
+def raw_profile_in(text: bytes) -> bytes:
+    """From a name, a length and hexadecimal digits. Empty if the text is something else."""
+    try:
+        return bytes.fromhex(text.split(None, 2)[2].decode())
+    except (ValueError, IndexError):
+        return b""
+
+
+def raw_profile_chunk(kind: bytes, profile: bytes) -> Chunk:
+    """In the form that ImageMagick and ExifTool share."""
+    text = b"\n%b\n%8d\n%b\n" % (kind, len(profile), profile.hex().encode())
+    return b"zTXt", _RAW + kind + b"\0\0" + zlib.compress(text)
 
 
 def resolution(across: float, down: float) -> bytes:
@@ -101,9 +122,8 @@ def lowered(page: Page) -> list[Chunk]:
         chunks.append((b"eXIf", page.exif))
     if page.xmp:
         chunks.append(xmp_chunk(page.xmp))
-    if page.iptc:  # PNG has no chunk for it; this is the form that ImageMagick and ExifTool share
-        text = f"\niptc\n{len(page.iptc):8}\n{page.iptc.hex()}\n"
-        chunks.append((b"zTXt", _RAW + b"iptc\0\0" + zlib.compress(text.encode())))
+    if page.iptc:  # PNG has no chunk for it.
+        chunks.append(raw_profile_chunk(b"iptc", page.iptc))
     return chunks + unpack(page.chunks)
 
 
@@ -123,11 +143,8 @@ def _international(rest: bytes) -> bytes:
 
 
 def _raw_profile(field: str, text: bytes) -> bytes:
-    """A field's value, from a name, a length and hexadecimal digits. Empty if the text is something else."""
-    try:
-        value = bytes.fromhex(text.split(None, 2)[2].decode())
-    except (ValueError, IndexError):
-        return b""
+    """A field's value. Empty if the text is something else."""
+    value = raw_profile_in(text)
     if field == "exif":  # Viewers never saw this orientation, and must not start to obey it.
         value = exif.upright_exif(value.removeprefix(exif.PREFIX), transposed=False)
         return value if exif.parsed(value)[0] else b""
