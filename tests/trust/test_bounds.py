@@ -4,8 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from blindpress.simd import lanes
-from blindpress.simd.emitting import WIDE_BYTES
+from blindpress.simd import WIDE_BYTES, lanes
 from blindpress.simd.memory import flat
 
 

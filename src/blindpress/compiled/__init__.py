@@ -1,45 +1,24 @@
-"""How kernels are compiled."""
+"""How kernels are compiled: ahead of time if a library has them (`library.py`), or else by Numba when first called.
 
-import contextlib
-import logging
+Only the second way imports Numba. A kernel that Python calls takes and gives arrays, numbers, None and tuples of those.
+"""
+
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
-from numba.core import event
-
-from blindpress.compiled.cache import KernelCache
+from blindpress.compiled.kernels import Deferred as Deferred
+from blindpress.compiled.kernels import Kernel
+from blindpress.compiled.kernels import deferred_names as deferred_names
+from blindpress.compiled.library import current_target as current_target
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_NO_C_ENTRY: dict[str, Any] = {"no_cfunc_wrapper": True}  # Nothing calls a kernel from C, and it compiles sooner.
-
-
-class _FirstCompilation(event.Listener):
-    """Explains the one long wait."""
-
-    said = False
-
-    def on_start(self, started: event.Event) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("blindpress."):
-            self.said = True
-            logging.getLogger("blindpress").info("compiling for this machine; later runs reuse the result")
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _FirstCompilation())
 
 
 def kernel_with(**options: Any) -> Callable[[F], F]:
     """A decorator that compiles with Numba's `options`, releases the GIL and caches the result on disk."""
 
     def compile_lazily(function: F) -> F:
-        compiled = numba.njit(nogil=True, error_model="numpy", **options, **_NO_C_ENTRY)(function)
-        with contextlib.suppress(RuntimeError):  # Nowhere to write: compile in every process.
-            compiled._cache = KernelCache(function)
-        return cast(F, compiled)
+        return cast(F, Kernel(function, options))
 
     return compile_lazily
 

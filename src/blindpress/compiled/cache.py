@@ -21,9 +21,9 @@ _CHECK_BYTES = 32
 class KernelCache(caching.FunctionCache):
     """Numba's cache, in the folder that Numba picks, but in files that are checked before they are run."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], wide_bytes: int) -> None:
         super().__init__(function)
-        version = sources.digest(inspect.getfile(function)) + numba.__version__.encode()
+        version = sources.digest(inspect.getfile(function)) + f"{numba.__version__} {wide_bytes}".encode()
         self._cache_file: Any = _CheckedFiles(Path(self.cache_path, self._impl.filename_base), version)
 
     def save_overload(self, sig: Any, data: Any) -> None:

@@ -32,7 +32,8 @@ class Package:
         for name, text in FILES.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_text(text)
-        shutil.copytree(PACKAGE / "compiled", self.root / "compiled")
+        shutil.copy(PACKAGE / "errors.py", self.root)
+        shutil.copytree(PACKAGE / "compiled", self.root / "compiled", ignore=shutil.ignore_patterns("built"))
 
     def edit(self, name, old, new):
         (self.root / name).write_text((self.root / name).read_text().replace(old, new))
