@@ -70,6 +70,12 @@ def test_a_kernel_is_compiled_again_when_what_it_imports_changes_and_only_then(p
     assert len(package.cached) == 2
 
 
+def test_a_change_between_import_and_first_call_leaves_no_old_code_in_the_cache(package):
+    change = "import blindpress.cli; open('blindpress/limits.py', 'w').write('VALUE = 7'); "
+    assert package.run(change)[0] == 1234567
+    assert package.run() == (7, True)
+
+
 def test_a_damaged_cache_is_compiled_again_and_mended(package):
     outer, inner = package.cached
     constant, other = (value.to_bytes(4, sys.byteorder) for value in (1234567, 7654321))

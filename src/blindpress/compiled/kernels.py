@@ -5,7 +5,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-from blindpress.compiled import calls, library
+from blindpress.compiled import calls, library, sources
 
 _intrinsic_modules: list[str] = []
 
@@ -68,6 +68,8 @@ class Kernel(Deferred):
         self.options = options
         self.name = calls.name_of(function)
         self._entries: dict[tuple[Any, ...], calls.Entry | None] = {}
+        library.current()  # Checking it reads most sources, and more cheaply.
+        sources.remember(function.__code__.co_filename)
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         compiled = library.current()

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from blindpress.compiled import calls, targets
+from blindpress.compiled import calls, sources, targets
 from blindpress.compiled.targets import Target
 
 PACKAGE = Path(__file__).parents[1]
@@ -74,9 +74,9 @@ def paths(folder: Path, target: Target) -> tuple[Path, Path]:
     return folder / f"{target.name}.json", folder / f"{target.name}.bin"
 
 
-def check_of(target: Target, system: str, sources: list[str], kernels: dict[str, Any], code: bytes) -> str:
-    check = hashlib.sha256(json.dumps([target.name, system, sources, kernels]).encode())
-    for content in (code, *((PACKAGE / source).read_bytes() for source in sources)):
+def check_of(target: Target, system: str, files: list[str], kernels: dict[str, Any], code: bytes) -> str:
+    check = hashlib.sha256(json.dumps([target.name, system, files, kernels]).encode())
+    for content in (code, *(sources.content(str(PACKAGE / file)) for file in files)):
         check.update(hashlib.sha256(content).digest())
     return check.hexdigest()
 

@@ -15,6 +15,20 @@ _ROOT = str(_PACKAGE.parent)
 # This runs at the start of each command, where `ast` and `Path` would add a quarter of a second.
 _IMPORT = re.compile(r"\n *(?:from (\.*)(\S*) )?import (\((?:#.*|[^)#])*+\)|.*)")
 _COMMENT, _NAME = re.compile("#.*"), re.compile(r"(?:^\(?|,)\s*([\w.*]+)")
+_contents: dict[str, bytes] = {}
+
+
+def content(path: str) -> bytes:
+    """As it was when this process first read it."""
+    if path not in _contents:
+        _contents[path] = Path(path).read_bytes()
+    return _contents[path]
+
+
+def remember(path: str) -> None:
+    """Read a file and its imports as Python imports them. This process compiles them as they are now."""
+    if path not in _contents:
+        digest(path)
 
 
 @functools.cache
@@ -34,7 +48,7 @@ def sources(path: str) -> set[str]:
 @functools.cache
 def _read(path: str) -> tuple[bytes, set[str]]:
     """A file's hash, and the files that it imports."""
-    data = Path(path).read_bytes()
+    data = content(path)
     return hashlib.sha256(data).digest(), set(filter(None, _imports(path, data.decode())))
 
 
