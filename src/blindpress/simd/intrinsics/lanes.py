@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import overload
 from numpy.typing import ArrayLike
 
-from blindpress.compiled import inlined
+from blindpress.compiled import current_target, inlined
 from blindpress.simd.intrinsics.emitting import INT32, INT64, Call, Lanes, emit, intrinsic
 
 
@@ -180,3 +180,48 @@ def add_product(_: Any, sums: Any, a: Any, a_start: Any, b: Any, b_start: Any, d
 
     fits = a.dtype == b.dtype == sums.dtype
     return emit(sums(sums, a, a_start, b, b_start, down, across, n), write) if fits else None
+
+
+@intrinsic
+def add_pairs(_: Any, sums: Any, a: Any, a_start: Any, b: Any, b_start: Any) -> Any:
+    """`sums` + A B for int16, in int32. A's rows are 2 long and start 16 apart. B is (16, 2), transposed.
+
+    x86 and WebAssembly have an instruction for this, and Arm one for each half. LLVM finds each only in its own form.
+    """
+
+    def write(c: Call) -> Any:
+        builder = c.builder
+        architecture = current_target().architecture
+        factors = c.load(c.address(3, 32), ir.VectorType(ir.IntType(16), 32))
+
+        def widened(values: Any) -> Any:
+            return builder.sext(values, ir.VectorType(INT32, values.type.count))
+
+        def joined(parts: list[Any]) -> Any:
+            while len(parts) > 1:
+                both = range(2 * parts[0].type.count)
+                parts = [c.pick(first, both, second) for first, second in zip(parts[::2], parts[1::2], strict=True)]
+            return parts[0]
+
+        def product(start: int) -> Any:
+            if architecture == "x86-64":
+                pair = c.load(c.address(1, 2, INT64(start)), ir.VectorType(ir.IntType(16), 2))
+                products = builder.mul(widened(c.pick(pair, [0, 1] * 16)), widened(factors))
+                return builder.add(c.pick(products, range(0, 32, 2)), c.pick(products, range(1, 32, 2)))
+            if architecture == "wasm32":
+                pair = c.repeat(c.load(c.address(1, 2, INT64(start)), INT32), 4)
+                pairs = builder.bitcast(pair, ir.VectorType(ir.IntType(16), 8))
+                shape = ir.FunctionType(pair.type, [pairs.type, pairs.type])
+                dot = cgutils.get_or_insert_function(builder.module, shape, "llvm.wasm.dot")
+                return joined([builder.call(dot, [pairs, c.pick(factors, range(n, n + 8))]) for n in range(0, 32, 8)])
+            halves = []
+            for k in range(2):
+                repeated = c.repeat(builder.load(c.address(1, 1, INT64(start + k))), 16)
+                halves.append(builder.mul(widened(repeated), widened(c.pick(factors, range(k, 32, 2)))))
+            return builder.add(*halves)
+
+        rows = range(0, sums.count, 16)
+        return joined([builder.add(c.pick(c.values[0], range(n, n + 16)), product(n)) for n in rows])
+
+    fits = sums.dtype == types.int32 and a.dtype == b.dtype == types.int16
+    return emit(sums(sums, a, a_start, b, b_start), write) if fits else None
