@@ -1,6 +1,7 @@
 """A tour of the default scheme that calls each of its kernels with every type that it can be given.
 
-python tests/compiled/tour.py             prints a digest of each result, and what had to be left to Numba
+python tests/compiled/tour.py             prints the library that ran, its calls, and digests of the results
+    python tests/compiled/tour.py --numba     the same, with no library
 python tests/compiled/tour.py --declare   writes signatures.txt again from the calls that were made
 """
 
@@ -23,7 +24,7 @@ from pictures import photograph
 from vector_sets import SETS, vectors_in
 
 import blindpress
-from blindpress.compiled import calls
+from blindpress.compiled import calls, library
 from blindpress.compiled.kernels import Kernel
 
 SIGNATURES = Path(blindpress.__file__).parent / "compiled/building/signatures.txt"
@@ -149,10 +150,13 @@ def for_every_sample_type(lines):
 
 
 if __name__ == "__main__":
+    if "--numba" in sys.argv:
+        library.current = lambda: None
     seen = recorded()
     digests = tour()
     called = for_every_sample_type(seen)
     if "--declare" in sys.argv:
         SIGNATURES.write_text(HEADING + "".join(sorted(called)))
     else:
-        print(json.dumps({"digests": digests, "called": sorted(called), "numba": "numba" in sys.modules}))
+        name = library.current() and library.current().target.name
+        print(json.dumps({"library": name, "called": sorted(called), "digests": digests}))
