@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from blindpress.crypto.keys import Key, Recipient
 from blindpress.errors import DamagedError, UsageError, WrongKeyError
 from blindpress.format import limits
-from blindpress.format.container import KEPT_BYTES_LAYER
+from blindpress.format.container import ATTACHMENTS_LAYER, KEPT_BYTES_LAYER
 from blindpress.format.header import MOST_SLOT_BYTES, OWNER_SLOT, POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT, SLOT_BYTES, Header
 from blindpress.format.ladder import TAG_BYTES
 from blindpress.format.marks import WHOLE, Grade
@@ -33,6 +33,7 @@ _HPKE = {
 }
 _MOST_POST_QUANTUM = MOST_SLOT_BYTES // (1 + SLOT_BYTES[POST_QUANTUM_SLOT])
 _LABEL = b"blindpress/1/"
+_NAMED_LAYERS = {KEPT_BYTES_LAYER: "the last layer", ATTACHMENTS_LAYER: "its gain map or video"}
 _NONCE = struct.Struct(">xHQ?")  # the layer, the segment, and whether that is the last
 
 
@@ -112,7 +113,7 @@ class Seal:
                 if not self._proven:  # The very first tag is the only test of an owner's key.
                     raise _wrong_key() from None
                 salvage = ", or keep its earlier layers with decrypt --salvage" if layer else ""
-                which = "the last layer" if layer == KEPT_BYTES_LAYER else f"layer {layer + 1}"
+                which = _NAMED_LAYERS.get(layer, f"layer {layer + 1}")
                 raise DamagedError(f"{which} was damaged or changed", f"restore it from a copy{salvage}") from None
 
     def _decrypt(self, nonce: bytes, segment: Buffer, associated: bytes) -> bytes:
@@ -145,6 +146,14 @@ def seal_of(header: Header, key: Key) -> Seal:
     if not found:
         raise _wrong_key()
     return Seal(*(_layer_key(file_key, header) for file_key in found))
+
+
+def is_owners(header: Header, key: Key) -> bool:
+    """Whether the file has an owner's slot for this key. A lone one has no commitment, so only a tag can deny it."""
+    types = bytes(slot[0] for slot in header.slots)
+    salts = [slot[1:] for slot in header.slots if slot[0] == OWNER_SLOT]
+    file_keys = (_owners_file_key(each, salt, types) for salt in salts for each in (_checked(key), *key.others))
+    return any(hmac.compare_digest(header.commitment, _commitment(each, header.slots)) for each in file_keys)
 
 
 def _checked(key: Key) -> Key:

@@ -208,8 +208,9 @@ def join(
     header: Header, grades: Iterable[Grade], layers: Sequence[Buffer], filtered: bool = False, attachments: Buffer = b""
 ) -> bytes:
     """A file of these layers, and of these sealed attachments."""
-    detached = bool(header.attachments) and not attachments
-    index = Index(header, tuple(grades), tuple(map(len, layers)), filtered, detached)
+    if len(attachments) != header.attachments:
+        raise ValueError("the attachments are not those that the header announces")
+    index = Index(header, tuple(grades), tuple(map(len, layers)), filtered)
     return b"".join([index.to_bytes(), *layers, attachments])
 
 

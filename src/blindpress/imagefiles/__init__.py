@@ -1,6 +1,7 @@
 """Image files and arrays, to and from the samples that the coder takes and the metadata that is sealed beside them."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from blindpress.codec.samples import Samples
 from blindpress.errors import DamagedImageError, Error, ImageError, LimitError, UsageError
 from blindpress.imagefiles import arrays, convert, formats, memory
+from blindpress.imagefiles.attachments.parts import Found, Part
 from blindpress.imagefiles.formats import Holds
-from blindpress.imagefiles.marker import END_BYTES, marker_in, with_marker, without_marker
+from blindpress.imagefiles.marker import END_BYTES, marker_in, marker_of, with_marker, without_marker
 from blindpress.imagefiles.metadata.comparing import is_described_by
 from blindpress.imagefiles.metadata.facts import PictureFacts, facts_of
-from blindpress.imagefiles.metadata.pages import plain_metadata, source_of
+from blindpress.imagefiles.metadata.pages import decode, plain_metadata, source_of
+from blindpress.imagefiles.metadata.regions import upright_sidecar
 from blindpress.imagefiles.picture import Picture, assemble
 from blindpress.imagefiles.rendition import Rendition, checked_fit, rendition_of
 from blindpress.imagefiles.wrapper import Wrapper, rewrapped, wrapper_of
@@ -35,12 +38,16 @@ __all__ = [
     "is_described_by",
     "known_format",
     "marker_in",
+    "marker_of",
+    "parts_in",
     "plain_metadata",
     "read",
     "rendition_of",
     "rewrapped",
     "source_format",
+    "stored_orientation",
     "to_array",
+    "upright_sidecar",
     "with_marker",
     "without_location",
     "without_marker",
@@ -83,13 +90,39 @@ def read(data: bytes) -> Picture:
         document = memory.blaming_memory_first(module.read, data)
         if Holds.COLOUR_CODES in convert.needs(document.frames) and not fits_png(document.frames):
             raise ImageError("no format that blindpress writes holds both its frames and its HDR colours")
-        return assemble(document, source.number, source.floor)
+        found = _found_in(data, source)
+        first, *others = document.frames
+        frames = [first.changed(parts=int(found.parts)), *others]
+        picture = assemble(replace(document, frames=frames), source.number, source.floor)
+        return replace(picture, attachments=found.attachments)
     except LimitError as error:
         raise ImageError(str(error)) from error
     except (Error, ImportError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for bad data, and lets Python's through too
         raise DamagedImageError(f"the image is damaged ({one_line(error)})") from error
+
+
+def parts_in(data: bytes) -> Part:
+    """What a file holds beside its picture."""
+    return _found_in(data, formats.recognise(data[:4096])).parts
+
+
+def _found_in(data: bytes, source: formats.Format | None) -> Found:
+    if source is None or source.name not in ("jpeg", "heic", "avif"):
+        return Found()
+    from blindpress.imagefiles.attachments import finding
+
+    try:
+        return finding.in_jpeg(data) if source.name == "jpeg" else finding.in_heif(data)
+    except ImageError:  # The picture may be sound, whatever follows it.
+        return Found()
+
+
+def stored_orientation(metadata: bytes, dimensions: tuple[int, ...]) -> int:
+    """As in EXIF: the turn by which a file that is written from the samples differs from the source."""
+    page = decode(metadata, dimensions).pages[0]
+    return page.turned_from if page.orientation == 1 else page.orientation
 
 
 def to_array(samples: Samples, metadata: bytes, *, whole: bool, rendition: Rendition | None = None) -> NDArray[Any]:
@@ -102,10 +135,9 @@ def to_array(samples: Samples, metadata: bytes, *, whole: bool, rendition: Rendi
 
 
 def without_location(data: bytes) -> bytes:
-    """An image file, with no GPS position or place's name in its tags, and the same picture.
+    """An image, a video or a sidecar, with no GPS position or place's name in its tags, and the same picture.
 
-    Raises Error, with the reason, for a file that can't be cleaned. A video or anything else that is no image is
-    refused by its first 4 kB, so those are all that need be given.
+    Raises Error, with the reason, for a file that can't be cleaned.
     """
     from blindpress.imagefiles import location
 

@@ -7,34 +7,40 @@ import numpy as np
 from blindpress.errors import Error
 from blindpress.imagefiles.formats import Format, Holds
 from blindpress.imagefiles.frame import ImageFrame, Pixels, scaled
-from blindpress.imagefiles.metadata import chunks, colour_codes, exif
+from blindpress.imagefiles.metadata import chunks, colour_codes, exif, orientations, regions
 from blindpress.imagefiles.metadata.pages import Alpha, Colour
-
-
-def directions(orientation: int) -> tuple[int, int]:
-    """1 or -1, down and across: how the upright picture runs through the stored one, after any transposing."""
-    return -1 if orientation in (3, 4, 7, 8) else 1, -1 if orientation in (2, 3, 6, 7) else 1
 
 
 def turned(frame: ImageFrame) -> ImageFrame:
     """The pixels upright; the tags are left as they are."""
-    orientation = frame.page.orientation
-    pixels = frame.pixels.swapaxes(0, 1) if orientation > 4 else frame.pixels
-    down, across = directions(orientation)
-    return frame.changed(pixels[::down, ::across], orientation=1)
+    return frame.changed(orientations.turned(frame.pixels, frame.page.orientation), orientation=1)
 
 
 def upright(frame: ImageFrame) -> ImageFrame:
     """The pixels upright, with tags that say so."""
     page = frame.page
     if page.orientation == 1:
-        return frame
+        return _with_regions_turned(frame, page.turned_from)
     transposed = page.orientation > 4
-    return turned(frame).changed(
+    frame = turned(frame).changed(
         exif=exif.upright_exif(exif.without_thumbnail(page.exif), transposed=transposed),
         xmp=exif.upright_xmp(page.xmp),
         chunks=chunks.transposed(page.chunks) if transposed else page.chunks,
         quantisers=_transposed_steps(page.quantisers) if transposed else page.quantisers,
+    )
+    return _with_regions_turned(frame, page.orientation)
+
+
+def _with_regions_turned(frame: ImageFrame, orientation: int) -> ImageFrame:
+    """Of a frame that has been turned upright from this orientation."""
+    if orientation == 1:
+        return frame
+    page = frame.page
+    height, width = (page.width, page.height) if orientation > 4 else (page.height, page.width)
+    return frame.changed(
+        exif=regions.turned_exif(page.exif, orientation, height, width),
+        xmp=regions.turned_xmp(page.xmp, orientation),
+        turned_from=1,
     )
 
 

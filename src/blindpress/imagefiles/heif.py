@@ -3,16 +3,20 @@
 ISO/IEC 14496-12 (8.11) and 23008-12 (9.3) specify the boxes. Nothing here decodes a picture.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+import numpy as np
 
 from blindpress.errors import DamagedError, DamagedImageError
 from blindpress.format.wire import Reader
 from blindpress.imagefiles.frame import cut_off
-from blindpress.imagefiles.metadata import boxes
+from blindpress.imagefiles.metadata import boxes, orientations
 
 HIDDEN = 1  # among an item's flags
+MOST_TILES = 4096  # of a picture that `head_of_picture` is given
 _IN_FILE = 0  # the ways to find an item's content
 _IN_IDAT = 1
 
@@ -171,3 +175,57 @@ def _groups(grpl: memoryview) -> Iterator[Group]:
         fields = _Fields(content)
         fields.take(8)  # its version, flags and number
         yield Group(type, tuple(fields.number(4) for _ in range(fields.number(4))))
+
+
+def orientation(item: Item) -> int:
+    """Its rotations and mirrorings together, as EXIF would give them."""
+    probe = orientations.PROBE
+    for name, content, _ in item.properties:
+        if name == b"irot" and content:
+            probe = np.rot90(probe, content[0] & 3)
+        elif name == b"imir" and content:
+            probe = np.flip(probe, axis=content[0] & 1)
+    return orientations.that_gives(probe)
+
+
+def head_of_picture(file: Heif, item: Item, properties: Sequence[Property]) -> bytes:
+    """The start of a file whose only picture is this item, with these properties. Its tiles' content is to follow."""
+    tiles = file.linked_from(item, b"dimg") if item.type == b"grid" else []
+    layout = file.content(item) if tiles else b""
+    items = [replace(item, properties=tuple(properties)), *tiles]
+    lengths = [sum(map(len, each.spans or ())) for each in items]
+    brand = b"avif" if items[-1].type == b"av01" else b"heic"
+    ftyp = _box(b"ftyp", brand, bytes(4), b"mif1", brand)
+    mdat = (8 + sum(lengths)).to_bytes(4) + b"mdat"
+    start = len(ftyp) + len(_meta(items, lengths, 0)) + len(mdat)
+    return ftyp + _meta(items, lengths, start) + mdat + layout
+
+
+def _meta(items: list[Item], lengths: list[int], start: int) -> bytes:
+    """The first item is the primary one, and the others are its tiles. Their contents lie in order from `start`."""
+    listed = list(dict.fromkeys(each[:2] for item in items for each in item.properties))
+    indices = {each: index for index, each in enumerate(listed, 1)}
+    entries, places, uses = [], [], []
+    for number, (item, length) in enumerate(zip(items, lengths, strict=True), 1):
+        entries.append(_box(b"infe", struct.pack(">B2xBH2x4sx", 2, HIDDEN if number > 1 else 0, number, item.type)))
+        places.append(struct.pack(">H2xHII", number, 1, start, length))
+        uses.append(struct.pack(">HB", number, len(item.properties)))
+        uses += [(each.essential << 15 | indices[each[:2]]).to_bytes(2) for each in item.properties]
+        start += length
+    count = len(items)
+    tiles = _box(b"dimg", struct.pack(f">{count + 1}H", 1, count - 1, *range(2, count + 1)))
+    container = _box(b"ipco", *(_box(*each) for each in listed))
+    return _box(
+        b"meta",
+        bytes(4),
+        _box(b"hdlr", bytes(8), b"pict", bytes(13)),
+        _box(b"pitm", struct.pack(">4xH", 1)),
+        _box(b"iinf", struct.pack(">4xH", count), *entries),
+        _box(b"iloc", struct.pack(">4xBxH", 0x44, count), *places),
+        _box(b"iref", bytes(4), tiles) if count > 1 else b"",
+        _box(b"iprp", container, _box(b"ipma", struct.pack(">II", 1, count), *uses)),
+    )
+
+
+def _box(name: bytes, *content: bytes) -> bytes:
+    return (8 + sum(map(len, content))).to_bytes(4) + name + b"".join(content)

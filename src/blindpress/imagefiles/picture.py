@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from blindpress.codec.samples import Samples
 from blindpress.errors import ImageError
 from blindpress.format import marks
+from blindpress.format.attachments import Attachment
 from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size
 from blindpress.imagefiles.metadata import exact_values, pages
 from blindpress.imagefiles.metadata.pages import SAMPLE_OFFSET, Colour, Metadata, Page
@@ -27,6 +28,7 @@ class Picture:
     floor: int  # the mark of the default floor
     full_peak: float = 0  # the peak with outliers counted, which format 1's marks use, if it is higher
     visual: bool = False  # whether its bits are ordered for the eye by default, as those of colour pictures are
+    attachments: Sequence[Attachment] = ()
 
 
 def assemble(document: Document, source: int, floor: int = marks.NO_FLOOR) -> Picture:

@@ -14,9 +14,8 @@ import numpy as np
 
 from blindpress.codec.samples import Samples
 from blindpress.errors import UsageError
-from blindpress.imagefiles import convert
 from blindpress.imagefiles.frame import ImageFrame
-from blindpress.imagefiles.metadata import sizes
+from blindpress.imagefiles.metadata import orientations, sizes
 from blindpress.imagefiles.metadata.pages import Alpha, Metadata, Page, decode
 from blindpress.imagefiles.picture import own_channels, settled
 
@@ -201,7 +200,7 @@ def _span(indices: range) -> range:
 def _stored_box(box: Box, page: Page) -> Box:
     """The part of a box in the upright picture that lies on `page`, as the page is stored."""
     sides = []
-    for side, length, step in zip(box, page.upright_size, convert.directions(page.orientation), strict=True):
+    for side, length, step in zip(box, page.upright_size, orientations.directions(page.orientation), strict=True):
         start, stop = min(side.start, length), min(side.stop, length)
         sides.append(range(start, stop) if step > 0 else range(length - stop, length - start))
     return (sides[1], sides[0]) if page.orientation > 4 else (sides[0], sides[1])

@@ -1,11 +1,12 @@
 """From samples and their metadata to an image file, in the format that suits them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
 from blindpress.codec.samples import Samples
 from blindpress.errors import Error, UsageError
+from blindpress.format.attachments import Attachment
 from blindpress.imagefiles import convert, formats
 from blindpress.imagefiles.formats import Format
 from blindpress.imagefiles.frame import ImageFrame
@@ -17,6 +18,8 @@ from blindpress.imagefiles.rendition import Region, Rendition, rendition_of
 _PNG, _JPEG, _TIFF, _DICOM = (formats.BY_NAME[name] for name in ("png", "jpeg", "tiff", "dicom"))
 _LONGEST_PNG_SIDE = 1_000_000  # libpng's limit
 _ROOM_FOR_JPEG = 3  # times the coded bytes, where the source's coder was better than JPEG's
+_MOST_VIEWS = 16  # of a camera's picture, in one JPEG file
+_BYTES_FOR_A_VIEW = 200  # in that file's indices
 
 
 def write(
@@ -29,11 +32,13 @@ def write(
     coded_bytes: int | None = None,
     source_bytes: int | None = None,
     rendition: Rendition | None = None,
+    attachments: Sequence[Attachment] = (),
 ) -> tuple[bytes, str]:
     """An image file, and its format's name. With no `format`, one that holds everything.
 
     That is a lossless one, unless `source_bytes` is given and a lossy source was shrunk or is resized. Then it is a
     JPEG where one can hold it: no larger than the source if that was a JPEG, and else than it or thrice `coded_bytes`.
+    Only a JPEG holds the `attachments`.
 
     A whole, rebuildable picture is rebuilt. A shrunk DICOM records `psnr` and the ratio that `coded_bytes` gives.
     A `rendition` may have a `fit`, but no frames or region; the samples may then be reduced.
@@ -48,14 +53,22 @@ def write(
         raise Error("a DICOM file can't be resized, since its tags measure it in pixels", "choose png or tiff")
     frames = _upright_frames(rendition, samples, whole)
     is_lossy = source is not None and (rendition.fit or not whole) and _has_lost_detail(frames[0].page, source)
-    if not target and source_bytes and is_lossy and _fits_jpeg(frames):
+    are_views = len(frames) == 1 or (source is not None and source.is_lossy and len(frames) <= _MOST_VIEWS)
+    if not target and source_bytes and is_lossy and are_views and all(map(_fits_jpeg, frames)):
         from blindpress.imagefiles import restoring
 
         is_alike = source is _JPEG and frames[0].page.colour != Colour.CMYK  # Pillow writes inks less compactly.
-        most = max(source_bytes, 0 if is_alike else _ROOM_FOR_JPEG * (coded_bytes or 0))
-        nearly_whole = is_alike and not rendition.fit and (coded_bytes or 0) > source_bytes / 2
-        with _writing(_JPEG):
-            return restoring.jpeg_of(convert.fitted(frames, _JPEG)[0], most, nearly_whole), _JPEG.name
+        picture_bytes = source_bytes - sum(len(each.data) for each in attachments)
+        nearly_whole = is_alike and not rendition.fit and (coded_bytes or 0) > picture_bytes / 2
+        least_room = 0 if is_alike else _ROOM_FOR_JPEG * (coded_bytes or 0)
+
+        def restored(frame: ImageFrame, added_bytes: int) -> bytes:
+            share = frame.pixels.size / sum(each.pixels.size for each in frames)
+            return restoring.jpeg_of(frame, int(share * max(source_bytes - added_bytes, least_room)), nearly_whole)
+
+        return _jpeg(frames, described.pages[0], attachments, restored), _JPEG.name
+    if target is _JPEG and are_views:
+        return _jpeg(frames, described.pages[0], attachments, lambda frame, _: _JPEG.module.write([frame])), _JPEG.name
     target = target or _lossless_format(frames, None if rendition.fit and source is _DICOM else source)
     with _writing(target):
         frames = convert.fitted(frames, target)
@@ -132,8 +145,21 @@ def _has_lost_detail(page: Page, source: Format) -> bool:
     return source.is_lossy if page.coding == Coding.USUAL else page.coding == Coding.LOSSY
 
 
-def _fits_jpeg(frames: list[ImageFrame]) -> bool:
-    return convert.needs(frames) in _JPEG.holds and _JPEG.module.has_room_for(frames[0].page)
+def _fits_jpeg(frame: ImageFrame) -> bool:
+    return convert.needs([frame]) in _JPEG.holds and _JPEG.module.has_room_for(frame.page)
+
+
+def _jpeg(
+    frames: list[ImageFrame], page: Page, attachments: Sequence[Attachment], coded: Callable[[ImageFrame, int], bytes]
+) -> bytes:
+    """One file. `page` is the first frame's as it is stored, and `coded` is told how many bytes the rest will add."""
+    from blindpress.imagefiles.attachments.bundle import Bundle
+
+    with _writing(_JPEG):
+        bundle = Bundle.of(attachments, page)
+        added_bytes = bundle.size + _BYTES_FOR_A_VIEW * (len(frames) - 1)
+        picture, *views = (coded(convert.fitted([frame], _JPEG)[0], added_bytes) for frame in frames)
+        return bundle.joined(picture, views)
 
 
 def fits_png(frames: list[ImageFrame]) -> bool:

@@ -113,6 +113,7 @@ def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer]
         coded_bytes=size,
         source_bytes=content.preamble.size,
         rendition=rendition,
+        attachments=content.attachments,
     )
     return [data], None if written == imagefiles.source_format(metadata) else written
 

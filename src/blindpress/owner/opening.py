@@ -5,15 +5,17 @@ from __future__ import annotations
 import contextlib
 import io
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import TYPE_CHECKING, BinaryIO
 
 from blindpress.codec.view import ALL, View
 from blindpress.crypto.keys import Key
-from blindpress.crypto.sealing import seal_of
-from blindpress.errors import DamagedError, TargetError
-from blindpress.format.container import Index, shrunk
+from blindpress.crypto.sealing import Seal, seal_of
+from blindpress.errors import DamagedError, TargetError, WrongKeyError
+from blindpress.format import attachments
+from blindpress.format.container import ATTACHMENTS_LAYER, Index, shrunk
+from blindpress.format.marks import WHOLE, WHOLE_GRADE, Grade
 from blindpress.format.wire import Reader
 from blindpress.memory import reserve
 from blindpress.owner import stored
@@ -53,26 +55,33 @@ class Opener:
             kept, view = preview.meet(index, preview=True), view._replace(side=preview.fit)
             if (budget := preview.budget(index.header.shape)) and budget <= size < index.spans(kept)[0].stop:
                 kept = index.keeping(max(_layers_within(index, size), 1))  # The table is longer than a shrunk file's.
-        if not index.spans(kept)[0].stop <= size <= index.size:
+        if preview and size < index.size:
+            kept = kept.for_preview()
+        if not index.spans(kept)[-1].stop <= size <= index.size:
             index.check_size(size)
         if not preview:
             check_floor(index)
-        return self.recover(file, index, kept, view)
+        return self._recover(file, index, kept, view)
 
     def salvage(self, file: BinaryIO) -> Opened:
         """From as many leading layers as are present and intact; or from kept bytes, which need only the thumbnail."""
         size, index = file.seek(0, os.SEEK_END), Index.read(file)
-        if (verbatim := index.as_verbatim()) != index and index.size <= size:
+        usable = index if self._has_sound_attachments(file, index, size) else index.for_preview()
+        verbatim = usable.as_verbatim()
+        if verbatim != usable and index.layers_end + usable.attached <= size:
             with contextlib.suppress(DamagedError):
                 file.seek(0)
-                return self.recover(io.BytesIO(shrunk(file.read(index.size), index, verbatim)), verbatim, verbatim)
+                return self._recover(io.BytesIO(shrunk(file.read(index.size), index, verbatim)), verbatim, verbatim)
         for count in range(_layers_within(index, size), 0, -1):
             with contextlib.suppress(DamagedError):
-                return self.recover(file, index, index.keeping(count))
+                return self._recover(file, index, usable.keeping(count))
         raise DamagedError("no layer is intact")
 
     def recover(self, file: BinaryIO, index: Index, kept: Index, view: View = ALL) -> Opened:
-        """From the first layers of the file that has this index."""
+        """A preview, from the first layers of the file that has this index."""
+        return self._recover(file, index, kept.for_preview(), view)
+
+    def _recover(self, file: BinaryIO, index: Index, kept: Index, view: View = ALL) -> Opened:
         header = index.header
         seal = seal_of(header, self.key)
         if not index.has_picture:
@@ -83,10 +92,64 @@ class Opener:
         def model() -> Model:
             return model_with_id(header.model_id, self.find_model)
 
-        return Opened(kept, scheme_named(header.scheme).recover(kept, layers, seal, model, view, threads), view.side)
+        content = scheme_named(header.scheme).recover(kept, layers, seal, model, view, threads)
+        if kept.attached:
+            content = _with_attachments(content, _open_attachments(file, index, seal))
+        if kept.detached and kept.whole:
+            return _as_shrunk(Opened(kept, content, view.side))
+        return Opened(kept, content, view.side)
+
+    def _has_sound_attachments(self, file: BinaryIO, index: Index, size: int) -> bool:
+        if not index.attached or size < index.size:
+            return False
+        try:
+            _open_attachments(file, index, seal_of(index.header, self.key))
+        except (DamagedError, WrongKeyError):  # With no other tag to go by, damage looks like a wrong key.
+            return False
+        return True
+
+
+def resealed_attachments(file: BinaryIO, index: Index, old: Seal, new: Seal) -> bytes:
+    """Empty if the file has none."""
+    if index.detached:
+        check_floor(index)
+    return new.seal(_open_attachments(file, index, old), ATTACHMENTS_LAYER, WHOLE_GRADE) if index.attached else b""
+
+
+def _open_attachments(file: BinaryIO, index: Index, seal: Seal) -> bytes:
+    """Their content, from a file whose size has been checked."""
+    file.seek(index.layers_end)
+    return seal.open(file.read(index.attached), ATTACHMENTS_LAYER, WHOLE_GRADE)
+
+
+def _with_attachments(content: Content, block: bytes) -> Content:
+    attached = attachments.parse(block, content.preamble.size or 0)
+    original = None if content.original is None else [attachments.put_back(b"".join(content.original), attached)]
+    return replace(content, original=original, attachments=attached)
+
+
+def _as_shrunk(opened: Opened) -> Opened:
+    """Without its attachments, a whole file gives the source's picture but not the source, and must not pass for it."""
+    from blindpress import imagefiles
+
+    index = replace(opened.index, grades=(*opened.index.grades[:-1], Grade(WHOLE - 1)))
+    content = opened.content
+    if content.samples is not None:
+        return replace(opened, index=index, content=replace(content, original=None))
+    picture = imagefiles.read(b"".join(content.original or ()))
+    if picture.samples.shape != index.header.shape.dimensions:
+        raise DamagedError("the header is wrong about the picture's size")
+    preamble = replace(content.preamble, metadata=content.preamble.metadata or picture.metadata)
+    return replace(opened, index=index, content=Content(preamble, picture.samples))
 
 
 def check_floor(index: Index) -> None:
+    """That a provider has dropped nothing that it had to keep."""
+    if index.detached:
+        raise DamagedError(
+            "the file's gain map or video was dropped",
+            "restore it from another copy; if it is a preview that you asked for, decrypt it with --preview",
+        )
     if not index.header.floor.layers(index.grades):
         raise DamagedError(
             f"the file was cut to {summary(index)}, below its floor ({index.header.floor})",

@@ -27,7 +27,8 @@ def deflate(chunks: Iterable[Buffer]) -> Iterator[bytes]:
 
 def pack(data: bytes) -> tuple[bool, bytes]:
     """The smaller way to keep `data`, and first whether that is deflated."""
-    if len(data) <= 4 * CHUNK_BYTES or worth_deflating(data):
+    has_gap = bytes(_PROBE_BYTES) in data  # as an attachment leaves
+    if len(data) <= 4 * CHUNK_BYTES or has_gap or worth_deflating(data):
         deflated = b"".join(deflate([data]))
         if len(deflated) < len(data):
             return True, deflated

@@ -66,6 +66,7 @@ def facts(index: Index) -> dict[str, Any]:
         "fit": None if last.side is None else side_of(last.side, longer),
         "floor": _floor_fact(header.floor),
         "verbatim": index.verbatim,
+        "attachments": index.attached,
         "version": header.version,
         "coded": bool(shape.pixels) and not index.needs_coding,
         "model": None if header.model_id in (b"", RECORD_ID) else header.model_id.hex(),

@@ -18,7 +18,8 @@ def read(data: bytes) -> Document:
     images = headers(data)
     width, height = map(max, zip(*(image.size for image in images), strict=True))
     check_size(height, width, frames=len(images))
-    return Document([_frame(image) for image in images])
+    first, *others = map(_frame, images)
+    return Document([first.changed(turned_from=heif.orientation(heif.parse(data).primary)), *others])
 
 
 def headers(data: bytes) -> list[Any]:

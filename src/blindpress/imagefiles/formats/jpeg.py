@@ -14,14 +14,14 @@ from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size
 from blindpress.imagefiles.metadata import chunks, exif, ifd, iptc
 from blindpress.imagefiles.metadata.pages import Alpha, Coding, Colour, Page
 
-_APP0, _APP1, _APP2, _APP13, _APP14, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
+APP0, APP1, APP2, _APP13, _APP14, APP15, _COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xEF, 0xFE
 _HUFFMAN_FRAMES = {0xC0, 0xC1, 0xC2, 0xC3}
 _LOSSLESS_FRAMES = {0xC3, LS_FRAME}
 _KNOWN_FRAMES = _HUFFMAN_FRAMES | {0xC9, 0xCA, LS_FRAME}
 XMP, ICC, INDEX, PHOTOSHOP = b"http://ns.adobe.com/xap/1.0/\0", b"ICC_PROFILE\0", b"MPF\0", b"Photoshop 3.0\0"
 _AUXILIARY = (b"hdr-gain-map", b"HDRGainMap", b"urn:iso:std:iso:ts:21496", b"AuxiliaryImageType")
 _IMAGE_LIST, _PREVIEW = 0xB002, 1  # the tag, and the class of its entries for "large thumbnails"
-_SEGMENT_BYTES = 65533
+SEGMENT_BYTES = 65533
 LONGEST_SIDE = 65_500  # libjpeg's limit
 _QUANTISERS = 0xDB
 _QUANTISERS_FROM = 32_000  # bytes. In a smaller file, a copy of its quantisers would cost too large a share.
@@ -72,7 +72,7 @@ def write(frames: list[ImageFrame]) -> bytes:
 def has_room_for(page: Page) -> bool:
     """For its sides, for each kind of tags in one segment, and for its colours."""
     tags = exif.PREFIX + page.exif, XMP + page.xmp, PHOTOSHOP + iptc.resource(page.iptc)
-    fits = max(page.height, page.width) <= LONGEST_SIDE and max(map(len, tags)) <= _SEGMENT_BYTES
+    fits = max(page.height, page.width) <= LONGEST_SIDE and max(map(len, tags)) <= SEGMENT_BYTES
     return fits and not chunks.find(page, b"gAMA")
 
 
@@ -83,11 +83,25 @@ def saved(frame: ImageFrame, image: Any = None, **options: Any) -> bytes:
     extra = b""
     if frame.page.iptc:
         content = PHOTOSHOP + iptc.resource(frame.page.iptc)
-        if len(content) > _SEGMENT_BYTES:
+        if len(content) > SEGMENT_BYTES:
             raise ValueError("its IPTC data is too long")
-        extra = bytes([0xFF, _APP13]) + (len(content) + 2).to_bytes(2) + content
-    comment = chunks.text(frame.page, b"Comment")[:_SEGMENT_BYTES]
+        extra = segment(_APP13, content)
+    comment = chunks.text(frame.page, b"Comment")[:SEGMENT_BYTES]
     return pillow.saved(frame, "JPEG", image, extra=extra, comment=comment, **options)
+
+
+def segment(marker: int, body: bytes) -> bytes:
+    return bytes([0xFF, marker]) + (len(body) + 2).to_bytes(2) + body
+
+
+def is_tag(segment: Segment) -> bool:
+    """Whether it is an application's or a comment, which the picture decodes without."""
+    return APP0 <= segment.marker <= APP15 or segment.marker == _COMMENT
+
+
+def tags_of(data: bytes, start: int = 0) -> list[bytes]:
+    """The bodies of those segments, in the image at `start`."""
+    return [each.body for each in _header(data, start).segments if is_tag(each)]
 
 
 def decoded_as_stored(stream: bytes) -> Pixels:
@@ -107,16 +121,16 @@ def is_ycbcr(stream: bytes) -> bool | None:
     header = _header(stream, 0)
     if header.frame.body[6::3].upper() == b"RGB":
         return False
-    transformed = any(header.content(_APP14, b"Adobe")[6:7]) or header.contents(_APP0, b"JFIF\0")
+    transformed = any(header.content(_APP14, b"Adobe")[6:7]) or header.contents(APP0, b"JFIF\0")
     return True if transformed and header.layout[3] == 3 and header.frame.marker not in _LOSSLESS_FRAMES else None
 
 
 def _header(data: bytes, start: int) -> _Header:
     found = []
-    for segment in segments(data, start):
-        found.append(segment)
-        if segment.marker == SCAN:
-            frames = [segment for segment in found if segment.marker in FRAMES]
+    for each in segments(data, start):
+        found.append(each)
+        if each.marker == SCAN:
+            frames = [one for one in found if one.marker in FRAMES]
             if len(frames) != 1 or frames[0].marker not in _KNOWN_FRAMES:
                 raise ImageError("it is a kind of JPEG that libjpeg doesn't read")
             return _Header(start, found, frames[0])
@@ -129,7 +143,7 @@ def _further_views(data: bytes, first: _Header) -> list[_Header]:
     for start in listed_images(data, previews=False):
         if data.startswith(START, start):  # editors drop the further images, and leave the list
             header = _header(data, start)
-            text = b"".join(header.contents(_APP1) + header.contents(_APP2))
+            text = b"".join(header.contents(APP1) + header.contents(APP2))
             if header.layout == first.layout and not any(sign in text for sign in _AUXILIARY):
                 views.append(header)
     return views
@@ -138,7 +152,7 @@ def _further_views(data: bytes, first: _Header) -> list[_Header]:
 def listed_images(data: bytes, *, previews: bool = True) -> list[int]:
     """Where the further images start, by the first one's index (CIPA DC-007)."""
     for marker, position, content, _ in _header(data, 0).segments:
-        if marker == _APP2 and content.startswith(INDEX):
+        if marker == APP2 and content.startswith(INDEX):
             directory, order = exif.parsed(content[len(INDEX) :])
             entries = directory[_IMAGE_LIST].values.tobytes() if ifd.number(directory, _IMAGE_LIST, -1) >= 0 else b""
             further = np.frombuffer(entries, order + "u4", len(entries) // 16 * 4).reshape(-1, 4)[1:].tolist()
@@ -150,17 +164,17 @@ def listed_images(data: bytes, *, previews: bool = True) -> list[int]:
 def _frame(pixels: Pixels, header: _Header) -> ImageFrame:
     bits, _, _, channels = header.layout
     white = (1 << bits) - 1
-    tags = exif.without_thumbnail(header.content(_APP1, exif.PREFIX))
+    tags = exif.without_thumbnail(header.content(APP1, exif.PREFIX))
     frame = with_white(
         np.subtract(white, pixels, out=pixels) if channels == 4 else pixels,  # JPEG stores inks inverted
         white,
         orientation=exif.orientation(tags),
-        icc=b"".join(part[2:] for part in sorted(header.contents(_APP2, ICC))),
+        icc=b"".join(part[2:] for part in sorted(header.contents(APP2, ICC))),
         exif=tags,
         coding=Coding.LOSSLESS if header.frame.marker in _LOSSLESS_FRAMES else None,
-        xmp=header.content(_APP1, XMP),
+        xmp=header.content(APP1, XMP),
         iptc=iptc.records(b"".join(header.contents(_APP13, PHOTOSHOP))),
-        chunks=_resolution(header.content(_APP0, b"JFIF\0")) + _comment(header.content(_COMMENT)),
+        chunks=_resolution(header.content(APP0, b"JFIF\0")) + _comment(header.content(_COMMENT)),
     )
     return frame.changed(colour=Colour.CMYK, alpha=Alpha.NONE) if channels == 4 else frame
 

@@ -11,6 +11,7 @@ from blindpress.imagefiles.metadata import boxes
 
 _HEIF = (b"ftyp", b"meta", b"mdat")
 _HEIF_META = (b"hdlr", b"dinf", b"pitm", b"iloc", b"iinf", b"iref", b"iprp", b"idat", b"grpl", b"ipro")
+_PICTURES = (b"hvc1", b"av01", b"grid", b"iovl", b"iden", b"tmap")  # and any item that has a size
 _JPEG_2000 = (b"jP  ", b"ftyp", b"rreq", b"jp2h", b"jpch", b"jplh", b"jp2c", b"uuid")
 # A packed JPEG's "jbrd" is not among these: it holds the JPEG's other segments. The picture decodes without it.
 _JPEG_XL = (b"JXL ", b"ftyp", b"jxll", b"jxli", b"jxlc", b"jxlp", b"jhgm", b"Exif", b"xml ", b"brob")
@@ -25,8 +26,9 @@ def clean_heif(file: bytearray) -> list[Buffer]:
     for item in heif.parse(view).items.values():
         if item.spans is None:
             raise ImageError("it is a kind of HEIF whose parts can't be found")
-        if clean := _ITEMS.get(item.type):
-            tags.in_pieces(clean, [view[span.start : span.stop] for span in item.spans])
+        if item.type in _ITEMS or not (item.type in _PICTURES or item.property(b"ispe")):
+            pieces = [view[span.start : span.stop] for span in item.spans]
+            tags.in_pieces(_ITEMS.get(item.type, tags.wipe), pieces)
         used += [(span.start, span.stop) for span in item.spans]
     tags.wipe_outside(view, used)
     return [view]
@@ -78,4 +80,5 @@ def _clean_boxed_exif(data: memoryview) -> None:
     tags.clean_exif(data[start:] if start < len(data) else data)
 
 
-_ITEMS = {b"Exif": _clean_boxed_exif, b"mime": tags.clean_xmp, b"jpeg": jpeg.clean_stream, b"uri ": tags.wipe}
+# What cleans each type of item. One of any other type is wiped, unless it is a picture.
+_ITEMS = {b"Exif": _clean_boxed_exif, b"mime": tags.clean_xmp, b"iptc": tags.clean_iptc, b"jpeg": jpeg.clean_stream}

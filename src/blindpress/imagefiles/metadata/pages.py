@@ -48,7 +48,7 @@ class Coding(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """Describes one frame. A field's number is its place here, from 1: add new fields at the end."""
+    """Describes one frame. A field's number is its place here: from 1, or from 32 if a reader may skip it."""
 
     height: int
     width: int
@@ -72,6 +72,9 @@ class Page:
     coding: Coding = Coding.USUAL
     quantisers: bytes = b""  # a JPEG's: a byte for its subsampling, then 8 by 8 steps for luma and for chroma
 
+    parts: int = 0  # what the source holds beside its picture; see `attachments.parts`
+    turned_from: int = 1  # the orientation, if the samples were turned upright as they were read
+
     @property
     def upright_size(self) -> tuple[int, int]:
         """Height and width."""
@@ -84,7 +87,11 @@ class Page:
         return cls(height, width, channels, colour, Alpha.STRAIGHT if channels in (2, 4) else Alpha.NONE)
 
 
-_FIELDS: dict[int, tuple[str, Any]] = dict(enumerate(Page.__annotations__.items(), 1))
+_REQUIRED_FIELDS = 21
+_FIELDS: dict[int, tuple[str, Any]] = {
+    **dict(enumerate(list(Page.__annotations__.items())[:_REQUIRED_FIELDS], 1)),
+    **dict(enumerate(list(Page.__annotations__.items())[_REQUIRED_FIELDS:], _FIRST_OPTIONAL)),
+}
 _OFFSETS = {"low": SAMPLE_OFFSET, "high": SAMPLE_OFFSET}
 
 
@@ -166,7 +173,7 @@ def _read_changes(reader: Reader) -> dict[str, Any]:
         if not last < number < 2 * _FIRST_OPTIONAL:
             raise malformed("order of fields")
         last = number
-        if number >= _FIRST_OPTIONAL:
+        if number >= _FIRST_OPTIONAL and (number not in _FIELDS or is_string):
             continue
         if number not in _FIELDS:
             raise DamagedError(f"the image's metadata has a field ({number}) of a later release", "upgrade blindpress")
@@ -183,6 +190,7 @@ def _checked(page: Page, height: int, width: int, channels: int) -> Page:
         and 1 <= page.width <= width
         and page.colour.channels + bool(page.alpha) <= page.channels <= channels
         and 1 <= page.orientation <= 8
+        and 1 <= page.turned_from <= 8
         and page.low <= page.high <= 65535
         and page.white <= 65535
         and max(page.channel_axis, page.frame_axis) <= 1

@@ -7,19 +7,25 @@ from fractions import Fraction
 
 import numpy as np
 
-from blindpress.imagefiles.metadata import chunks, exif, ifd, tiff_tags, xmp
+from blindpress.codec.jpeg.syntax.edits import edited
+from blindpress.imagefiles.metadata import chunks, exif, ifd, regions, tiff_tags, xmp
 from blindpress.imagefiles.metadata.pages import Page
 
 _WIDTHS, _HEIGHTS = (tiff_tags.WIDTH, 40962), (tiff_tags.HEIGHT, 40963)
 _RESOLUTIONS = ((tiff_tags.RESOLUTION_ACROSS, tiff_tags.RESOLUTION_DOWN), (41486, 41487))  # on paper, and on the sensor
 _UNKNOWN_RESOLUTION = 72  # what EXIF prescribes when there is none
-_SUBJECT_AREA, _SUBJECT_LOCATION = 37396, 41492
 _PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION = 33550, 33922, 34264  # GeoTIFF's
 _SHAPE_IN_TEXT = re.compile(rb'\{"shape": \[|shape=\(|<\?xml.{0,2000}?<OME|<OME', re.DOTALL)  # tifffile's and OME's
 _COPIES_IN_XMP = re.compile(
     r"http://ns\.adobe\.com/(tiff|exif)/1\.0/ "
     r"(Image(Width|Length)|Pixel[XY]Dimension|(FocalPlane)?[XY]Resolution|Subject(Area|Location))( |$)"
 )
+# A panorama's place on its sphere, and the size of the picture in which regions were marked.
+_SIZES_IN_XMP = re.compile(
+    r"http://ns\.google\.com/photos/1\.0/panorama/ (CroppedArea|FullPano|LargestValidInteriorRect)"
+    r"|http://ns\.adobe\.com/xap/1\.0/sType/Dimensions# [wh]( |$)"
+)
+_ACROSS = re.compile("Width|Left|^w$")
 _CHUNKS_IN_PIXELS = (b"oFFs", b"sCAL")
 
 
@@ -31,8 +37,17 @@ def rescaled(page: Page, height: int, width: int) -> Page:
         for name, data in chunks.unpack(page.chunks)
         if name not in _CHUNKS_IN_PIXELS
     ]
-    packet = xmp.without(page.xmp, _COPIES_IN_XMP)
+    packet = _xmp(xmp.without(page.xmp, _COPIES_IN_XMP), across, down)
     return replace(page, exif=_exif(page, across, down), xmp=packet, chunks=chunks.pack(kept), quantisers=b"")
+
+
+def _xmp(packet: bytes, across: Fraction, down: Fraction) -> bytes:
+    edits = []
+    for value in xmp.values(packet, _SIZES_IN_XMP):
+        if re.fullmatch(rb"-?\d{1,9}", value.text):
+            ratio = across if _ACROSS.search(value.name) else down
+            edits.append(value.changed(b"%d" % round(int(value.text) * ratio)))
+    return edited(packet, edits)
 
 
 def _dots(data: bytes, across: Fraction, down: Fraction) -> bytes:
@@ -57,8 +72,8 @@ def _exif(page: Page, across: Fraction, down: Fraction) -> bytes:
                     tag.values[:] = (old * ratio).limit_denominator(2**31 // int(old + 2) or 1).as_integer_ratio()
     x, y = float(across), float(down)
     factors = {
-        (_SUBJECT_AREA, "u"): [x, y],
-        (_SUBJECT_LOCATION, "u"): [x, y],
+        (regions.SUBJECT_AREA, "u"): [x, y],
+        (regions.SUBJECT_LOCATION, "u"): [x, y],
         (_PIXEL_SCALE, "f"): [1 / x, 1 / y, 1],
         (_TIE_POINTS, "f"): [x, y, 1, 1, 1, 1],
         (_TRANSFORMATION, "f"): [1 / x, 1 / y, 1, 1],

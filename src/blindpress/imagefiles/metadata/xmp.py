@@ -1,8 +1,9 @@
-"""Taking properties out of an XMP packet, with every other byte unchanged."""
+"""Reading, changing and taking out the properties of an XMP packet, with every other byte unchanged."""
 
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 from xml.parsers import expat
 
 from blindpress.codec.jpeg.syntax.edits import Edit, edited
@@ -18,12 +19,57 @@ OF_A_VIDEO = r"\S+/camera/? (MotionPhoto|MicroVideo|OLivePhoto|VideoLength)"
 _POINTERS = re.compile(f"{_OF_ATTACHMENTS}|{OF_A_VIDEO}")
 _ATTRIBUTE = re.compile(rb"""\s+([^\s=]+)\s*=\s*("[^"]*"|'[^']*')""")
 _START_TAG = re.compile(rb"<[^\s/>]+(?:" + _ATTRIBUTE.pattern + rb")*+\s*/?>")
+_QUOTED = re.compile(rb"""["']\s*([^"']*?)\s*["']$""")
+_TEXT = re.compile(rb">\s*+([^<]*[^<\s])\s*+(?=<)")
+_RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+_NO_PROPERTIES = b'<rdf:Description rdf:about=""/>'
+_EMPTY = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="%s">%s</rdf:RDF></x:xmpmeta>' % (
+    _RDF.encode(),
+    _NO_PROPERTIES,
+)
+_DESCRIPTION = re.compile(f"{_RDF} Description rdf$")
+
+
+class Value(NamedTuple):
+    name: str  # the property's own
+    text: bytes
+    start: int  # in the packet
+
+    def changed(self, text: bytes) -> Edit:
+        return Edit(self.start, self.start + len(self.text), text)
+
+
+def values(xmp: bytes, names: re.Pattern[str]) -> list[Value]:
+    """Of the properties whose names match, in their order. One that is a list has several."""
+    cuts = Properties(xmp, names).cuts if xmp else []
+    own_names = {cut: name[min(1, len(name) - 1)] for name, cut in cuts}
+    found = []
+    for cut in outermost(own_names):
+        pattern = _TEXT if xmp.startswith(b"<", cut.start) else _QUOTED
+        found += [Value(own_names[cut], each[1], each.start(1)) for each in pattern.finditer(xmp, cut.start, cut.end)]
+    return found
+
+
+def with_description(xmp: bytes, attributes: dict[str, str], elements: str) -> bytes:
+    """With these too, in its first description: some phones read no other. A packet that has none is replaced."""
+    starts = [cut.start for _, cut in Properties(xmp, _DESCRIPTION).cuts]
+    if not starts:
+        return with_description(_EMPTY, attributes, elements)
+    tag = _START_TAG.match(xmp, min(starts))
+    assert tag
+    own = {found[1].decode(errors="replace"): found[2][1:-1] for found in _ATTRIBUTE.finditer(tag[0])}
+    if any(own.get(name, value.encode()) != value.encode() for name, value in attributes.items()):
+        return with_description(xmp[: tag.start()] + _NO_PROPERTIES + xmp[tag.start() :], attributes, elements)
+    listed = "".join(f' {name}="{value}"' for name, value in attributes.items() if name not in own)
+    opened = tag[0].removesuffix(b">").removesuffix(b"/") + f"{listed}>{elements}".encode()
+    closed = b"</rdf:Description>" if tag[0].endswith(b"/>") else b""
+    return xmp[: tag.start()] + opened + closed + xmp[tag.end() :]
 
 
 def without_pointers(xmp: bytes) -> bytes:
     """Without the pointers to a video, a gain map, a depth map, sound or extended XMP.
 
-    A file that is written from the samples has none of those, and a gallery would look for them in its last bytes.
+    They are untrue of a file that is written from the samples, and a gallery would look in its last bytes.
     A map or sound whose data is in the packet stays.
     """
     found = Properties(xmp, _POINTERS)

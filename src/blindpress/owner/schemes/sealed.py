@@ -8,10 +8,10 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from blindpress.codec.view import View
-from blindpress.crypto.sealing import Readers, Seal, new_seal
+from blindpress.crypto.sealing import Readers, Seal, new_seal, sealed_length
 from blindpress.errors import DamagedError
-from blindpress.format import marks
-from blindpress.format.container import Index, join
+from blindpress.format import attachments, marks
+from blindpress.format.container import ATTACHMENTS_LAYER, Index, join
 from blindpress.format.header import Header
 from blindpress.format.marks import WHOLE_GRADE
 from blindpress.format.wire import Buffer, Reader
@@ -24,11 +24,18 @@ if TYPE_CHECKING:
 
 
 def protect(source: Source, model: Model, header: Header, readers: Readers, threads: int) -> bytes:
+    attached = source.picture.attachments
+    if source.original and attached:
+        source = replace(source, original=attachments.cut_out(source.original, attached))
     stream = sources.code(source, model, threads)
-    edges, grades = [0, *stream.points, len(stream.data)], (*stream.grades, WHOLE_GRADE)
+    edges = [0, *stream.points, len(stream.data)]
+    grades = (*stream.grades, WHOLE_GRADE)
     first, *later = (memoryview(stream.data)[start:end] for start, end in pairwise(edges))
-    header, seal = new_seal(replace(header, estimates=grades[0].quality is not None, kept=stream.kept), readers)
-    return join(header, grades, _seal(Index(header, grades, ()), [stream.start + first, *later], seal))
+    header = replace(header, estimates=grades[0].quality is not None, kept=stream.kept)
+    block = attachments.to_bytes(attached)
+    header, seal = new_seal(replace(header, attachments=sealed_length(len(block)) if block else 0), readers)
+    layers = _seal(Index(header, grades, ()), [stream.start + first, *later], seal)
+    return join(header, grades, layers, attachments=seal.seal(block, ATTACHMENTS_LAYER, WHOLE_GRADE) if block else b"")
 
 
 def recover(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from blindpress.codec.view import View
 from blindpress.format import marks
+from blindpress.format.attachments import Attachment
 from blindpress.format.floors import NO_FLOOR, Floor
 from blindpress.format.header import Header, Kept
 from blindpress.format.marks import BEST_QUALITY, Grade
@@ -22,8 +23,10 @@ if TYPE_CHECKING:
     from blindpress.imagefiles import Picture
 
 LAYER_BYTES = 19  # what each layer costs beyond its content: its tag, and its row of the table
-# Tuned for PSNR, a picture of at most this many pixels gets no estimates: they would add too much to so small a file.
+# Tuned for PSNR, a picture of at most this many pixels gets no estimates, which would add much to so small a file,
+# unless its PSNR would then make it seem more than _LEEWAY better than it looks.
 _SMALL = 1 << 16
+_LEEWAY = 4
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ class Content:
     preamble: Preamble
     samples: Samples | None = None  # as the view allows: they may be reduced, and unwritten outside its window
     original: Iterable[Buffer] | None = None  # may be read once
+    attachments: Sequence[Attachment] = ()  # `original` has them in their places
 
 
 class SourceKind(Protocol):
@@ -109,8 +113,11 @@ def _grades(source: Source, layered: Layered) -> list[Grade]:
     found, (frames, height, width, _) = layered.assessments, source.picture.samples.shape
     promised = marks.marks_for([each.error for each in found], source.picture.peak)
     grades = [Grade(mark, max_error=each.max_error) for mark, each in zip(promised, found, strict=True)]
-    if any(each.quality is None for each in found) or not (source.visual or frames * height * width > _SMALL):
+    if any(each.quality is None for each in found):
         return grades
     qualities = accumulate((min(max(round(each.quality or 0), 0), BEST_QUALITY - 1) for each in found), max)
     sides = accumulate((marks.side_code(each.side or 0, max(height, width)) for each in found), max)
-    return [grade._replace(quality=q, side=side) for grade, q, side in zip(grades, qualities, sides, strict=True)]
+    estimated = [grade._replace(quality=q, side=side) for grade, q, side in zip(grades, qualities, sides, strict=True)]
+    is_small = not source.visual and frames * height * width <= _SMALL
+    psnr_will_do = all(plain.looks <= own.looks + _LEEWAY for plain, own in zip(grades, estimated, strict=True))
+    return grades if is_small and psnr_will_do else estimated
