@@ -191,7 +191,7 @@ def test_a_resized_picture_keeps_its_size_on_paper_and_its_tags_count_its_pixels
     image = opened(written(saved(photograph(), "JPEG", exif=tags, dpi=(300, 300), xmp=xmp), 32, "jpeg")[0])
     camera = image.getexif().get_ifd(0x8769)
     assert image.size == (24, 32) == (camera[40962], camera[40963])
-    assert image.info["dpi"] == (75, 75) and image.getexif()[282] == 75 and camera[37396] == (16, 12, 8, 4)
+    assert image.info["dpi"] == (75, 75) and image.getexif()[282] == 75 and camera[37396] == (12, 16, 4, 8)
     assert b"PixelXDimension" not in image.info["xmp"] and b"FNumber" in image.info["xmp"]
 
 

@@ -55,7 +55,7 @@ FORMATS = {
         "png",
     ),
     "long tags": (lambda: saved(RGB, "WEBP", xmp=XMP + b" " * 70_000), "png"),
-    "two views": (lambda: saved(RGB, "MPO", save_all=True, append_images=[Image.fromarray(~RGB)]), "tiff"),
+    "two views": (lambda: saved(RGB, "MPO", save_all=True, append_images=[Image.fromarray(~RGB)]), "jpeg"),
 }
 
 

@@ -28,8 +28,9 @@ SOURCES = {
     "samsung's motion photo": phones.samsungs_motion_photo,
     "apple's heic": lambda: phones.heic(auxiliary=[phones.APPLES_MAP], exif=phones.tags(apple=(1.5, 0))),
     "moving heic": lambda: phones.heic(trailer=phones.box(b"mpvd", phones.video())),
+    "heic and video": lambda: phones.heic(trailer=phones.video()),
 }
-MOVING = ["motion photo", "both", "samsung's motion photo", "moving heic"]
+MOVING = ["motion photo", "both", "samsung's motion photo", "moving heic", "heic and video"]
 
 
 def smaller(blob):
@@ -66,8 +67,8 @@ def test_a_whole_file_gives_its_source_back(encrypt_bytes, key, name):
 @pytest.mark.parametrize("size", [300_000, 5 << 20])
 @pytest.mark.parametrize("picture", [lambda: phones.jpeg(photograph(192, 256)), phones.heic], ids=["jpeg", "heic"])
 def test_a_video_is_stored_once(encrypt_bytes, picture, size):
-    added = len(encrypt_bytes(picture() + phones.video(size))) - len(encrypt_bytes(picture() + phones.video(1000)))
-    assert 0.99 * size < added < 1.004 * size
+    added = len(encrypt_bytes(picture() + phones.video(size))) - len(encrypt_bytes(picture()))
+    assert size < added < 1.004 * size
 
 
 @pytest.mark.parametrize("name", MOVING)

@@ -73,6 +73,11 @@ def parse(data: boxes.Sliceable) -> Heif:
         raise DamagedImageError("the image is damaged (its boxes don't describe its parts)") from error
 
 
+def own_length(data: boxes.Sliceable) -> int:
+    """Without a video that some phones append as it is, and not in a box."""
+    return next((start for name, start, _, _ in boxes.spans(data) if name == b"ftyp" and start), len(data))
+
+
 class _Fields(Reader):
     def number(self, size: int) -> int:
         return int.from_bytes(self.take(size))

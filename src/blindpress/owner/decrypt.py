@@ -114,6 +114,7 @@ def as_file(opened: Opened, format: str | None = None) -> tuple[Iterable[Buffer]
         source_bytes=content.preamble.size,
         rendition=rendition,
         attachments=content.attachments,
+        max_error=index.max_error,
     )
     return [data], None if written == imagefiles.source_format(metadata) else written
 

@@ -43,10 +43,13 @@ class Settings:
     embed_model: bool = True
     tune: str | None = None  # None for each image's default
     quality: float | None = None  # to shrink each image to at once
+    keep_pixels: bool = False
 
     def __post_init__(self) -> None:
         if self.tune not in (None, *TUNES):
             raise UsageError(f"there is no tuning called {self.tune!r}", f"choose {' or '.join(TUNES)}")
+        if self.keep_bytes and self.keep_pixels:
+            raise UsageError("a file can keep its bytes or be coded as pixels, but not both", "leave out one of the two")
         if self.quality is not None:
             Target(quality=self.quality)
         if self.tune == "visual" and self.model and "planes" not in models.checked(self.model).stages:
@@ -66,6 +69,7 @@ def encrypt(
     quality: float | None = None,
     floor: float | str | None = None,
     keep_bytes: bool = False,
+    keep_pixels: bool = False,
     embed_model: bool = True,
     threads: int | None = None,
 ) -> bytes:
@@ -74,11 +78,12 @@ def encrypt(
     `model` picks the scheme; by default it is the built-in `sealed` one. `recipients` are public keys that can decrypt
     too, and with them `key` may be None. `tune` orders the bits for the eye or for PSNR. With a `quality`, the result
     is shrunk to that at once. `floor` is the least that a provider may store: a PSNR in dB, "quality=70", "error=2",
-    "whole" or "none". `keep_bytes` keeps a PNG's or TIFF's own bytes rather than rebuild them. Without `embed_model`,
-    the provider of a scrambled file must be given its model. What the coder can't carry is stored verbatim, but a
-    damaged image raises.
+    "whole" or "none". `keep_bytes` keeps a PNG's or TIFF's own bytes rather than rebuild them. `keep_pixels` codes a
+    compressed DICOM or tiled TIFF as samples, and it then comes back in other bytes. Without `embed_model`, the
+    provider of a scrambled file must be given its model. What the coder can't carry is stored verbatim, but a damaged
+    image raises.
     """
-    settings = Settings(Readers.of(key, recipients), model, parse_floor(floor), keep_bytes, embed_model, tune, quality)
+    settings = Settings(Readers.of(key, recipients), model, parse_floor(floor), keep_bytes, embed_model, tune, quality, keep_pixels)
     if not isinstance(image, str | os.PathLike):
         return _encrypt_array(_as_image(image), settings, thread_count(threads))
     try:
@@ -154,7 +159,7 @@ def protect(
     model = builtin_model() if settings.model is None else models.checked(settings.model)
     floor = Floor(picture.floor) if settings.floor is None else settings.floor
     visual = settings.tune == "visual" if settings.tune else picture.visual and settings.model is None
-    source = Source(picture, preamble, data, settings.keep_bytes, settings.embed_model, visual, floor, settings.quality)
+    source = Source(picture, preamble, data, settings.keep_bytes, settings.embed_model, visual, floor, settings.quality, settings.keep_pixels)
     header = Header(model.scheme, shape_of(picture.samples), model.id, floor)
     blob = scheme_named(model.scheme).protect(source, model, header, settings.readers, threads)
     return blob if settings.quality is None else shrink(blob, Target(quality=settings.quality), model, threads)

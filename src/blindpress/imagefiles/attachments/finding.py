@@ -28,16 +28,20 @@ def in_jpeg(data: bytes) -> Found:
     tags = jpeg.tags_of(data)
     packet = next((each.removeprefix(jpeg.XMP) for each in tags if each.startswith(jpeg.XMP)), b"")
     parts = announced_in(packet) & ~ATTACHABLE
-    end = outline_of(data).end
+    first = outline_of(data)
+    end = first.end
+    full_size = set(jpeg.listed_images(data, previews=False))
     others = [range(end)]
     found: list[Attachment] = []
     for image in _appended_images(data, end):
         own_tags = b"".join(jpeg.tags_of(data, image.start))
-        parts |= named_in(own_tags)
         if not found and _GAIN_MAP_SIGNS.search(own_tags):
             found.append(Attachment(GAIN_MAP, (image,), data[image.start : image.stop]))
-        else:
-            others.append(image)
+            continue
+        others.append(image)
+        named = named_in(own_tags)
+        is_view = outline_of(data, image.start).frame.body[:6] == first.frame.body[:6]
+        parts |= Part.FURTHER_PICTURES if image.start in full_size and not named and not is_view else named
     found += _videos(data, end, packet)
     return _checked(parts | _in_samsungs_trailer(data, end), found, others)
 
@@ -60,7 +64,7 @@ def in_heif(data: bytes) -> Found:
         found += _cut_gain_map(file, gain_map, tiles, parameters)
     own = {tile.number for tile in tiles}
     others = [span for item in file.items.values() if item.number not in own for span in item.spans or ()]
-    others += [range(start, end) for name, start, _, end in boxes.spans(data) if name in (b"ftyp", b"meta")]
+    others.append(next(range(start, end) for name, start, _, end in boxes.spans(data) if name == b"meta"))
     end = max(span.stop for span in others)
     found += _videos(data, end, packet)
     return _checked(parts | _in_samsungs_trailer(data, end), found, others)

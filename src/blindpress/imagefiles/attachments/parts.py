@@ -20,6 +20,7 @@ class Part(IntFlag):
     SOUND = 16
     UNEDITED_PICTURE = 32
     SPATIAL = 64
+    FURTHER_PICTURES = 128  # that are neither frames nor previews
 
 
 ATTACHABLE = Part.GAIN_MAP | Part.VIDEO
@@ -32,6 +33,7 @@ _NAMES = {
     Part.SOUND: "sound",
     Part.UNEDITED_PICTURE: "unedited picture",
     Part.SPATIAL: "spatial photo's camera positions",
+    Part.FURTHER_PICTURES: "further pictures",
 }
 _GOOGLE = r"http://ns\.google\.com/photos/"
 _SEMANTIC = re.compile(rf"{_GOOGLE}\S+/(item|container)/? Semantic( |$)")

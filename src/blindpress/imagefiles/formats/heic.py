@@ -24,6 +24,7 @@ def read(data: bytes) -> Document:
 
 def headers(data: bytes) -> list[Any]:
     """The file's images, not yet decoded; the primary one first."""
+    data = data[: heif.own_length(data)]
     if any(name == b"moov" for name, _ in boxes.walk(data)):
         raise animated()
     images = pillow_heif.open_heif(io.BytesIO(_with_tiles_hidden(data)), convert_hdr_to_8bit=False, hdr_to_16bit=False)

@@ -18,6 +18,7 @@ _JPEG_XL = (b"JXL ", b"ftyp", b"jxll", b"jxli", b"jxlc", b"jxlp", b"jhgm", b"Exi
 
 
 def clean_heif(file: bytearray) -> list[Buffer]:
+    del file[heif.own_length(file) :]
     if any(name in (b"moov", b"mini") for name, _ in boxes.walk(file)):
         raise ImageError("it holds a video or an animation")
     view = _with_only(memoryview(file), _HEIF)

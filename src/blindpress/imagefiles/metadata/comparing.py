@@ -25,7 +25,7 @@ def is_described_by(picture: Picture, metadata: bytes) -> bool:
 
 def _mean_the_same(own: Page, other: Page) -> bool:
     other = replace(other, low=own.low, high=own.high, masks=own.masks, coding=own.coding, quantisers=own.quantisers)
-    other = replace(other, parts=own.parts, turned_from=own.turned_from)  # Earlier releases stored neither.
+    other = replace(other, parts=own.parts, turned_from=own.turned_from, layout=own.layout)  # Format 2 has none.
     if own.icc != other.icc and colour_codes.is_made_like(own.icc, other.icc):
         other = replace(other, icc=own.icc)
     if own.dicom != other.dicom and own.dicom and other.dicom:

@@ -74,6 +74,7 @@ class Page:
 
     parts: int = 0  # what the source holds beside its picture; see `attachments.parts`
     turned_from: int = 1  # the orientation, if the samples were turned upright as they were read
+    layout: bytes = b""  # a TIFF's tiles and levels; see `formats.tiff.layout`
 
     @property
     def upright_size(self) -> tuple[int, int]:
@@ -173,7 +174,7 @@ def _read_changes(reader: Reader) -> dict[str, Any]:
         if not last < number < 2 * _FIRST_OPTIONAL:
             raise malformed("order of fields")
         last = number
-        if number >= _FIRST_OPTIONAL and (number not in _FIELDS or is_string):
+        if number >= _FIRST_OPTIONAL and (number not in _FIELDS or is_string != (_FIELDS[number][1] is bytes)):
             continue
         if number not in _FIELDS:
             raise DamagedError(f"the image's metadata has a field ({number}) of a later release", "upgrade blindpress")

@@ -41,6 +41,7 @@ class Source:
     visual: bool = False  # whether to order the bits for the eye
     floor: Floor = NO_FLOOR
     quality: float | None = None  # if the file is to be shrunk at once, to this
+    keep_pixels: bool = False  # whether to code a compressed DICOM or TIFF as samples, at the cost of its bytes
 
     @property
     def needs_bytes(self) -> bool:
