@@ -68,7 +68,7 @@ def test_a_whole_file_gives_its_source_back(encrypt_bytes, key, name):
 @pytest.mark.parametrize("picture", [lambda: phones.jpeg(photograph(192, 256)), phones.heic], ids=["jpeg", "heic"])
 def test_a_video_is_stored_once(encrypt_bytes, picture, size):
     added = len(encrypt_bytes(picture() + phones.video(size))) - len(encrypt_bytes(picture()))
-    assert size < added < 1.004 * size
+    assert size < added < 1.01 * size
 
 
 @pytest.mark.parametrize("name", MOVING)

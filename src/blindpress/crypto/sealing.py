@@ -102,19 +102,22 @@ class Seal:
         return b"".join(self.open_segments(pieces, layer, grade))
 
     def seal_segments(self, segments: Iterable[Buffer], layer: int, grade: Grade) -> Iterator[bytes]:
-        for nonce, segment in _with_nonces(segments, layer):
-            yield self._ciphers[0].encrypt(nonce, segment, grade.to_bytes())
+        for number, last, segment in _numbered(segments):
+            yield self._ciphers[0].encrypt(_NONCE.pack(layer, number, last), segment, grade.to_bytes())
 
     def open_segments(self, segments: Iterable[Buffer], layer: int, grade: Grade) -> Iterator[bytes]:
-        for nonce, segment in _with_nonces(segments, layer):
-            try:
-                yield self._decrypt(nonce, segment, grade.to_bytes())
-            except InvalidTag:
-                if not self._proven:  # The very first tag is the only test of an owner's key.
-                    raise _wrong_key() from None
-                salvage = ", or keep its earlier layers with decrypt --salvage" if layer else ""
-                which = _NAMED_LAYERS.get(layer, f"layer {layer + 1}")
-                raise DamagedError(f"{which} was damaged or changed", f"restore it from a copy{salvage}") from None
+        for number, last, segment in _numbered(segments):
+            yield self.open_segment(segment, layer, grade, number=number, last=last)
+
+    def open_segment(self, segment: Buffer, layer: int, grade: Grade, *, number: int, last: bool) -> bytes:
+        try:
+            return self._decrypt(_NONCE.pack(layer, number, last), segment, grade.to_bytes())
+        except InvalidTag:
+            if not self._proven:  # The very first tag is the only test of an owner's key.
+                raise _wrong_key() from None
+            salvage = ", or keep its earlier layers with decrypt --salvage" if layer else ""
+            which = _NAMED_LAYERS.get(layer, f"layer {layer + 1}")
+            raise DamagedError(f"{which} was damaged or changed", f"restore it from a copy{salvage}") from None
 
     def _decrypt(self, nonce: bytes, segment: Buffer, associated: bytes) -> bytes:
         for cipher in self._ciphers:
@@ -201,14 +204,14 @@ def _pieces(data: Buffer, size: int) -> list[memoryview]:
     return [view[start : start + size] for start in range(0, len(view), size)]
 
 
-def _with_nonces(segments: Iterable[Buffer], layer: int) -> Iterator[tuple[bytes, Buffer]]:
+def _numbered(segments: Iterable[Buffer]) -> Iterator[tuple[int, bool, Buffer]]:
     """There is always a segment, and the last is marked, so a layer can't be cut between two."""
     rest = iter(segments)
     number, current = 0, next(rest, b"")
     for following in rest:
-        yield _NONCE.pack(layer, number, False), current
+        yield number, False, current
         number, current = number + 1, following
-    yield _NONCE.pack(layer, number, True), current
+    yield number, True, current
 
 
 def _wrong_key() -> WrongKeyError:

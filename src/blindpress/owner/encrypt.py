@@ -49,7 +49,9 @@ class Settings:
         if self.tune not in (None, *TUNES):
             raise UsageError(f"there is no tuning called {self.tune!r}", f"choose {' or '.join(TUNES)}")
         if self.keep_bytes and self.keep_pixels:
-            raise UsageError("a file can keep its bytes or be coded as pixels, but not both", "leave out one of the two")
+            raise UsageError(
+                "a file can keep its bytes or be coded as pixels, but not both", "leave out one of the two"
+            )
         if self.quality is not None:
             Target(quality=self.quality)
         if self.tune == "visual" and self.model and "planes" not in models.checked(self.model).stages:
@@ -83,7 +85,9 @@ def encrypt(
     provider of a scrambled file must be given its model. What the coder can't carry is stored verbatim, but a damaged
     image raises.
     """
-    settings = Settings(Readers.of(key, recipients), model, parse_floor(floor), keep_bytes, embed_model, tune, quality, keep_pixels)
+    settings = Settings(
+        Readers.of(key, recipients), model, parse_floor(floor), keep_bytes, embed_model, tune, quality, keep_pixels
+    )
     if not isinstance(image, str | os.PathLike):
         return _encrypt_array(_as_image(image), settings, thread_count(threads))
     try:
@@ -159,7 +163,17 @@ def protect(
     model = builtin_model() if settings.model is None else models.checked(settings.model)
     floor = Floor(picture.floor) if settings.floor is None else settings.floor
     visual = settings.tune == "visual" if settings.tune else picture.visual and settings.model is None
-    source = Source(picture, preamble, data, settings.keep_bytes, settings.embed_model, visual, floor, settings.quality, settings.keep_pixels)
+    source = Source(
+        picture,
+        preamble,
+        data,
+        settings.keep_bytes,
+        settings.embed_model,
+        visual,
+        floor,
+        settings.quality,
+        settings.keep_pixels,
+    )
     header = Header(model.scheme, shape_of(picture.samples), model.id, floor)
     blob = scheme_named(model.scheme).protect(source, model, header, settings.readers, threads)
     return blob if settings.quality is None else shrink(blob, Target(quality=settings.quality), model, threads)
