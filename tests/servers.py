@@ -1,6 +1,7 @@
 """Real servers on loopback, started for a test or a benchmark."""
 
 import getpass
+import http.client
 import json
 import os
 import socket
@@ -9,7 +10,10 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
 from urllib.parse import quote
 
 TOKEN = "a-token-for-tests"
@@ -111,6 +115,75 @@ class SeaweedFS(ExitStack):
             process = self.enter_context(subprocess.Popen(command, cwd=self.folder, stderr=log))
         self.callback(process.kill)
         return _listening(process, port, self.folder / "log")
+
+
+@contextmanager
+def s3_endpoint(url):
+    """S3's client goes to this server for a while."""
+    import s3fs
+
+    s3fs.S3FileSystem.clear_instance_cache()
+    try:
+        with mock.patch.dict(os.environ, S3_ENVIRONMENT | {"AWS_ENDPOINT_URL": url}):
+            yield
+    finally:
+        s3fs.S3FileSystem.clear_instance_cache()
+
+
+class Request(NamedTuple):
+    method: str
+    path: str
+    headers: http.client.HTTPMessage
+    body: bytes
+
+
+class Answer(NamedTuple):
+    status: int
+    body: bytes = b""
+    headers: tuple = ()
+
+
+def s3_error(status, code, message=""):
+    return Answer(status, f"<Error><Code>{code}</Code><Message>{message or code}</Message></Error>".encode())
+
+
+@contextmanager
+def proxy(upstream, behave):
+    """Stands before another loopback server: its URL. `behave(request, forward)` gives each `Answer`."""
+
+    def forward(request):
+        connection = http.client.HTTPConnection(upstream.removeprefix("http://"))
+        try:
+            connection.request(request.method, request.path, request.body, dict(request.headers))
+            answer = connection.getresponse()
+            return Answer(answer.status, answer.read(), tuple(answer.getheaders()))
+        finally:
+            connection.close()
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def answer(self):
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            request = Request(self.command, self.path, self.headers, body)
+            answer = behave(request, lambda: forward(request))
+            headers = {name.lower(): value for name, value in answer.headers if name.lower() != "transfer-encoding"}
+            headers.setdefault("content-length", str(len(answer.body)))
+            self.send_response_only(answer.status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(answer.body)
+
+        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def _listening(process, port, log):

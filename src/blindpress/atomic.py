@@ -6,6 +6,7 @@ import os
 import re
 import stat
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
@@ -18,8 +19,17 @@ class FileChangedError(OSError):
 
 
 def partial_name() -> str:
-    """A new name for a file that is not yet complete."""
-    return f".{os.urandom(8).hex()}.bp-partial"
+    """A new name for a file that is not yet complete. Its last eight digits are a checksum of the first eight."""
+    return _partial_name(os.urandom(4).hex())
+
+
+def is_partial(name: str) -> bool:
+    """Whether a name begins with one that `partial_name` gave. A user's file that only looks like one doesn't."""
+    return bool(PARTIAL_NAME.match(name)) and name.startswith(_partial_name(name[1:9]))
+
+
+def _partial_name(digits: str) -> str:
+    return f".{digits}{zlib.crc32(digits.encode()):08x}.bp-partial"
 
 
 def version_of(found: os.stat_result) -> str:
@@ -76,7 +86,7 @@ def sweep(folder: str) -> None:
     """Remove the partial files of writers that were killed."""
     with suppress(OSError, ValueError), os.scandir(folder) as entries:
         for entry in entries:
-            if PARTIAL_NAME.fullmatch(entry.name) and entry.is_file(follow_symlinks=False):
+            if is_partial(entry.name) and entry.is_file(follow_symlinks=False):
                 with suppress(OSError), open(entry, "rb") as file:
                     fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                     os.unlink(entry)

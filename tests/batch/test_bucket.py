@@ -209,7 +209,8 @@ def test_in_place_an_object_keeps_its_class_tags_and_metadata(url, key, tmp_path
     head = call("head_object", **where)
     assert download(url)["a.bp"] != blob
     assert {name: head.get(name) for name in kept} == kept
-    assert {name.lower(): value for name, value in head["Metadata"].items()} == {"album": "holiday"}
+    metadata = {name.lower(): value for name, value in head["Metadata"].items()}
+    assert (metadata.keys(), metadata["album"]) == ({"album", "blindpress-upload"}, "holiday")
     tags = {tag["Key"]: tag["Value"] for tag in call("get_object_tagging", **where)["TagSet"]}
     assert tags == {"who": "us two", "year": "2026"}
 

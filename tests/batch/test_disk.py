@@ -3,12 +3,17 @@ import fcntl
 import os
 import pickle
 import stat
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Barrier
+from types import SimpleNamespace
 
 import pytest
 from archives import contents, fill
 
+from blindpress import system
+from blindpress.atomic import partial_name
 from blindpress.batch import locate
 from blindpress.errors import ExistsError, MissingError, StoreError, UsageError
 
@@ -107,11 +112,65 @@ def test_the_longest_name_can_be_written(tmp_path):
 
 
 def test_sweeping_takes_what_the_dead_left_and_spares_a_live_writer(tmp_path):
-    fill(tmp_path, {".0123456789abcdef.bp-partial": b"dead", ".mine.bp-partial": b"kept"})
+    fill(tmp_path, {partial_name(): b"dead", ".mine.bp-partial": b"kept"})
     with locate(tmp_path / "a").create() as file:
         file.write(b"alive")
         locate(tmp_path).sweep()
     assert contents(tmp_path) == {"a": b"alive", ".mine.bp-partial": b"kept"}
+
+
+LOOK_ALIKES = [".0123456789abcdef.bp-partial", ".blindpress-dictionaries/a.npy", "a/.fedcba9876543210.bp-partial/b"]
+
+
+def test_a_users_files_with_names_like_ours_are_listed_as_sources_and_never_swept(tmp_path):
+    folder = locate(fill(tmp_path, files := dict.fromkeys(LOOK_ALIKES, b"mine")))
+    folder.sweep()
+    assert contents(tmp_path) == files
+    with folder.child("being written").create():
+        assert [name for name, _ in folder.walk(sources=True)] == LOOK_ALIKES
+
+
+def test_such_files_are_listed_once_they_are_stored_under_plain_names(tmp_path):
+    folder = locate(fill(tmp_path, stored := {f"{name}.bp": b"" for name in LOOK_ALIKES}))
+    assert [name for name, _ in folder.walk()] == sorted(folder.names()) == list(stored)
+
+
+def test_what_a_kill_during_the_check_for_case_leaves_is_unlisted_and_swept(tmp_path, monkeypatch):
+    folder = locate(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(folder), "delete", lambda place: None)
+        folder.confuses("a.jpg", "A.jpg")
+    assert len(contents(tmp_path)) == 1
+    assert list(folder.walk()) == list(folder.walk(sources=True)) == []
+    folder.sweep()
+    assert contents(tmp_path) == {}
+
+
+def test_a_fingerprint_shows_an_edit_that_keeps_the_size_and_the_time(tmp_path):
+    path = fill(tmp_path, {"a": b"one"}) / "a"
+    before = locate(path).stat()
+    assert dict(locate(tmp_path).walk())["a"].fingerprint == before.fingerprint
+    time.sleep(0.03)  # a tick of the disk's clock
+    path.write_bytes(b"two")
+    os.utime(path, ns=(before.modified_ns, before.modified_ns))
+    after = locate(path).stat()
+    assert (after.size, after.modified_ns) == (before.size, before.modified_ns)
+    assert after.fingerprint != before.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("platform", "found", "expected"),
+    [
+        ("win32", {"st_file_attributes": 0x400620}, True),  # RECALL_ON_DATA_ACCESS, on a sparse reparse point
+        ("win32", {"st_file_attributes": 0x80420}, False),  # PINNED: always kept on this device
+        ("darwin", {"st_flags": 0x40000020}, True),  # SF_DATALESS and UF_COMPRESSED
+        ("darwin", {"st_flags": 0x20}, False),
+    ],
+)
+def test_a_file_whose_content_is_in_a_cloud_is_a_placeholder(monkeypatch, platform, found, expected):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", platform)
+        assert system.is_placeholder(SimpleNamespace(**found)) is expected
 
 
 @pytest.mark.parametrize("name", ["../x", "a/../../x", "/x", "", ".", "a//b", "a/", "a\0", "link/x", "link"])

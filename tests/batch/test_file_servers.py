@@ -8,6 +8,7 @@ import pytest
 from archives import collection, container, contents, fill
 from servers import ftp_server, ssh_server
 
+from blindpress.atomic import partial_name
 from blindpress.batch import locate
 from blindpress.errors import StoreError
 
@@ -38,7 +39,7 @@ def test_a_password_is_never_printed(command, ftp):
 
 
 def test_a_partial_file_is_cleared_after_a_day(command, ftp):
-    dead, alive = ".0123456789abcdef.bp-partial", ".fedcba9876543210.bp-partial"
+    dead, alive = partial_name(), partial_name()
     fill(Path("served"), {"a.bp": container(), dead: b"", alive: b""})
     os.utime(f"served/{dead}", (10**9, 10**9))
     assert command(f"compress {ftp} --in-place --bpp 1").status == 0

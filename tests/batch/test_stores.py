@@ -6,12 +6,12 @@ from contextlib import suppress
 
 import pytest
 from archives import collection, container, contents, fill, stored_whole
-from servers import TOKEN, ftp_server, service
+from servers import TOKEN, Answer, ftp_server, proxy, s3_endpoint, s3_error, service
 
 import blindpress
 from blindpress.batch import locate
 from blindpress.cli import main
-from blindpress.errors import ChangedError, ExistsError, MissingError
+from blindpress.errors import ChangedError, ExistsError, MissingError, StoreError
 
 EXACT = ["disk", "s3", "service"]  # whose conditions no race can pass
 KINDS = [*EXACT, "sftp", "ftp", "ftp without MLSD", "memory"]
@@ -80,17 +80,54 @@ def test_a_file_is_replaced_read_or_deleted_only_at_its_version(folder):
 
 @pytest.mark.parametrize("folder", EXACT, indirect=True)
 def test_writers_that_race_lose_no_change(folder):
-    (place := folder.child("count")).write(A)
-    states = [A[:-1] + bytes([A[-1] ^ number]) for number in range(25)]  # all of one size, and within a second or so
+    (place := folder.child("count")).write(A[:-2] + bytes(2))
 
-    def add_one(_):
+    def add_one(writer):  # Every state has one size, and all come within a second or so.
         while True:
             with suppress(ChangedError), place.open() as file:
-                return place.write(states[states.index(file.read()) + 1], overwrite=file.stat.version)
+                return place.write(A[:-2] + bytes([writer, file.read()[-1] + 1]), overwrite=file.stat.version)
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(add_one, range(24)))
-    assert place.read() == states[24]
+    assert place.read()[-1] == 24
+
+
+@pytest.mark.parametrize("size", [100, 17_000_000], ids=["one request", "parts"])
+def test_an_upload_to_a_bucket_that_succeeded_but_answered_500_is_a_success(s3, size):
+    place = locate(f"s3://bucket/{uuid.uuid4().hex}")
+    last_request = "PUT" if size == 100 else "POST"
+
+    def fails_once(request, forward):
+        answer = forward()
+        if request.method == last_request and "?uploads" not in request.path and not failed:
+            failed.append(request)
+            return s3_error(500, "InternalError")
+        return answer
+
+    with proxy(s3.url, fails_once) as url, s3_endpoint(url):
+        for fill_byte in b"ab":
+            failed = []
+            before = place.stat()
+            place.write(bytes([fill_byte]) * size, overwrite=before.version if before else False)
+            assert failed and place.read(0, 1) == bytes([fill_byte])
+
+
+@pytest.mark.parametrize("twice", [False, True], ids=["answered 500", "sent again by a proxy"])
+def test_an_upload_to_the_service_that_succeeded_but_seemed_to_fail_is_a_success(served, monkeypatch, twice):
+    def loses_the_answer(request, forward):
+        answer = forward()
+        if request.method != "PUT":
+            return answer
+        return forward() if twice else Answer(500)
+
+    monkeypatch.setenv("BLINDPRESS_TOKEN", TOKEN)
+    with proxy(served, loses_the_answer) as url:
+        place = locate(f"blindpress+{url}/{uuid.uuid4().hex}")
+        place.write(A)
+        place.write(B, overwrite=place.stat().version)
+        with pytest.raises(StoreError):
+            place.write(B[:-1] + bytes([B[-1] ^ 1]))
+        assert place.read() == B
 
 
 def test_ranges_are_read_as_on_a_disk(folder):

@@ -1,5 +1,6 @@
 """s3://BUCKET/KEY. s3fs supplies the client, its settings and its retries; the requests are made here."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -21,6 +22,7 @@ _KEPT = (
     *("ContentType", "ContentDisposition", "ContentLanguage", "CacheControl"),
 )
 _CHECKSUMS = ("md5chksum", "s3cmd-attrs")  # metadata in which rclone and s3cmd keep a hash of the old bytes
+_UPLOAD_MARK = "blindpress-upload"  # metadata by which an upload knows the object that it made
 _LOST_RACE = ("PreconditionFailed", "412", "ConditionalRequestConflict")
 
 
@@ -79,7 +81,7 @@ class BucketPlace(Place):
             return True
         return False
 
-    def walk(self, skip: Skip | None = None, after: str = "") -> Listing:
+    def walk(self, skip: Skip | None = None, after: str = "", *, sources: bool = False) -> Listing:
         with self._trying("list"):
             prefix = self._key and f"{self._key}/"
             resume = {"StartAfter": prefix + after} if after else {}
@@ -88,7 +90,7 @@ class BucketPlace(Place):
                 for entry in page.get("Contents", []):
                     name = entry["Key"].removeprefix(prefix)
                     stands_for_folder = entry["Key"].endswith("/") and not entry["Size"]
-                    if not (stands_for_folder or any(map(is_internal, name.split("/")))):
+                    if not (stands_for_folder or is_internal(name, sources)):
                         yield name, _stat_of(entry | {"ContentLength": entry["Size"]})
                 if not page["IsTruncated"]:
                     return
@@ -166,7 +168,8 @@ class BucketPlace(Place):
             if head.get("TagCount") or _code(error) not in ("AccessDenied", "NotImplemented", "NoSuchTagSet"):
                 raise _as_lost_race(error, _stat_of(head).version) from error.__cause__
             tags = []
-        metadata = {name: value for name, value in head.get("Metadata", {}).items() if name.lower() not in _CHECKSUMS}
+        outdated = (*_CHECKSUMS, _UPLOAD_MARK)
+        metadata = {name: value for name, value in head.get("Metadata", {}).items() if name.lower() not in outdated}
         kept = {name: head.get(name) for name in _KEPT}
         kept |= {"Metadata": metadata, "Tagging": urlencode(tags, quote_via=quote)}
         return {name: value for name, value in kept.items() if value}
@@ -180,6 +183,7 @@ class _Upload:
         self.pending = bytearray()
         self.id: str | None = None
         self.parts: list[dict[str, Any]] = []
+        self.mark = secrets.token_hex(12)
 
     def add(self, data: Buffer) -> None:
         rest = memoryview(data)
@@ -191,19 +195,34 @@ class _Upload:
 
     def finish(self) -> None:
         if self.id is None:
-            self.place._change("put_object", self.overwrite, Body=self.pending, **self._attributes())
+            self._commit("put_object", Body=self.pending, **self._attributes())
             return
         self._send_part()
         self.place._expect(self.overwrite)
-        parts = {"Parts": self.parts}
-        self.place._change("complete_multipart_upload", self.overwrite, UploadId=self.id, MultipartUpload=parts)
+        self._commit("complete_multipart_upload", UploadId=self.id, MultipartUpload={"Parts": self.parts})
+
+    def _commit(self, method: str, **arguments: Any) -> None:
+        """A request may succeed though its answer is an error. The client then repeats it, and loses to itself."""
+        try:
+            self.place._change(method, self.overwrite, **arguments)
+        except Exception:
+            if not self._has_landed():
+                raise
+
+    def _has_landed(self) -> bool:
+        try:
+            head = self.place._head() or {}
+        except Exception:  # The first error says more.
+            return False
+        return self.mark in head.get("Metadata", {}).values()
 
     def abort(self) -> None:
         if self.id:
             self.place._call("abort_multipart_upload", UploadId=self.id)
 
     def _attributes(self) -> dict[str, Any]:
-        return self.place._attributes(self.place._expect(self.overwrite))
+        kept = self.place._attributes(self.place._expect(self.overwrite))
+        return kept | {"Metadata": kept.get("Metadata", {}) | {_UPLOAD_MARK: self.mark}}
 
     def _send_part(self) -> None:
         self.id = self.id or self.place._call("create_multipart_upload", **self._attributes())["UploadId"]

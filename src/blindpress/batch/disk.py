@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, Self
 
-from blindpress import atomic
+from blindpress import atomic, system
 from blindpress.batch.place import READ_AHEAD, OpenFile, Overwrite, Stat
 from blindpress.batch.tree import Entries, TreePlace
 from blindpress.errors import ExistsError, StoreError
@@ -54,6 +54,17 @@ class DiskPlace(TreePlace):
         with self._trying("list", _FAULTS), os.scandir(self.address) as entries:
             return {entry.name + "/" * entry.is_dir(follow_symlinks=False): None for entry in entries}
 
+    @classmethod
+    def _stat_of_file(cls, address: str) -> Stat:
+        """A backup asks this of every file, so the usual case makes no `Place`."""
+        try:
+            found = os.stat(address)
+            if stat.S_ISREG(found.st_mode):
+                return _stat_of(found)
+        except _FAULTS:
+            pass
+        return super()._stat_of_file(address)
+
     def open(self, read_ahead: int = READ_AHEAD) -> OpenFile:
         with self._trying("read", _FAULTS):
             raw = io.FileIO(self.address, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
@@ -98,4 +109,7 @@ class DiskPlace(TreePlace):
 def _stat_of(found: os.stat_result) -> Stat:
     if stat.S_ISDIR(found.st_mode):
         return Stat(found.st_size, found.st_mtime_ns, folder=True)
-    return Stat(found.st_size, found.st_mtime_ns, False, atomic.version_of(found), found.st_nlink > 1)
+    version = atomic.version_of(found)
+    retained = found.st_nlink > 1
+    change_mark = hex(found.st_ctime_ns)
+    return Stat(found.st_size, found.st_mtime_ns, False, version, retained, change_mark, system.is_placeholder(found))

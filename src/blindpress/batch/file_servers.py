@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from blindpress.atomic import PARTIAL_NAME
+from blindpress.atomic import is_partial
 from blindpress.batch.place import Stat
 from blindpress.batch.renaming import RenamingPlace
 from blindpress.batch.tree import TreePlace
@@ -95,7 +95,7 @@ class FileServerPlace(TreePlace, RenamingPlace):
     def sweep(self) -> None:
         """No lock shows that a writer is alive, so a partial file gets a day."""
         with suppress(Error):
-            for name in filter(PARTIAL_NAME.fullmatch, self._entries()):
+            for name in filter(is_partial, self._entries()):
                 if (stat := self.child(name).stat()) and 0 < stat.modified_ns < time.time_ns() - _ABANDONED_NS:
                     self.child(name).delete()
 

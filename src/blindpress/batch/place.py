@@ -17,7 +17,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple, Self
 
-from blindpress.atomic import PARTIAL_NAME, FileChangedError
+from blindpress.atomic import PARTIAL_NAME, FileChangedError, is_partial
 from blindpress.batch.streams import RangeReader
 from blindpress.errors import ChangedError, Error, ExistsError, MissingError, StoreError, UnreachableError, UsageError
 from blindpress.format.wire import Buffer
@@ -31,9 +31,18 @@ Overwrite = bool | str  # what a write may replace: nothing, anything, or just t
 Skip = Callable[[str], bool]
 
 
-def is_internal(name: str) -> bool:
-    """Whether a file or folder is one of the program's own, which no walk lists."""
-    return name == DICTIONARIES or bool(PARTIAL_NAME.fullmatch(name))
+def is_internal(name: str, sources: bool = False) -> bool:
+    """Whether the file with this relative name is one of the program's own, which a walk doesn't list.
+
+    Among a user's `sources`, only what is sure to be ours is left out.
+    """
+    if not name.startswith(".") and "/." not in name:
+        return False
+    folder, _, last = name.rpartition("/")
+    if sources:
+        return is_partial(last)
+    is_dictionary = folder.rpartition("/")[2] == DICTIONARIES and last.endswith(".npy")
+    return is_dictionary or is_partial(last) or bool(PARTIAL_NAME.fullmatch(last))
 
 
 def without_passwords(text: str) -> str:
@@ -47,6 +56,16 @@ class Stat(NamedTuple):
     folder: bool = False
     version: str = ""  # of a file: printable ASCII, with no quotes
     retained: bool = False  # a hard link or the bucket's history would keep these bytes; a listing may not know
+    change_mark: str = ""  # see `fingerprint`; only a disk has one
+    placeholder: bool = False  # its content is in a cloud, and reading it would download it
+
+    @property
+    def fingerprint(self) -> str:
+        """Differs whenever the content may have changed, even if the size and the time were put back.
+
+        A disk also changes it when a file is renamed, linked or given other permissions. Elsewhere it is the version.
+        """
+        return self.version + self.change_mark
 
 
 class OpenFile(io.BufferedReader):
@@ -128,10 +147,11 @@ class Place(ABC):
         return (stat := self.stat()) is not None and stat.folder
 
     @abstractmethod
-    def walk(self, skip: Skip | None = None, after: str = "") -> Listing:
+    def walk(self, skip: Skip | None = None, after: str = "", *, sources: bool = False) -> Listing:
         """Every file below this folder, or why it can't be read, in order of relative name from `after` on.
 
-        What `skip` accepts need not be looked at: it may be listed or not.
+        What `skip` accepts need not be looked at: it may be listed or not. Give `sources` for a user's own folder,
+        in which a file may have a name like one of ours.
         """
 
     def names(self) -> Iterator[str]:

@@ -51,13 +51,13 @@ class UrlPlace(RenamingPlace):
         stat = type(self)("/".join(self.address.split("/")[:3])).stat()
         return stat is not None and stat.folder
 
-    def walk(self, skip: Skip | None = None, after: str = "") -> Listing:
+    def walk(self, skip: Skip | None = None, after: str = "", *, sources: bool = False) -> Listing:
         with self._trying("list"):
             store, path = self._store()
             found = store.find(path, detail=True, on_error="raise")
         for full_name, details in sorted(found.items()):
             name = full_name.removeprefix(path).removeprefix("/")
-            if name > after and not any(map(is_internal, name.split("/"))):
+            if name > after and not is_internal(name, sources):
                 yield name, _stat_of(details)
 
     def _download(self, start: int, length: int | None) -> bytes:

@@ -9,6 +9,7 @@ from urllib.parse import quote, urlencode
 
 from blindpress import extras
 from blindpress.atomic import FileChangedError
+from blindpress.batch.indexes import same_bytes
 from blindpress.batch.place import Listing, Overwrite, Place, Skip, Stat
 from blindpress.batch.streams import CHUNK_BYTES, MOST_CONNECTIONS
 from blindpress.errors import MissingError, StoreError, UsageError
@@ -74,7 +75,7 @@ class ServedPlace(Place):
         with self._trying("list"):
             return self._ask("list", "GET", {"prefix": self._name, "after": after, "limit": limit}).json()
 
-    def walk(self, skip: Skip | None = None, after: str = "") -> Listing:
+    def walk(self, skip: Skip | None = None, after: str = "", *, sources: bool = False) -> Listing:
         prefix = self._name and f"{self._name}/"
         resume: str | None = after and prefix + after
         with self._trying("list"):
@@ -103,7 +104,18 @@ class ServedPlace(Place):
             yield cast(BinaryIO, spool)
             headers = {"Content-Length": str(spool.tell())}
             query, version = {"overwrite": bool(overwrite)}, overwrite if isinstance(overwrite, str) else None
-            self._ask("write", "PUT", query, version, headers=headers, body=_pieces(cast(BinaryIO, spool)))
+            try:
+                self._ask("write", "PUT", query, version, headers=headers, body=_pieces(cast(BinaryIO, spool)))
+            except StoreError:  # It may have been stored all the same, or a proxy may have sent it twice.
+                if not self._has_content(cast(BinaryIO, spool)):
+                    raise
+
+    def _has_content(self, content: BinaryIO) -> bool:
+        try:
+            with self.open() as stored:
+                return stored.stat.size == content.seek(0, os.SEEK_END) and same_bytes(_pieces(content), stored)
+        except StoreError:
+            return False
 
     def delete(self, version: str | None = None) -> None:
         self._ask("delete", "DELETE", version=version)

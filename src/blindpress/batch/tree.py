@@ -18,39 +18,49 @@ class TreePlace(Place):
     def _entries(self) -> Entries:
         """What is in this folder. A link to a folder is no folder."""
 
-    def walk(self, skip: Skip | None = None, after: str = "") -> Listing:
-        pending = self._last_first("")
+    def walk(self, skip: Skip | None = None, after: str = "", *, sources: bool = False) -> Listing:
+        base = self.address.removesuffix("/") + "/"
+        pending = self._last_first("", sources)
         while pending:
             name, stat = pending.pop()
-            done = name <= after and not (name.endswith("/") and after.startswith(name))
-            if done or (skip and skip(name.removesuffix("/"))):
+            is_folder = name[-1] == "/"
+            if name <= after and not (is_folder and after.startswith(name)):
                 continue
-            place = type(self)(f"{self.address.removesuffix('/')}/{name.removesuffix('/')}")
+            if skip and skip(name.removesuffix("/")):
+                continue
             try:
-                if name.endswith("/"):
-                    pending += place._last_first(name)
+                if is_folder:
+                    pending += type(self)(base + name[:-1])._last_first(name, sources)
                 else:
-                    yield name, stat or place._stat_of_file()
+                    yield name, stat or self._stat_of_file(base + name)
             except Error as error:
                 yield name.removesuffix("/"), error
 
     def names(self) -> Iterator[str]:
-        for name, _ in self._last_first(""):
+        base = self.address.removesuffix("/") + "/"
+        pending = self._last_first("")
+        while pending:
+            name, _ = pending.pop()
+            if not name.endswith("/"):
+                yield name
+                continue
             try:
-                yield from (name + each for each in self.child(name[:-1]).names()) if name.endswith("/") else [name]
+                pending += type(self)(base + name[:-1])._last_first(name)
             except Error:
                 yield name[:-1]
 
-    def _last_first(self, prefix: str) -> list[tuple[str, Stat | None]]:
+    def _last_first(self, prefix: str, sources: bool = False) -> list[tuple[str, Stat | None]]:
         entries = self._entries()
-        kept = (name for name in entries if not is_internal(name.removesuffix("/")))
-        return [(prefix + name, entries[name]) for name in sorted(kept, reverse=True)]
+        named = [(prefix + name, entries[name]) for name in sorted(entries, reverse=True)]
+        return [entry for entry in named if not is_internal(entry[0], sources)]
 
-    def _stat_of_file(self) -> Stat:
-        if (found := self.stat()) is None:
-            raise StoreError(f"{self} is a broken link, or has just gone", "leave it out with --exclude")
+    @classmethod
+    def _stat_of_file(cls, address: str) -> Stat:
+        place = cls(address)
+        if (found := place.stat()) is None:
+            raise StoreError(f"{place} is a broken link, or has just gone", "leave it out with --exclude")
         if found.folder:
-            raise StoreError(f"{self} is a link to a folder", "give it as an input, or leave it out with --exclude")
+            raise StoreError(f"{place} is a link to a folder", "give it as an input, or leave it out with --exclude")
         return found
 
     def confuses(self, first: str, second: str) -> bool:
@@ -58,7 +68,7 @@ class TreePlace(Place):
         if not self.exists():
             return self.parent.confuses(first, second)
         start = next((n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), 0)
-        mark = partial_name()
+        mark = partial_name()  # If a kill leaves the file, no walk lists it, and a sweep clears it.
         one, other = (self.child(mark + name[start:][:50].replace("/", "_")) for name in (first, second))
         one.write(b"")
         try:
