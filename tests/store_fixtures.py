@@ -1,12 +1,13 @@
 import shutil
 
 import pytest
-import s3fs
 from servers import S3_ENVIRONMENT, SSHD, SeaweedFS, ssh_server
 
 
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
+    import s3fs
+
     if not shutil.which("weed"):
         pytest.skip("SeaweedFS (weed) is not on the PATH")
     with SeaweedFS(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as patch:

@@ -4,19 +4,17 @@ A task says what it needs as soon as it knows, and waits until that fits. Thread
 the tiles of the tasks that run.
 """
 
-import ctypes
-import os
 import threading
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 
+from blindpress import system
 from blindpress.parallel import stop_if_interrupted
 
 CODING_BYTES = 6  # for each sample of a picture that is coded or decoded, apart from its tiles
 _BYTES_PER_THREAD = 5 << 20  # Tasks that need no more than this never wait.
-_M_ARENA_MAX = -8  # of glibc's malloc.h
 
 
 class Gate:
@@ -24,13 +22,12 @@ class Gate:
 
     def __init__(self, threads: int) -> None:
         self._threads, self._largest = threads, 0
-        self._most_bytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+        self._most_bytes = system.memory_bytes() // 2
         self._most_tiles = 2 + threads // 4  # of one task at once, since each holds about 25 MB
         self._held: dict[int, int] = {}  # by thread
         self._queue: deque[int] = deque()
         self._changed = threading.Condition()
-        with suppress(AttributeError):  # With an arena for each thread, glibc would keep what each one last freed.
-            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
+        system.share_freed_memory()
 
     @contextmanager
     def task(self) -> Iterator[None]:

@@ -1,13 +1,13 @@
+"""What a disk promises on every system."""
+
 import errno
-import fcntl
 import os
 import pickle
-import stat
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Barrier
-from types import SimpleNamespace
 
 import pytest
 from archives import contents, fill
@@ -15,7 +15,7 @@ from archives import contents, fill
 from blindpress import system
 from blindpress.atomic import partial_name
 from blindpress.batch import locate
-from blindpress.errors import ExistsError, MissingError, StoreError, UsageError
+from blindpress.errors import ExistsError, MissingError, StoreError
 
 
 def failing(code):
@@ -41,13 +41,6 @@ def test_an_error_while_writing_leaves_the_old_file(tmp_path):
     assert contents(tmp_path) == {"a": b"old"}
 
 
-def test_the_bytes_are_flushed_before_the_name_and_the_name_after(tmp_path, monkeypatch):
-    seen = []
-    monkeypatch.setattr(os, "fsync", lambda fd: seen.append((stat.S_ISDIR(os.fstat(fd).st_mode), path.exists())))
-    locate(path := tmp_path / "a").write(b"x")
-    assert seen == [(False, False), (True, True)]
-
-
 def test_of_writers_that_race_for_a_name_exactly_one_wins(tmp_path):
     barrier = Barrier(4)
 
@@ -63,14 +56,6 @@ def test_of_writers_that_race_for_a_name_exactly_one_wins(tmp_path):
     assert contents(tmp_path) == {"a": bytes([winner]) * 1000}
 
 
-def test_a_disk_without_hard_links_is_written_and_not_overwritten(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "link", failing(errno.EPERM))
-    with pytest.raises(ExistsError), locate(tmp_path / "a").create() as late:
-        late.write(b"second")
-        locate(tmp_path / "a").write(b"first")
-    assert contents(tmp_path) == {"a": b"first"}
-
-
 def test_a_full_disk_is_named_and_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", failing(errno.ENOSPC))
     with pytest.raises(StoreError, match="the disk is full"):
@@ -78,37 +63,9 @@ def test_a_full_disk_is_named_and_leaves_nothing(tmp_path, monkeypatch):
     assert contents(tmp_path) == {}
 
 
-def test_a_private_file_is_private_from_its_first_byte_and_keeps_its_time(tmp_path):
-    with locate(tmp_path / "a").create(private=True, modified_ns=10**18):
-        assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600]
-    assert (tmp_path / "a").stat().st_mtime_ns == 10**18
-
-
-def test_replacing_a_file_lets_no_more_people_read_it(tmp_path):
-    locate(tmp_path / "a").write(b"x", private=True)
-    locate(tmp_path / "a").write(b"y", overwrite=True)
-    assert (tmp_path / "a").stat().st_mode & 0o777 == 0o600
-
-
-def test_replacing_a_file_locks_no_reader_out(tmp_path):
-    path = fill(tmp_path, {"a": b"x"}) / "a"
-    owner = (1234, 5678) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
-    os.chown(path, *owner)
-    path.chmod(0o666)  # more than the usual umask leaves
-    locate(path).write(b"y", overwrite=True)
-    assert (path.stat().st_uid, path.stat().st_gid, path.stat().st_mode & 0o777) == (*owner, 0o666)
-
-
-def test_a_pipe_is_never_replaced(tmp_path):
-    os.mkfifo(tmp_path / "pipe")
-    with pytest.raises(StoreError):
-        locate(tmp_path / "pipe").write(b"x", overwrite=True)
-    assert (tmp_path / "pipe").is_fifo()
-
-
 def test_the_longest_name_can_be_written(tmp_path):
     locate(tmp_path / ("n" * 255)).write(b"x")
-    assert contents(tmp_path) == {"n" * 255: b"x"}
+    assert [(name, found.size) for name, found in locate(tmp_path).walk()] == [("n" * 255, 1)]
 
 
 def test_sweeping_takes_what_the_dead_left_and_spares_a_live_writer(tmp_path):
@@ -158,30 +115,6 @@ def test_a_fingerprint_shows_an_edit_that_keeps_the_size_and_the_time(tmp_path):
     assert after.fingerprint != before.fingerprint
 
 
-@pytest.mark.parametrize(
-    ("platform", "found", "expected"),
-    [
-        ("win32", {"st_file_attributes": 0x400620}, True),  # RECALL_ON_DATA_ACCESS, on a sparse reparse point
-        ("win32", {"st_file_attributes": 0x80420}, False),  # PINNED: always kept on this device
-        ("darwin", {"st_flags": 0x40000020}, True),  # SF_DATALESS and UF_COMPRESSED
-        ("darwin", {"st_flags": 0x20}, False),
-    ],
-)
-def test_a_file_whose_content_is_in_a_cloud_is_a_placeholder(monkeypatch, platform, found, expected):
-    with monkeypatch.context() as patch:
-        patch.setattr(sys, "platform", platform)
-        assert system.is_placeholder(SimpleNamespace(**found)) is expected
-
-
-@pytest.mark.parametrize("name", ["../x", "a/../../x", "/x", "", ".", "a//b", "a/", "a\0", "link/x", "link"])
-def test_an_untrusted_name_cannot_leave_its_folder(tmp_path, name):
-    for folder in ("out", "outside"):
-        (tmp_path / folder).mkdir()
-    (tmp_path / "out/link").symlink_to(tmp_path / "outside")
-    with pytest.raises(UsageError):
-        locate(tmp_path / "out").inside(name)
-
-
 def test_a_walk_is_in_order_of_name_and_resumes_anywhere(tmp_path):
     names = sorted(["a.b", "a/b", "a/c/d", "a0", "a-/z", "b", "é", "a/c.x"])
     folder = locate(fill(tmp_path, dict.fromkeys(names, b"")))
@@ -202,27 +135,81 @@ def test_a_place_means_the_same_file_in_another_working_folder(tmp_path, monkeyp
 
 
 def test_no_writer_comes_between_the_check_of_a_version_and_the_rename(tmp_path, monkeypatch):
-    place, replace, intruder = locate(fill(tmp_path, {"a": b"first"}) / "a"), os.replace, []
+    place, replace, intruder = locate(fill(tmp_path, {"a": b"first"}) / "a"), system.rename, []
 
-    def slowly(*names):
+    def slowly(*names, **options):
         if not intruder:
             intruder.append(pool.submit(place.write, b"theirs", overwrite=True))
             wait(intruder, timeout=0.3)
-        replace(*names)
+        replace(*names, **options)
 
-    monkeypatch.setattr(os, "replace", slowly)
+    monkeypatch.setattr(system, "rename", slowly)
     with ThreadPoolExecutor(1) as pool:
         place.write(b"ours", overwrite=place.stat().version)
     assert contents(tmp_path) == {"a": b"theirs"}
 
 
-def test_on_macos_the_drive_is_told_to_flush_its_cache(tmp_path, monkeypatch):
-    calls = []
-    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
-    monkeypatch.setattr(fcntl, "fcntl", lambda descriptor, command: calls.append(command))
-    locate(tmp_path / "a").write(b"x")
-    assert calls == [51, 51]  # the file, and its folder
-    monkeypatch.setattr(fcntl, "fcntl", failing(errno.ENOTSUP))  # a share
-    monkeypatch.setattr(os, "fsync", lambda descriptor: calls.append("fsync"))
+def test_a_private_file_is_its_owners_alone_from_the_start_and_when_it_is_replaced(tmp_path):
+    place = locate(tmp_path / "a")
+    with place.create(private=True, modified_ns=10**18) as file:
+        file.write(b"x")
+        assert [system.others_can_read(str(path)) for path in tmp_path.iterdir()] == [False]
+    assert place.stat().modified_ns == 10**18
+    place.write(b"y", overwrite=True)
+    assert not system.others_can_read(place.address)
     locate(tmp_path / "b").write(b"x")
-    assert calls[2:] == ["fsync", "fsync"]
+    assert system.others_can_read(str(tmp_path / "b"))
+
+
+def python(program, *arguments):
+    command = [sys.executable, "-c", f"import sys; from blindpress.batch import *\n{program}", *map(str, arguments)]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def test_a_killed_writer_leaves_the_old_file_and_its_own_is_swept_only_once_it_is_dead(tmp_path):
+    folder = locate(fill(tmp_path, {"a": b"old"}))
+    program = """with locate(sys.argv[1]).create(overwrite=True) as file:
+        file.write(bytes(100_000)); print(flush=True); input()"""
+    with python(program, tmp_path / "a") as writer:
+        writer.stdout.readline()
+        folder.sweep()
+        assert len(list(tmp_path.iterdir())) == 2
+        writer.kill()
+    assert [name for name, _ in folder.walk()] == ["a"]
+    folder.sweep()
+    assert contents(tmp_path) == {"a": b"old"}
+
+
+def test_processes_that_race_to_replace_a_file_lose_no_change(tmp_path):
+    fill(tmp_path, {"count": b""})
+    program = """place = locate(sys.argv[1]); print(flush=True); input(); done = 0
+while done < 20:
+    with place.open() as file:
+        data = file.read()
+    try:
+        place.write(data + b"x", overwrite=file.stat.version); done += 1
+    except ChangedError:
+        pass"""
+    writers = [python(program, tmp_path / "count") for _ in range(3)]
+    for writer in writers:
+        writer.stdout.readline()
+    for writer in writers:
+        os.write(writer.stdin.fileno(), b"\n")
+    for writer in writers:
+        writer.communicate()
+    assert contents(tmp_path) == {"count": b"x" * 60}
+
+
+def test_a_lock_file_keeps_another_process_out_until_its_holder_dies(tmp_path):
+    program = "from blindpress import system\nwith system.locked(sys.argv[1]): print(flush=True); input()"
+
+    def take():
+        with system.locked(tmp_path / "lock"):
+            return True
+
+    with ThreadPoolExecutor(1) as pool, python(program, tmp_path / "lock") as holder:
+        holder.stdout.readline()
+        taken = pool.submit(take)
+        assert not wait([taken], timeout=0.2).done
+        holder.kill()
+        assert taken.result()

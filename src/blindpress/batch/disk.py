@@ -1,4 +1,4 @@
-"""Local files, with the standard library alone."""
+"""Local files. An address has `/` between its parts on every system."""
 
 import io
 import os
@@ -19,7 +19,15 @@ class DiskPlace(TreePlace):
     __slots__ = ()
 
     def __reduce__(self) -> tuple[type[Self], tuple[str]]:
-        return type(self), (os.path.join(os.getcwd(), self.address),)  # A worker has another working folder.
+        absolute = os.path.join(os.getcwd(), self.address)  # A worker has another working folder.
+        return type(self), (system.address_of(absolute),)
+
+    @property
+    def _path(self) -> str:
+        return system.path_of(self.address)
+
+    def safe_name(self, name: str) -> str:
+        return system.safe_name(name)
 
     @property
     def name(self) -> str:
@@ -27,15 +35,16 @@ class DiskPlace(TreePlace):
 
     @property
     def parent(self) -> Self:
-        return type(self)(os.path.dirname(self.address.rstrip("/") or "/") or ".")
+        drive, path = os.path.splitdrive(self.address)
+        return type(self)(drive + os.path.dirname(path.rstrip("/") or "/") or ".")
 
     def resolved(self) -> Self:
         with self._trying("find", _FAULTS):
-            return type(self)(os.path.realpath(self.address))
+            return type(self)(system.address_of(os.path.realpath(self._path)))
 
     def identity(self) -> Hashable:
         try:
-            found = os.stat(self.address)
+            found = os.stat(self._path)
         except _FAULTS:
             return os.path.abspath(self.address)
         return found.st_dev, found.st_ino
@@ -43,32 +52,34 @@ class DiskPlace(TreePlace):
     def stat(self) -> Stat | None:
         with self._trying("read", _FAULTS):
             try:
-                found = os.stat(self.address)
+                found = os.stat(self._path)
             except (FileNotFoundError, NotADirectoryError):
                 return None
         if not (stat.S_ISREG(found.st_mode) or stat.S_ISDIR(found.st_mode)):
             raise self._not_a_file()
-        return _stat_of(found)
+        return _stat_of(self._path, found)
 
     def _entries(self) -> Entries:
-        with self._trying("list", _FAULTS), os.scandir(self.address) as entries:
-            return {entry.name + "/" * entry.is_dir(follow_symlinks=False): None for entry in entries}
+        with self._trying("list", _FAULTS), os.scandir(self._path) as entries:
+            return {entry.name + "/" * system.is_folder(entry): None for entry in entries}
 
     @classmethod
     def _stat_of_file(cls, address: str) -> Stat:
         """A backup asks this of every file, so the usual case makes no `Place`."""
         try:
-            found = os.stat(address)
+            path = system.path_of(address)
+            found = os.stat(path)
             if stat.S_ISREG(found.st_mode):
-                return _stat_of(found)
+                return _stat_of(path, found)
         except _FAULTS:
             pass
         return super()._stat_of_file(address)
 
     def open(self, read_ahead: int = READ_AHEAD) -> OpenFile:
         with self._trying("read", _FAULTS):
-            raw = io.FileIO(self.address, opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK))
-            file = OpenFile(raw, _stat_of(found := os.fstat(raw.fileno())))
+            raw = io.FileIO(self._path, opener=system.open_to_read)
+            found = os.fstat(raw.fileno())
+            file = OpenFile(raw, _stat_of(self._path, found))
         if not stat.S_ISREG(found.st_mode):
             file.close()
             raise self._not_a_file()
@@ -89,27 +100,27 @@ class DiskPlace(TreePlace):
     ) -> Iterator[BinaryIO]:
         with (
             self._trying("write", _FAULTS),
-            atomic.create(self.address, overwrite=overwrite, private=private, modified_ns=modified_ns) as file,
+            atomic.create(self._path, overwrite=overwrite, private=private, modified_ns=modified_ns) as file,
         ):
             yield file
 
     def delete(self, version: str | None = None) -> None:
         with self._trying("delete", _FAULTS):
-            atomic.delete(self.address, version)
+            atomic.delete(self._path, version)
 
     def failure(self, verb: str, cause: BaseException) -> StoreError:
-        if isinstance(cause, FileExistsError) and not os.path.isfile(self.address):
+        if isinstance(cause, FileExistsError) and not os.path.isfile(self._path):
             return ExistsError(f"{self} is a folder, a device or a broken link", "move it, or choose another name")
         return super().failure(verb, cause)
 
     def sweep(self) -> None:
-        atomic.sweep(self.address)
+        atomic.sweep(self._path)
 
 
-def _stat_of(found: os.stat_result) -> Stat:
+def _stat_of(path: str, found: os.stat_result) -> Stat:
     if stat.S_ISDIR(found.st_mode):
         return Stat(found.st_size, found.st_mtime_ns, folder=True)
     version = atomic.version_of(found)
     retained = found.st_nlink > 1
-    change_mark = hex(found.st_ctime_ns)
+    change_mark = hex(system.change_time(path, found))
     return Stat(found.st_size, found.st_mtime_ns, False, version, retained, change_mark, system.is_placeholder(found))

@@ -6,6 +6,7 @@ else's change:
 
     with place.open() as old, place.create(overwrite=old.stat.version) as new:
         new.write(edited(old.read()))
+        old.close()  # Windows can't replace a file that is open.
 """
 
 import errno
@@ -13,7 +14,7 @@ import io
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple, Self
 
@@ -79,6 +80,10 @@ class OpenFile(io.BufferedReader):
         stop_if_interrupted()
         return super().read(size)
 
+    def close(self) -> None:
+        with suppress(OSError):  # Nothing can be lost. A mounted remote complains if the file was replaced meanwhile.
+            super().close()
+
 
 Listing = Iterator[tuple[str, Stat | Error]]
 
@@ -107,7 +112,18 @@ class Place(ABC):
         """The place at a relative name with `/` between its parts. It follows links: see `inside`."""
         if any(part in ("", ".", "..") for part in name.split("/")) or "\0" in name:
             raise self._outside(name)
-        return type(self)(f"{self.address.removesuffix('/')}/{name}")
+        if self.safe_name(name) != name:  # On Windows, \ and C: would lead elsewhere.
+            raise UsageError(f"this system allows no file to be named {name!r}", "give it another name")
+        return type(self)(self._prefix + name)
+
+    @property
+    def _prefix(self) -> str:
+        """What the address of everything in this folder begins with."""
+        return self.address.removesuffix("/") + "/"
+
+    def safe_name(self, name: str) -> str:
+        """A relative name, changed if this store forbids it. Only a disk under Windows changes any."""
+        return name
 
     def inside(self, name: str) -> Self:
         """`child` for a name that anyone may have chosen: not even a link leads it out of this folder."""
@@ -121,7 +137,7 @@ class Place(ABC):
 
     def holds(self, other: "Place") -> bool:
         """Whether `other` is this folder or lies in it."""
-        return f"{other.resolved().address}/".startswith(f"{self.resolved().address.removesuffix('/')}/")
+        return other.resolved()._prefix.startswith(self.resolved()._prefix)
 
     def resolved(self) -> Self:
         """This place under its plainest address, with no link in it."""

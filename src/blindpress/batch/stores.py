@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 
+from blindpress import system
 from blindpress.batch.bucket import BucketPlace
 from blindpress.batch.disk import DiskPlace
 from blindpress.batch.ftp import FtpPlace
@@ -38,7 +39,7 @@ def locate(address: Address) -> Place:
     if text == "-":
         raise UsageError("standard input and output can't be used", "give a file; one that is named - is ./-")
     if not (url := _URL.fullmatch(text)):
-        return DiskPlace(text)
+        return DiskPlace(system.address_of(text))
     protocol, rest = url[1].lower(), url[2]
     if protocol in ("file", "local"):
         return locate(rest)

@@ -19,7 +19,7 @@ class TreePlace(Place):
         """What is in this folder. A link to a folder is no folder."""
 
     def walk(self, skip: Skip | None = None, after: str = "", *, sources: bool = False) -> Listing:
-        base = self.address.removesuffix("/") + "/"
+        base = self._prefix
         pending = self._last_first("", sources)
         while pending:
             name, stat = pending.pop()
@@ -37,7 +37,7 @@ class TreePlace(Place):
                 yield name.removesuffix("/"), error
 
     def names(self) -> Iterator[str]:
-        base = self.address.removesuffix("/") + "/"
+        base = self._prefix
         pending = self._last_first("")
         while pending:
             name, _ = pending.pop()
@@ -69,7 +69,8 @@ class TreePlace(Place):
             return self.parent.confuses(first, second)
         start = next((n for n, (a, b) in enumerate(zip(first, second, strict=False)) if a != b), 0)
         mark = partial_name()  # If a kill leaves the file, no walk lists it, and a sweep clears it.
-        one, other = (self.child(mark + name[start:][:50].replace("/", "_")) for name in (first, second))
+        endings = (self.safe_name(name[start:][:50].replace("/", "_")) for name in (first, second))
+        one, other = (self.child(mark + ending) for ending in endings)
         one.write(b"")
         try:
             return other.exists()

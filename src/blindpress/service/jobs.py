@@ -11,6 +11,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from blindpress import system
 from blindpress.service.refusals import Refusal
 
 R = TypeVar("R")
@@ -55,7 +56,7 @@ class Jobs:
 
 
 def _start_worker() -> None:
-    os.nice(10)  # Previews come first.
+    system.lower_priority()  # Previews come first.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_leave_with_server, daemon=True).start()
 
