@@ -34,7 +34,8 @@ def test_a_tiff_with_reduced_sub_images_is_its_page(levels, chained):
         source = source[: tag.offset + 4] + struct.pack("<II", 1, tag.value[0]) + source[tag.offset + 12 :]
     assert not imagefiles.read(source).rebuildable
     (page,) = tiff_pages(converted(source))
-    assert np.array_equal(page, RGB) and 330 not in opened(converted(source)).tag_v2
+    assert np.array_equal(page, RGB)
+    assert (330 in opened(converted(source)).tag_v2) == (len(levels) > 1)  # A pyramid stays, and a thumbnail goes.
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,18 @@
 """The user's limit on pixels, and what happens when memory runs out."""
 
+import io
+import struct
 import subprocess
 import sys
 import tracemalloc
+import zlib
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 import pytest
-from image_files import pixels_of, png, saved, tiff
+import tifffile
+from image_files import chunk, dicom, pixels_of, png, saved, tiff
 from jpegs import with_size
 from pictures import photograph
 
@@ -63,6 +67,50 @@ def test_a_jpeg_inside_a_tiff_is_not_allocated_at_the_size_that_it_declares():
         assert tracemalloc.get_traced_memory()[1] < 10 << 20
     finally:
         tracemalloc.stop()
+
+
+def gif(screen, frame):
+    return b"GIF89a%b\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0%b\0\2\2D\1\0;" % (
+        screen.to_bytes(2, "little") * 2,
+        frame.to_bytes(2, "little") * 2,
+    )
+
+
+def vast_tiff():
+    source = bytearray(tiff(RGB, compression="zlib", metadata=None))
+    with tifffile.TiffFile(io.BytesIO(source)) as file:
+        for code in (256, 257, 278):
+            struct.pack_into("<I", source, file.pages[0].tags[code].valueoffset, 22000)
+    return bytes(source)
+
+
+VAST = {
+    "screen.gif": gif(22000, 1),
+    "frame.gif": gif(1, 13000),
+    "a.png": png(RGB)[:8]
+    + chunk(b"IHDR", struct.pack(">IIBB3x", 22000, 22000, 16, 6))
+    + chunk(b"IDAT", zlib.compress(bytes(99)))
+    + chunk(b"IEND"),
+    "a.bmp": saved(RGB, "BMP")[:18] + struct.pack("<ii", 22000, 22000) + saved(RGB, "BMP")[26:],
+    "a.tif": vast_tiff(),
+    "a.dcm": dicom(RGB, "RGB", Rows=22000, Columns=22000),
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits memory as Linux does")
+def test_a_small_file_that_declares_a_vast_picture_takes_little_memory_and_gets_a_copy(command):
+    Path("in").mkdir()
+    for name, source in VAST.items():
+        Path("in", name).write_bytes(source)
+    script = (
+        "import resource, sys; from blindpress.cli import main;"
+        "resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30));"
+        "sys.exit(main('encrypt in -k key -o store --threads 1'.split()))"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "memory" not in result.stderr
+    assert command("decrypt store -k key -o back").status == 0
+    assert {path.name: path.read_bytes() for path in Path("back").iterdir()} == VAST
 
 
 def failing(times, error, decode):

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from blindpress.codec.jpeg.syntax.reconstruction import quotes_in as shared_stretches
 from blindpress.codec.samples import Samples
-from blindpress.errors import DamagedError, LimitError
+from blindpress.errors import DamagedError, ImageError, LimitError
 from blindpress.format.deflate import RAW, inflate
 from blindpress.format.wire import Buffer, Reader, counted, varint
 from blindpress.imagefiles import formats
+from blindpress.imagefiles.frame import ImageFrame
 from blindpress.imagefiles.metadata import pages
 from blindpress.imagefiles.picture import Picture, take_apart
 from blindpress.imagefiles.runs import SampleMap, SampleRun
@@ -34,23 +35,52 @@ Bytes = NDArray[np.uint8]
 @dataclass(frozen=True)
 class Wrapper:
     data: bytes
-    is_exact: bool  # whether it gives the file back byte for byte. If not, a TIFF's strips are compressed anew
+    is_exact: bool  # whether it gives the file back byte for byte. If not, only its pixels' encoding differs
 
 
-def wrapper_of(source: bytes, picture: Picture) -> Wrapper | None:
+def wrapper_of(source: bytes, picture: Picture, *, keep_pixels: bool = False) -> Wrapper | None:
     """What `rewrapped` needs, beside the `picture` that `read` found in `source`, to give that file back.
 
-    None if the file's samples are not uncompressed, unless it is a plain TIFF but for its thumbnails.
+    None if the file's samples are not uncompressed, unless it is a plain TIFF but for its thumbnails. With
+    `keep_pixels`, other compressed TIFFs have one too, and a compressed DICOM has that of its uncompressed twin.
     """
     module = formats.BY_NUMBER[pages.source_of(picture.metadata)].module
-    with suppress(DamagedError, LimitError):  # The map is wrong: strips overlap, say.
+    with suppress(DamagedError, ImageError, LimitError):  # The map is wrong: strips overlap, say.
         if hasattr(module, "sample_map") and (found := module.sample_map(source, picture.samples.shape)):
-            data = _around_samples(source, picture, found)
-            if data and rewrapped(picture.samples, picture.metadata, data) == source:
-                return Wrapper(data, is_exact=True)
-        elif hasattr(module, "emptied") and not picture.rebuildable and (emptied := module.emptied(source)):
-            return Wrapper(bytes([_TIFF_STRIPS]) + _packed([], emptied, picture.metadata), is_exact=False)
+            data = _checked_around_samples(source, picture, found)
+            return Wrapper(data, is_exact=True) if data else None
+        if hasattr(module, "emptied") and not picture.rebuildable:
+            data = _around_strips(source, picture, keep_pixels)
+            return Wrapper(data, is_exact=False) if data else None
+        if keep_pixels and hasattr(module, "uncompressed") and (twin := module.uncompressed(source, picture.samples)):
+            data = _checked_around_samples(twin, picture, module.sample_map(twin, picture.samples.shape))
+            return Wrapper(data, is_exact=False) if data else None
     return None
+
+
+def _checked_around_samples(source: bytes, picture: Picture, found: SampleMap) -> bytes | None:
+    data = _around_samples(source, picture, found)
+    return data if data and rewrapped(picture.samples, picture.metadata, data) == source else None
+
+
+def _around_strips(source: bytes, picture: Picture, keep_pixels: bool) -> bytes | None:
+    """What only `keep_pixels` allows is tried out, since such files are so varied."""
+    tiff = formats.BY_NAME["tiff"].module
+    plain = tiff.emptied(source)
+    emptied = plain or (tiff.emptied(source, keep_pixels=True) if keep_pixels else None)
+    if emptied is None:
+        return None
+    data = bytes([_TIFF_STRIPS]) + _packed([], emptied, picture.metadata)
+    if plain:
+        return data
+    own = take_apart(picture.samples, pages.decode(picture.metadata, picture.samples.shape).pages)
+    restored = tiff.read(rewrapped(picture.samples, picture.metadata, data)).frames
+    is_same = len(own) == len(restored) and all(map(_have_same_pixels, own, restored))
+    return data if is_same else None
+
+
+def _have_same_pixels(one: ImageFrame, other: ImageFrame) -> bool:
+    return np.array_equal(one.pixels, other.pixels)
 
 
 def rewrapped(samples: Samples, metadata: bytes, wrapper: Buffer) -> bytes:

@@ -40,9 +40,9 @@ def write(
 
     That is a lossless one, unless `source_bytes` is given and a lossy source was shrunk or is resized. Then it is a
     JPEG where one can hold it: no larger than the source if that was a JPEG, and else than it or thrice `coded_bytes`.
-    Only a JPEG holds the `attachments`.
+    Only a JPEG holds the `attachments`. A TIFF's lossy tiles are JPEGs again, unless a `max_error` is to hold.
 
-    A whole, rebuildable picture is rebuilt. A shrunk DICOM records `psnr` and the ratio that `coded_bytes` gives.
+    A whole, rebuildable picture is rebuilt. A shrunk DICOM records `psnr`, `max_error` and `coded_bytes`'s ratio.
     A `rendition` may have a `fit`, but no frames or region; the samples may then be reduced.
     """
     rendition = (rendition or rendition_of(metadata, samples.shape)).for_samples(samples)
@@ -71,11 +71,15 @@ def write(
         return _jpeg(frames, described.pages[0], attachments, restored), _JPEG.name
     if target is _JPEG and are_views:
         return _jpeg(frames, described.pages[0], attachments, lambda frame, _: _JPEG.module.write([frame])), _JPEG.name
+    may_lose_more = not target and max_error is None and (rendition.fit or not whole)
     target = target or _lossless_format(frames, None if rendition.fit and source is _DICOM else source)
     with _writing(target):
         frames = convert.fitted(frames, target)
         if target is _DICOM and not whole:
-            return target.module.write_shrunk(frames, psnr, coded_bytes), target.name
+            return target.module.write_shrunk(frames, psnr, coded_bytes, max_error), target.name
+        if target is _TIFF:
+            most_bytes = source_bytes if may_lose_more else None
+            return target.module.write(frames, most_bytes, is_resized=bool(rendition.fit)), target.name
         return target.module.write(frames), target.name
 
 

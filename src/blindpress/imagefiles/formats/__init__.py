@@ -4,6 +4,7 @@
 - `write(frames) -> bytes`, if the table says what it holds; the frames are upright, and within that
 - `rebuild(frames) -> bytes`, if `read` may call a document rebuildable; the frames are as `read` gave them
 - `sample_map(data, dimensions) -> SampleMap | None`, if some of its files hold their samples uncompressed
+- `uncompressed(data, samples) -> bytes | None`, if a compressed file has such a twin, for `keep_pixels`
 """
 
 import importlib

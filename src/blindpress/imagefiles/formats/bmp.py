@@ -5,6 +5,7 @@ import struct
 
 from PIL import BmpImagePlugin
 
+from blindpress.errors import ImageError
 from blindpress.imagefiles.formats import pillow
 from blindpress.imagefiles.frame import Document, ImageFrame
 from blindpress.imagefiles.metadata import chunks
@@ -12,10 +13,14 @@ from blindpress.imagefiles.runs import SampleMap, SampleRun
 
 _FILE_HEADER = 14
 _VERSION_5 = 124
+_MOST_PIXELS_PER_BYTE = 128  # in runs
+_SPARE_PIXELS = 1 << 20  # Rows may end early.
 
 
 def read(data: bytes) -> Document:
     image = pillow.opened(BmpImagePlugin.BmpImageFile, data)
+    if image.width * image.height > _MOST_PIXELS_PER_BYTE * len(data) + _SPARE_PIXELS:
+        raise ImageError("it is a BMP that declares far more pixels than it holds")
     dots = chunks.resolution(*image.info.get("dpi", (0, 0)))
     return Document([pillow.frame_of(image).changed(icc=_profile(data), chunks=dots)])
 

@@ -1,6 +1,7 @@
 """Reading DICOM. The metadata holds the whole data set but for its pixels."""
 
 import io
+import math
 from collections import deque
 from typing import Any
 
@@ -15,7 +16,7 @@ from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size
 from blindpress.imagefiles.metadata.pages import Colour
 from blindpress.imagefiles.runs import SampleMap, SampleRun
 
-__all__ = ["read", "sample_map", "write", "write_shrunk"]
+__all__ = ["read", "sample_map", "uncompressed", "write", "write_shrunk"]
 
 pydicom = require("pydicom", "dicom")
 uid = pydicom.uid
@@ -33,8 +34,9 @@ _NOT_PICTURE_CLASSES = {
 # Where a palette may give way to RGB. In others, such as nuclear medicine, its indices are the measurements.
 _PALETTE_CLASSES = (uid.UltrasoundImageStorage, uid.UltrasoundMultiFrameImageStorage, uid.SecondaryCaptureImageStorage)
 _MOST_INFLATED_BYTES = 1 << 30
+_OF_THE_FRAGMENTS = (0x7FE00001, 0x7FE00002, 0x7FE00003)  # where compressed frames lie, and their length
 # Tags that hold pixels, say where they lie, or vouch for them.
-_OF_THE_PIXELS = (0x7FE00001, 0x7FE00002, 0x7FE00003, 0x7FE00010, 0x00880200, 0x4FFE0001, 0xFFFAFFFA, 0xFFFCFFFC)
+_OF_THE_PIXELS = (*_OF_THE_FRAGMENTS, 0x7FE00010, 0x00880200, 0x4FFE0001, 0xFFFAFFFA, 0xFFFCFFFC)
 
 
 def read(data: bytes) -> Document:
@@ -75,6 +77,35 @@ def sample_map(data: bytes, dimensions: tuple[int, ...]) -> SampleMap | None:
     if dataset.get("PlanarConfiguration") == 1:
         runs = [run._replace(strides=(0, width * size, size, height * width * size)) for run in runs]
     return SampleMap(runs, syntax == uid.ExplicitVRBigEndian, dataset.BitsStored)
+
+
+def uncompressed(data: bytes, samples: Pixels) -> bytes | None:
+    """The same instance, with these samples as plain pixel data. None if a stored value or a signature would change."""
+    dataset = pydicom.dcmread(io.BytesIO(data))
+    syntax = dataset.file_meta.TransferSyntaxUID
+    colours = dataset.PhotometricInterpretation
+    is_lossy_jpeg = syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit)  # whose decoders give RGB
+    if syntax in SYNTAXES or colours == _PALETTE or (colours.startswith("YBR_FULL") and not is_lossy_jpeg):
+        return None
+    if "DigitalSignaturesSequence" in dataset:
+        return None
+    for icon in dataset.get("IconImageSequence", []):
+        if "PixelData" in icon and icon["PixelData"].is_undefined_length:
+            return None  # It is compressed too, which an uncompressed file doesn't allow.
+    if samples.shape[3] == 3:
+        dataset.PhotometricInterpretation = "RGB"
+        dataset.PlanarConfiguration = 0
+    if is_lossy_jpeg:  # Otherwise only the transfer syntax might have said so.
+        dataset.LossyImageCompression = "01"
+    for tag in _OF_THE_FRAGMENTS:
+        dataset.pop(tag, None)
+    stored = samples.astype(samples.dtype.newbyteorder("<"), copy=False).tobytes()
+    dataset.add_new("PixelData", "OW" if samples.itemsize == 2 else "OB", stored + bytes(len(stored) % 2))
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    dataset.preamble = bytes(128)  # It may be a TIFF's header, which points to the old pixels.
+    out = io.BytesIO()
+    pydicom.dcmwrite(out, dataset)
+    return out.getvalue()
 
 
 def _check_inflated_size(data: bytes) -> None:
@@ -143,6 +174,8 @@ def _pixels(dataset: Any, shape: tuple[int, int, int, int]) -> Pixels:
     syntax = dataset.file_meta.TransferSyntaxUID
     dtype = np.dtype(f"{'i' if dataset.PixelRepresentation else 'u'}{dataset.BitsAllocated // 8}")
     if syntax in uid.UncompressedTransferSyntaxes or syntax == uid.RLELossless:
+        if len(dataset.PixelData) * (64 if syntax == uid.RLELossless else 1) < math.prod(shape[:3]):
+            raise cut_off()  # before the picture is allocated
         decoded = pydicom.pixels.pixel_array(dataset, decoding_plugin="pydicom" if syntax == uid.RLELossless else "")
         if decoded.size != np.prod(shape):
             raise ImageError("it is a DICOM file with more frames than it declares")

@@ -22,7 +22,9 @@ def write(frames: list[ImageFrame]) -> bytes:
     return _saved(_dataset(frames))
 
 
-def write_shrunk(frames: list[ImageFrame], psnr: float | None, coded_bytes: int | None) -> bytes:
+def write_shrunk(
+    frames: list[ImageFrame], psnr: float | None, coded_bytes: int | None, max_error: int | None = None
+) -> bytes:
     """A new instance, marked as PS3.3 C.7.6.1.1.5 requires of lossy compression."""
     dataset = _dataset(frames)
     source = pydicom.Dataset()
@@ -33,6 +35,8 @@ def write_shrunk(frames: list[ImageFrame], psnr: float | None, coded_bytes: int 
     dataset.SourceImageSequence = [source, *dataset.get("SourceImageSequence", [])]
     dataset.DerivationCodeSequence = [*dataset.get("DerivationCodeSequence", []), _code("113040", "Lossy Compression")]
     said = "Lossy compression by blindpress" + (f" to a PSNR of at least {psnr:g} dB" if psnr is not None else "")
+    if max_error is not None:
+        said += f", with no stored value off by more than {max_error}"
     dataset.DerivationDescription = "; ".join([*values_of(dataset, "DerivationDescription"), said])[-1024:]
     dataset.ImageType = ["DERIVED", *(values_of(dataset, "ImageType")[1:] or ["SECONDARY"])]
     for groups in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):

@@ -3,12 +3,14 @@
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import imagecodecs
 import numpy as np
 
-from blindpress.errors import DamagedImageError, ImageError
+from blindpress.errors import DamagedError, DamagedImageError, ImageError
+from blindpress.format.deflate import inflate
 from blindpress.format.wire import Buffer
 from blindpress.imagefiles.frame import Document, ImageFrame, animated, check_size, cut_off
 from blindpress.imagefiles.metadata import chunks, exif
@@ -17,6 +19,7 @@ from blindpress.imagefiles.metadata.pages import BULK_BYTES
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PALETTE = 3
+_CHANNELS = {0: 1, 2: 3, _PALETTE: 1, 4: 2, 6: 4}  # by the type of colour
 PIXEL_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND"}
 _OF_THE_ENCODING = {b"PLTE", b"tRNS", b"bKGD", b"hIST", b"sBIT"}  # void once a palette or a depth is expanded
 _OF_ANY_SIZE = {b"iCCP", b"eXIf", b"iTXt", b"tEXt", b"zTXt"}
@@ -37,7 +40,11 @@ def read(data: bytes) -> Document:
     width, height, depth, kind, _, _, interlaced = struct.unpack(">IIBBBBB", found[0][1])
     check_size(height, width)
     bare = b"".join([_SIGNATURE, *(view[start:end] for name, start, end in places if name in PIXEL_CHUNKS)])
-    pixels = imagecodecs.png_decode(bare)
+    try:
+        pixels = imagecodecs.png_decode(bare)
+    except (imagecodecs.PngError, MemoryError):
+        _check_supply([own for name, own in found if name == b"IDAT"], height * width * depth * _CHANNELS[kind] // 8)
+        raise
 
     expanded = depth < 8 or kind == _PALETTE or b"tRNS" in names
     first, count = names.index(b"IDAT"), names.count(b"IDAT")
@@ -78,6 +85,17 @@ def spans(data: bytes) -> Iterator[tuple[bytes, int, int]]:
             raise DamagedImageError(f"the image is corrupt: the chunk at byte {start} fails its check")
         yield name, start, end
         start = end
+
+
+def _check_supply(pieces: list[Buffer], needed: int) -> None:
+    """Whether a decoder failed for lack of data, which can be told with little memory, rather than for lack of that."""
+    supplied = 0
+    with suppress(DamagedError):  # The stream is broken there.
+        for piece in inflate(pieces, 2**63, "its pixels", wbits=zlib.MAX_WBITS, padded=True):
+            supplied += len(piece)
+            if supplied >= needed:
+                return
+    raise DamagedImageError("the image is cut off or corrupt: its data ends before its pixels do")
 
 
 def _carried(name: bytes, data: Buffer) -> bool:

@@ -14,6 +14,7 @@ from blindpress.format.wire import Buffer
 from blindpress.imagefiles.frame import cut_off
 
 BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED, SIGNED_RATIONAL, IFD = 1, 2, 3, 4, 5, 7, 10, 13
+LONG8, IFD8 = 16, 18  # BigTIFF's
 EXIF, GPS, INTEROPERABILITY = 34665, 34853, 40965  # tags that point to a directory
 
 _KINDS = {1: "u1", 2: "u1", 3: "u2", 4: "u4", 5: "u4", 6: "i1", 7: "u1", 8: "i2", 9: "i4", 10: "i4", 11: "f4"}
@@ -122,21 +123,31 @@ def header(order: str, first: int = 8) -> bytes:
     return (b"II*\0" if order == "<" else b"MM\0*") + struct.pack(order + "I", first)
 
 
-def serialise(directory: Directory, order: str, offset: int = 8, following: int = 0) -> bytes:
-    """A classic directory and its values, of even length, to be placed at `offset`."""
-    entries, values = bytearray(struct.pack(order + "H", len(directory))), bytearray()
-    start = offset + 2 + 12 * len(directory) + 4
+def big_header(order: str) -> bytes:
+    """Of a BigTIFF whose first directory follows it."""
+    return (b"II+\0" if order == "<" else b"MM\0+") + struct.pack(order + "HHQ", 8, 0, 16)
+
+
+def serialise(directory: Directory, order: str, offset: int = 8, following: int = 0, *, big: bool = False) -> bytes:
+    """A directory and its values, of even length, to be placed at `offset`."""
+    word = struct.Struct(order + ("Q" if big else "I"))
+    entries = bytearray(struct.pack(order + ("Q" if big else "H"), len(directory)))
+    values = bytearray()
+    start = offset + len(entries) + (4 + 2 * word.size) * len(directory) + word.size
     for code, tag in sorted(directory.items()):
-        here = struct.pack(order + "I", start + len(values))
+        here = word.pack(start + len(values))
         if tag.children is not None:
-            entries += struct.pack(order + "HHI", code, IFD if tag.kind == IFD else LONG, 1) + here
-            values += serialise(tag.children, order, start + len(values))
+            kind = IFD8 if big else IFD if tag.kind == IFD else LONG
+            entries += struct.pack(order + "HH", code, kind) + word.pack(1) + here
+            values += serialise(tag.children, order, start + len(values), big=big)
             continue
         limits.check("bytes of tags", len(values) + tag.values.nbytes, limits.METADATA_BYTES)
         data = tag.values.astype(order + _KINDS[tag.kind]).tobytes()
         count = tag.values.size // (2 if tag.kind in (RATIONAL, SIGNED_RATIONAL) else 1)
-        entries += struct.pack(order + "HHI", code, tag.kind, count) + (
-            data.ljust(4, b"\0") if len(data) <= 4 else here
-        )
-        values += data + bytes(len(data) % 2) if len(data) > 4 else b""
-    return bytes(entries + struct.pack(order + "I", following) + values)
+        entries += struct.pack(order + "HH", code, tag.kind) + word.pack(count)
+        if len(data) <= word.size:
+            entries += data.ljust(word.size, b"\0")
+        else:
+            entries += here
+            values += data + bytes(len(data) % 2)
+    return bytes(entries + word.pack(following) + values)

@@ -31,7 +31,8 @@ def code(source: Source, model: Model, threads: int) -> Stream | None:
     layered = chain.encode(source.picture.samples, model, source.request(threads))
     stream = Stream.of(source, Kind.WRAPPER if wrapper.is_exact else Kind.REBUILT_WRAPPER, layered)
     stream = replace(stream, data=b"".join([stream.data, wrapper.data, len(wrapper.data).to_bytes(_LENGTH_BYTES)]))
-    return stream if samples.beats_kept_bytes(stream, source) else None
+    is_asked_for = source.keep_pixels and not wrapper.is_exact
+    return stream if is_asked_for or samples.beats_kept_bytes(stream, source) else None
 
 
 def restore(layers: Sequence[Buffer], reading: Reading) -> Content:
@@ -52,5 +53,7 @@ def restore(layers: Sequence[Buffer], reading: Reading) -> Content:
 
 
 def _wrapper_of(source: Source) -> imagefiles.Wrapper | None:
-    wrapper = imagefiles.wrapper_of(source.original, source.picture) if source.original else None
+    if not source.original:
+        return None
+    wrapper = imagefiles.wrapper_of(source.original, source.picture, keep_pixels=source.keep_pixels)
     return wrapper if wrapper and (wrapper.is_exact or not source.keep_bytes) else None

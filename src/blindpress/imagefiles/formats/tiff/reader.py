@@ -12,6 +12,7 @@ import tifffile
 from blindpress.codec.jpeg.syntax.outline import outline_of
 from blindpress.errors import ImageError
 from blindpress.imagefiles.formats import jpeg
+from blindpress.imagefiles.formats.tiff.layout import layout_of
 from blindpress.imagefiles.formats.tiff.survey import TiffSurvey, carried, size_of
 from blindpress.imagefiles.formats.tiff.writer import with_signs_flipped
 from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, cut_off, with_white
@@ -39,7 +40,8 @@ def read(data: bytes) -> Document:
                 frames[index] = _frame(page, pages[index])
     if len(frames) != len(pages):
         raise cut_off()
-    return Document([_described(frames[i], pages[i], structure.order, rebuildable) for i in pages], rebuildable)
+    first, *others = (_described(frames[index], pages[index], structure.order, rebuildable) for index in pages)
+    return Document([first.changed(layout=layout_of(survey)), *others], rebuildable)
 
 
 def _frame(page: Any, directory: Directory) -> ImageFrame:
