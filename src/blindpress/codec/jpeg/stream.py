@@ -76,7 +76,8 @@ def encode(data: bytes, samples: Samples, known: bytes, request: Request) -> Lay
 
     points = ladder.truncation_points(shape.pixels, first=None if head.thumbnail is None else 0)[:-1]
     traits = Traits(jpeg=True, visual=request.visual)
-    coded = grading.graded(samples, grading.code_tiles(samples, code, threads), code, points, traits, threads)
+    coded_tiles = grading.code_tiles(samples, code, threads)
+    coded = grading.graded(samples, coded_tiles, code, points, traits, request.peak, threads)
     assert coded.last is not None
     require(coded.last.error <= _MOST_MISMATCH, "libjpeg makes another picture of it")
     stream = b"".join([coded.stream, counted(reconstruction), *(_encode_appended(x, order, threads) for x in appended)])

@@ -1,4 +1,4 @@
-"""How good a shrunk picture looks, at full size and reduced: an estimate of SSIMULACRA2 that needs no picture.
+"""How good a preview looks, and a first guess at full size: an estimate of SSIMULACRA2 that needs no picture.
 
 That metric is mostly SSIM at several scales, pooled by the 1-norm and the 4-norm. SSIM's loss at a scale is about the
 error's variance there over the picture's own. Both can be read off the coefficients: for each region of 32 by 32
@@ -51,6 +51,10 @@ class TileStatistics(NamedTuple):
     sums: Numbers  # (_PLANES, features): over the tile's regions, weighted by area. The first is that area
     lengths: Numbers  # (_PLANES,): of the tile's stream when each of those planes is done, rising
 
+    def planes_at(self, lengths: NDArray[np.int64]) -> Numbers:
+        """How many planes after the first are done at each of these lengths of the stream."""
+        return np.interp(lengths, self.lengths, np.arange(_PLANES))
+
 
 class Estimator(NamedTuple):
     """A perceptron with one hidden layer."""
@@ -96,7 +100,7 @@ def features_at(statistics: Sequence[TileStatistics], lengths: NDArray[np.int64]
     """(frames, points, features), when the tiles are decoded from these (tiles, points) lengths."""
     sums = []
     for tile, own in zip(statistics, lengths, strict=True):
-        plane = np.interp(own, tile.lengths, np.arange(_PLANES))
+        plane = tile.planes_at(own)
         before, logarithms = np.minimum(plane.astype(int), _PLANES - 2), np.log(tile.sums + 1e-30)
         sums.append(np.exp(logarithms[before] + (plane - before)[:, None] * np.diff(logarithms, axis=0)[before]))
     total = np.reshape(sums, (frames, -1, *sums[0].shape)).sum(1)

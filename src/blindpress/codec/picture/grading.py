@@ -1,6 +1,6 @@
 """Coding a picture's tiles into one stream, and finding out how good it is at each truncation point.
 
-The error is measured, on the very picture that a decoder draws. The error in the coefficients would only be a guide:
+The error and the quality are measured on the very picture that a decoder draws. The coefficients would only be a guide:
 weights, colour conversion, upsampling, clipping and rounding all lie between them and the samples.
 """
 
@@ -14,16 +14,24 @@ from numpy.typing import NDArray
 from blindpress.codec import tiles
 from blindpress.codec.bitplane.scan import CodedField, Journal
 from blindpress.codec.layering import Assessment, Coded
-from blindpress.codec.picture import estimating
+from blindpress.codec.picture import estimating, quality
 from blindpress.codec.picture.canvas import Canvas, Synthesis
+from blindpress.codec.picture.ssimulacra import Numbers, Reference, Viewing
 from blindpress.codec.samples import Samples, shape_of
 from blindpress.codec.transform.colour import Pixels
+from blindpress.format.shape import Shape
 from blindpress.parallel import in_threads
 
 # Bytes of journal that are kept until the truncation points are known: for each pixel, and in all. The tiles that
 # don't fit are coded again.
 _JOURNAL_RATE, _JOURNAL_BYTES = 16, 1 << 30
 FLOAT_TOLERANCE = 2.0**-19  # of the largest sample: how far a decoder's sums, in another order, may be from ours
+# In the order for the eye, a frame of this many pixels has its error measured only at every few points. A layer then
+# changes thousands of coefficients, and though a few make it worse, the sum falls. Where it stays level, the margin
+# on the points between covers its wobble.
+_LARGE = 1 << 20
+_MARK_EVERY = 3
+_MARGIN = 1.02
 
 
 @dataclass(frozen=True)
@@ -61,6 +69,7 @@ def graded(
     code: Callable[[int], CodedTile],
     points: Sequence[int],
     traits: estimating.Traits,
+    peak: float,
     threads: int,
     tolerance: float = 0.0,
 ) -> Coded:
@@ -68,39 +77,81 @@ def graded(
 
     A decoder's samples, before they are rounded, may differ from ours by `tolerance` more than floats do.
     """
-    shape, interleaved = shape_of(samples), tiles.Interleaved([tile.stream for tile in coded])
-    places, length = tiles.tiles_of(shape), len(interleaved.stream)
+    shape = shape_of(samples)
+    places = tiles.tiles_of(shape)
+    interleaved = tiles.Interleaved([tile.stream for tile in coded])
+    length = len(interleaved.stream)
     lengths = interleaved.shares([*(point for point in points if point < length), length]).T
+    statistics = [tile.statistics for tile in coded]
+    guesses, sides = estimating.estimate(statistics, lengths, shape, traits)
+    planes = np.mean([tile.planes_at(own) for tile, own in zip(statistics, lengths, strict=True)], 0)
+    scored = quality.points_to_score(guesses, planes)
+    marked = _points_to_mark(scored, shape, traits)
+    is_scored = np.isin(marked, scored)
+    viewing = Viewing.of(samples, peak)
 
-    def measure(number: int) -> NDArray[np.float64]:
-        tile = coded[number]
-        journal = tile.journal or code(number).journal
-        assert journal is not None
-        errors = _errors(tile.synthesis, journal, samples[places[number]], lengths[number], tolerance)
+    def measure(number: int) -> tuple[Numbers, Numbers]:
+        tile = coded[number] if coded[number].journal else code(number)
+        pixels = samples[places[number]]
+        errors, terms = _measure(tile, number, pixels, lengths[number, marked], is_scored, viewing, tolerance)
         # A tile that is cut inside its header needs a bound. If its means are there, any sample may be far off.
         # If not, it lacks only its colour axes, which changes the rounding and no more.
         miss = 2.0**shape.bits if tile.synthesis.has_means else 1 + 2.0 ** (shape.bits - 13)
-        blind = np.square(np.sqrt(errors) + miss * np.sqrt(samples[places[number]].size))
-        return np.where(lengths[number] >= tile.stream.ends[0], errors, blind)
+        blind = np.square(np.sqrt(errors) + miss * np.sqrt(pixels.size))
+        return np.where(lengths[number, marked] >= tile.stream.ends[0], errors, blind), terms * pixels.size
 
-    errors = np.array(in_threads(measure, range(len(places)), threads))
-    worst = errors.reshape(shape.frames, -1, errors.shape[1]).sum(1).max(0) / samples[0].size
-    qualities, sides = estimating.estimate([tile.statistics for tile in coded], lengths, shape, traits)
+    def frame_means(by_tile: Sequence[Numbers]) -> Numbers:
+        return np.reshape(by_tile, (shape.frames, -1, *by_tile[0].shape)).sum(1) / samples[0].size
+
+    errors, terms = zip(*in_threads(measure, range(len(places)), threads), strict=True)
+    worst = _carried(frame_means(errors).max(0), marked)
+    qualities = quality.qualities(guesses, scored, viewing.distance(frame_means(terms)).max(0))
     *inside, last = map(Assessment, worst.tolist(), qualities, sides)
     return Coded(interleaved.stream, inside, last)
 
 
-def _errors(
-    synthesis: Synthesis, journal: Journal, pixels: Pixels, lengths: NDArray[np.int64], tolerance: float
-) -> NDArray[np.float64]:
-    """The sum of squared errors in a tile's `pixels`, when it is decoded from each of these rising `lengths`."""
-    canvas, errors = Canvas(synthesis), list[float]()
+def _points_to_mark(scored: list[int], shape: Shape, traits: estimating.Traits) -> list[int]:
+    """Where the error is measured: always at the first point, and at those that are `scored`, such as the last."""
+    if not traits.visual or shape.height * shape.width < _LARGE:
+        return list(range(scored[-1] + 1))
+    between = {point for start, stop in pairwise([0, *scored]) for point in range(stop, start, -_MARK_EVERY)}
+    return sorted({0, *between})
+
+
+def _carried(errors: Numbers, marked: list[int]) -> Numbers:
+    """The error at every point, from that at the `marked` ones. A point between two gets the worse of them."""
+    points = np.arange(marked[-1] + 1)
+    before = errors[np.searchsorted(marked, points, "right") - 1]
+    after = errors[np.searchsorted(marked, points, "left")]
+    return np.where(np.isin(points, marked), before, _MARGIN * np.maximum(before, after))
+
+
+def _measure(
+    tile: CodedTile,
+    number: int,
+    pixels: Pixels,
+    lengths: NDArray[np.int64],
+    scored: NDArray[np.bool_],
+    viewing: Viewing,
+    tolerance: float,
+) -> tuple[Numbers, Numbers]:
+    """When a tile is decoded from each of these rising `lengths`: its sum of squared errors and, if that length is
+    `scored`, SSIMULACRA2's terms.
+    """
+    assert tile.journal is not None
+    canvas = Canvas(tile.synthesis)
     source = canvas.planes.by_rows(pixels)
+    painted = np.zeros_like(source)
+    reference = Reference(source, pixels.shape[1], viewing, number)
     tolerance += FLOAT_TOLERANCE * max(int(source.max()), -int(source.min()), 255)
-    for start, stop in pairwise([0, *journal.counts[lengths].tolist()]):
-        if stop > start or not errors:
-            canvas.change(journal.changes[start:stop])
-            errors.append(canvas.planes.squared_error(source, tolerance))
-        else:
+    errors: list[float] = []
+    terms = []
+    for (start, stop), score in zip(pairwise([0, *tile.journal.counts[lengths].tolist()]), scored, strict=True):
+        if errors and stop == start and not score:
             errors.append(errors[-1])
-    return np.array(errors)
+            continue
+        canvas.change(tile.journal.changes[start:stop])
+        errors.append(canvas.planes.squared_error(source, tolerance, painted if score else None))
+        if score:
+            terms.append(reference.terms(painted))
+    return np.array(errors), np.array(terms)

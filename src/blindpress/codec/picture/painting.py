@@ -61,9 +61,13 @@ class Planes:
         rows[..., : self.width] = pixels.swapaxes(1, 2)
         return rows
 
-    def squared_error(self, rows: Pixels, tolerance: float) -> float:
-        """The most that `paint` can leave against a picture, if its sums are within `tolerance` of these."""
-        return _squared_error(*self._arguments(rows), rows, self.width, tolerance)
+    def squared_error(self, rows: Pixels, tolerance: float, painted: Pixels | None = None) -> float:
+        """The most that `paint` can leave against a picture, if its sums are within `tolerance` of these.
+
+        On the way it paints into `painted`, which is laid out as `rows` is.
+        """
+        painted = rows[:0] if painted is None else painted
+        return _squared_error(*self._arguments(rows), rows, self.width, tolerance, painted)
 
     def _arguments(self, like: Pixels) -> tuple[Floats, Stretches, Colours, Floats, float, float]:
         limits = np.iinfo(like.dtype)
@@ -151,15 +155,19 @@ def _upsample(
 @inlined
 def _row_error(
     lines: Floats, colours: Colours, channels: int, lowest: float, highest: float,
-    rows: Pixels, y: int, width: int, half: float,
+    rows: Pixels, y: int, width: int, half: float, painted: Pixels,
 ) -> float:  # fmt: skip
     total = 0.0
     for n in range(channels):
         sums = errors = lanes.full(np.float32(0), _RUN)
         for x in range(0, width, _RUN):
             sums = sums + errors * errors
-            truth = lanes.convert(lanes.load(rows, (y * channels + n) * rows.shape[2] + x, _RUN), np.int32)
+            at = (y * channels + n) * rows.shape[2] + x
+            truth = lanes.convert(lanes.load(rows, at, _RUN), np.int32)
             levels = _channel(lines, colours, channels, n, x, lowest, highest)
+            if len(painted):
+                rounded = lanes.convert(lanes.floor(levels + 0.5), np.int32)
+                lanes.store(painted, at, lanes.convert(rounded, painted.dtype.type))
             errors = lanes.floor(abs(levels - lanes.convert(truth, np.float32)) + half)
         total += lanes.total(sums + lanes.where((2 << (width - 1) % _RUN) - 1, errors * errors, 0))
     return total
@@ -168,13 +176,13 @@ def _row_error(
 @_fusing
 def _squared_error(
     values: Floats, stretches: Stretches, colours: Colours, lines: Floats, lowest: float, highest: float,
-    rows: Pixels, width: int, tolerance: float,
+    rows: Pixels, width: int, tolerance: float, painted: Pixels,
 ) -> float:  # fmt: skip
     total, (height, channels, _) = 0.0, rows.shape
     for y in range(height):
         _load_row(values, stretches, colours, y, height, width, lines)
         if channels == 3:  # The usual case gets a copy whose inner loop is unrolled.
-            total += _row_error(lines, colours, 3, lowest, highest, rows, y, width, 0.5 + tolerance)
+            total += _row_error(lines, colours, 3, lowest, highest, rows, y, width, 0.5 + tolerance, painted)
         else:
-            total += _row_error(lines, colours, channels, lowest, highest, rows, y, width, 0.5 + tolerance)
+            total += _row_error(lines, colours, channels, lowest, highest, rows, y, width, 0.5 + tolerance, painted)
     return total

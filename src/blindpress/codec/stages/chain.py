@@ -13,6 +13,7 @@ from blindpress.codec.models.model import Model
 from blindpress.codec.samples import Samples, shape_of
 from blindpress.codec.stages import thumbnail
 from blindpress.codec.stages.stage import Job, Stage
+from blindpress.codec.view import ALL
 from blindpress.errors import ModelError
 from blindpress.format import ladder
 from blindpress.format.wire import Buffer, Reader, counted
@@ -68,6 +69,14 @@ def decode(job: Job, content: Buffer, *, whole: bool) -> Samples:
     if job.version == 1 and job.base is not None and not whole:
         return job.base
     return _last_stage(job.version).decode(_with_base(replace(job, final=not whole)), stream[start:])[0]
+
+
+def exact_picture(job: Job, content: Buffer) -> Samples:
+    """What the built-in model's lossy layers draw in integers, with no post filter: the same on every machine."""
+    reader = Reader(content)
+    if _has_thumbnail(job):
+        job = replace(job, thumbnail=thumbnail.decode(reader.counted(), job.shape, job.threads))
+    return stage_named("planes").decode(replace(job, view=ALL, final=False), reader.rest())[0]
 
 
 def _encode_stages(job: Job, samples: Samples, request: Request, head: bytes) -> Layered:

@@ -88,7 +88,7 @@ def encode(job: Job, samples: Samples, peak: float, limit: int | None) -> Coded:
             coded[number] = code(number)
     tolerance = _FIXED_POINT_TOLERANCE * (job.version == 1)  # Only scrambled files' thumbnails are still coded so.
     traits = Traits(jpeg=False, visual=job.visual)
-    result = grading.graded(samples, coded, code, job.truncation_points, traits, job.threads, tolerance)
+    result = grading.graded(samples, coded, code, job.truncation_points, traits, peak, job.threads, tolerance)
     return Coded(result.stream, result.inside, result.last, picture)
 
 
