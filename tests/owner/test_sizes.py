@@ -179,7 +179,7 @@ def test_a_floor_of_any_kind_holds(floor, fact, least, key):
 
 @pytest.mark.parametrize("change", [{"quality": 98}, {"side": 255}, {"max_error": 3}])
 def test_a_provider_cannot_change_what_a_layer_says(change, key):
-    index, layers = split(blindpress.compress(blindpress.encrypt(photograph(), key), quality=40))
+    index, layers = split(blindpress.compress(blindpress.encrypt(photograph(), key), quality=20))
     with pytest.raises(blindpress.DamagedError):
         blindpress.decrypt(join(index.header, [*index.grades[:-1], index.grades[-1]._replace(**change)], layers), key)
 
