@@ -10,7 +10,7 @@ from blindpress.codec.bitplane import learning, scan
 from blindpress.codec.bitplane.field import Field
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.models.builtin import builtin_model
-from blindpress.codec.picture import canvas, estimating
+from blindpress.codec.picture import canvas, estimating, quantised
 from blindpress.codec.picture.postfilter import HIGHEST, LOWEST, UNIT, Hints, PostFilter, doubled, halved
 from blindpress.codec.samples import shape_of
 from blindpress.codec.stages import learn_planes, planes
@@ -153,6 +153,16 @@ def test_a_network_of_the_filter_is_the_one_that_the_format_describes(halvings):
     expected = sums[..., :4].clip(-HIGHEST, HIGHEST).reshape(72, 12, 2, 2).swapaxes(1, 2).reshape(144, 24) * unit
     network.add_correction(plane[None], hints, halvings, found := np.zeros((1, 144, 24), np.float32))
     np.testing.assert_allclose(found[0], expected, atol=0.02)
+
+
+@pytest.mark.parametrize("name", ["planes", "visual", "jpeg_visual"])
+@pytest.mark.parametrize(("step", "brightness"), [(30.0, 0), (2.0, 0), (8.0, 200)])
+def test_the_filter_in_integers_is_the_one_in_floats(name, step, brightness):
+    picture = photograph(144, 40).transpose(2, 0, 1) + np.float32(brightness)
+    hints = Hints(np.full((18, 5), 5, np.uint8), np.full((2, 18, 5), 9, np.uint8), step, np.ones((18, 5), np.float32))
+    expected = PostFilter.of(MODEL, name).correction(picture, hints)
+    found = quantised.post_filter(MODEL, name).correction(picture, hints)
+    assert np.sqrt(np.mean((found - expected) ** 2)) < 0.03 * np.sqrt(np.mean(expected**2))
 
 
 @pytest.mark.parametrize("size", [(6, 8), (5, 7), (1, 1)])

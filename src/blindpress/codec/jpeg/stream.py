@@ -18,9 +18,8 @@ from blindpress.codec.jpeg.syntax.repack import Image
 from blindpress.codec.jpeg.transform import Order, Transform
 from blindpress.codec.layering import Layered, Request
 from blindpress.codec.models.builtin import builtin_model
-from blindpress.codec.picture import finishing, grading
+from blindpress.codec.picture import finishing, grading, quantised
 from blindpress.codec.picture.estimating import Traits
-from blindpress.codec.picture.postfilter import PostFilter
 from blindpress.codec.samples import Samples, shape_of
 from blindpress.codec.stages import thumbnail
 from blindpress.codec.view import View, Window
@@ -93,7 +92,7 @@ def decode(content: Buffer, shape: Shape, version: int, view: View, threads: int
     if head.thumbnail is not None and scale == 8 and not reader.remaining:
         return thumbnail.as_samples(head.thumbnail, shape)
     picture = np.empty(shape.reduced(scale).dimensions, np.uint8)
-    post_filter = builtin_model(2).derived(PostFilter.of, "jpeg_visual" if head.order.visual else "planes")
+    post_filter = builtin_model(2).derived(quantised.post_filter, "jpeg_visual" if head.order.visual else "planes")
 
     def draw(tile: tiles.Tile, transform: Transform, coded: scan.CodedField, leeway: float) -> None:
         finishing.finish(transform.synthesis(), coded, scale, post_filter, leeway, picture[tiles.reduced(tile, scale)])

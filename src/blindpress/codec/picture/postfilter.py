@@ -19,8 +19,7 @@ from blindpress.codec.models.model import Model
 from blindpress.codec.transform.blocks import BlockSizes
 from blindpress.compiled import bare_kernel, kernel
 from blindpress.errors import ModelError
-from blindpress.simd import lanes
-from blindpress.simd.emitting import WIDE_BYTES
+from blindpress.simd import WIDE_BYTES, lanes
 from blindpress.simd.memory import aligned, aligned_copy, flat
 
 Floats = NDArray[np.float32]  # A layer's values are (groups, squares, 16): channels come in groups of 16.
@@ -55,6 +54,14 @@ class Layer:
         return 16 * (eight // 2 * squares + down * pitch + across) + 8 * (eight % 2)
 
 
+class Step(NamedTuple):
+    """A layer's work on one strip."""
+
+    offsets: NDArray[np.int64]
+    squares: int  # that it makes
+    lowest: float
+
+
 @dataclass(frozen=True)
 class Network:
     """The filter's work at one scale."""
@@ -85,17 +92,25 @@ class Network:
             return
         rows, pitch = -(-planes.shape[1] // 2), -(-planes.shape[2] // 2) + 2 * reach
         squares = (min(rows, _STRIP) + 2 * reach) * pitch + 2 * RUN
-        given, made = aligned((2, max(len(layer.biases) for layer in self.layers), squares, 16), np.float32)
+        values = aligned((2, max(len(layer.biases) for layer in self.layers), squares, 16), np.float32)
         offsets = [layer.offsets(squares, pitch) for layer in self.layers]
         for top in range(0, rows, _STRIP):
             height = min(rows - top, _STRIP)
-            describe(planes, hints, halvings, 1 / unit, top - reach, -reach, height + 2 * reach, pitch, given)
-            for n, layer in enumerate(self.layers):
+            describe(planes, hints, halvings, 1 / unit, top - reach, -reach, height + 2 * reach, pitch, values[0])
+            steps = []
+            for n in range(reach):
                 left = reach - n - 1
                 count = (height + 2 * left) * pitch - 2 * n - 2
-                convolve(given, offsets[n], layer.weights, layer.biases, count, LOWEST if left else -HIGHEST, made)
-                given, made = made, given
-            add_squares(given, unit, top, height, pitch, correction)
+                steps.append(Step(offsets[n], count, LOWEST if left else -HIGHEST))
+            add_squares(self.run(values, (height + 2 * reach) * pitch, steps), unit, top, height, pitch, correction)
+
+    def run(self, values: Floats, count: int, steps: list[Step]) -> Floats:
+        """The last layer's output. `values` is two buffers, of which the first has `count` squares of input."""
+        given, made = values
+        for layer, step in zip(self.layers, steps, strict=True):
+            convolve(given, step.offsets, layer.weights, layer.biases, step.squares, step.lowest, made)
+            given, made = made, given
+        return given
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.layering import Coded
 from blindpress.codec.models.builtin import builtin_model
 from blindpress.codec.models.model import Model
-from blindpress.codec.picture import finishing, grading
+from blindpress.codec.picture import finishing, grading, quantised
 from blindpress.codec.picture.canvas import Synthesis
 from blindpress.codec.picture.estimating import Traits
 from blindpress.codec.picture.painting import Colours, Floats
@@ -184,7 +184,7 @@ def weighting_for(job: Job, visual: bool) -> Weighting:
 
 
 def _filter_for(visual: bool) -> PostFilter:
-    return builtin_model(2).derived(PostFilter.of, "visual" if visual else "planes")
+    return builtin_model(2).derived(quantised.post_filter, "visual" if visual else "planes")
 
 
 def _choose_header(job: Job, samples: Samples, tile: Tile) -> TileHeader:
