@@ -166,7 +166,9 @@ def test_a_limit_gives_the_same_first_layers_and_is_filled():
     samples = samples_of(photograph())
     whole, limited = encoded(samples), encoded(samples, limit=1000)
     assert limited.points[:-1] == whole.points[: len(limited.points) - 1] and limited.points[-1] == 1000
-    assert limited.assessments[:-1] == whole.assessments[: len(limited.points) - 1]
+    for own, other in zip(limited.assessments[:-1], whole.assessments, strict=False):
+        assert own._replace(quality=other.quality) == other
+        assert own.quality == pytest.approx(other.quality, abs=3)  # It is measured at other points.
     assert limited.stream[:990] == whole.stream[:990]
 
 
@@ -247,3 +249,12 @@ def test_a_processor_without_vectors_decodes_the_same(tmp_path):
     whole, shrunk = np.frombuffer(output, np.uint8).reshape(2, *samples.shape)
     np.testing.assert_array_equal(whole, samples)
     assert abs(shrunk.astype(int) - decoded((tmp_path / "stream").read_bytes()[:1024], samples)).max() <= 1
+
+
+@pytest.mark.parametrize("size", [(96, 128), (256, 2560)])
+def test_the_exact_picture_is_the_shrunk_one_but_for_rounding(size):
+    samples = photograph(*size)[None]
+    layered = chain.encode(samples, MODEL, Request(255, visual=True, limit=samples.size // 40))
+    content = layered.head + layered.stream[: layered.points[-1]]
+    job = Job(MODEL, shape_of(samples), [])
+    assert abs(chain.exact_picture(job, content).astype(int) - chain.decode(job, content, whole=False)).max() <= 1

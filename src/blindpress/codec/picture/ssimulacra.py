@@ -113,10 +113,10 @@ class Reference:
     def _pyramid(self, rows: Pixels, group: slice) -> dict[tuple[int, int], Floats]:
         """The plane of each channel and scale that counts."""
         viewing = self._viewing
-        counts = viewing.weights.any((0, 3))
+        counts = viewing.weights.sum((0, 3)) > 0
         if group.stop - group.start == 1:  # Grey has only Y.
             counts[[0, 2]] = False
-        planes = {}
+        planes: dict[tuple[int, int], Floats] = {}
         for scale in range(_SCALES):
             if scale in (0, _FINE_SCALES):
                 chosen = self._fine_rows if scale == 0 else self._all_rows
@@ -124,7 +124,7 @@ class Reference:
             else:
                 light = halved(light)
             if counts[:, scale].any():
-                xyb = _opponent(light, counts[2, scale])
+                xyb = _opponent(light, bool(counts[2, scale]))
                 planes |= {(channel, scale): xyb[channel] for channel in np.flatnonzero(counts[:, scale]).tolist()}
         return planes
 
