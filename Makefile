@@ -3,7 +3,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 
-.PHONY: demo test lint bench model
+.PHONY: demo test lint bench model wheel
 
 demo: .venv/with-base
 	$(BIN)/blindpress demo --force
@@ -19,6 +19,11 @@ lint: .venv/with-test .venv/with-lint
 
 bench: .venv/with-bench
 	BLINDPRESS_DATA=$(DATA) $(BIN)/python -m benchmarks
+
+# A wheel for this system, in dist/, with the kernels compiled.
+wheel: .venv/with-base
+	$(BIN)/blindpress compile
+	BLINDPRESS_COMPILED_WHEEL=1 $(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
 
 # Trains the newest built-in model, in about three hours. It refuses to change one that is released.
 model: .venv/with-train
