@@ -14,6 +14,7 @@ from numba.extending import overload
 from numpy.typing import ArrayLike
 
 from blindpress.compiled import current_target, inlined
+from blindpress.simd.intrinsics import masks
 from blindpress.simd.intrinsics.emitting import INT32, INT64, Call, Lanes, emit, intrinsic
 
 
@@ -129,7 +130,7 @@ def at_least(_: Any, lanes: Any, bound: Any) -> Any:
     """A mask: bit i says whether lane i reaches `bound`."""
 
     def write(c: Call) -> Any:
-        return c.builder.zext(c.builder.bitcast(c.compare(">=", lanes), ir.IntType(lanes.count)), INT64)
+        return masks.mask_of(c, c.compare(">=", lanes), lanes.dtype.bitwidth)
 
     return emit(types.int64(lanes, bound), write)
 
@@ -137,8 +138,7 @@ def at_least(_: Any, lanes: Any, bound: Any) -> Any:
 @intrinsic
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     def write(c: Call) -> Any:
-        bits = c.builder.trunc(c.scalar(0), ir.IntType(chosen.count))
-        flags = c.builder.bitcast(bits, ir.VectorType(ir.IntType(1), chosen.count))
+        flags = masks.flags_of(c, c.scalar(0), chosen.count, chosen.dtype.bitwidth)
         return c.builder.select(flags, c.values[1], c.vector(2, chosen))
 
     return emit(chosen(mask, chosen, other), write)
