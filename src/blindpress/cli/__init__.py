@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from blindpress.cli import messages
+from blindpress.cli import messages, startup
 from blindpress.errors import Error, UsageError
 from blindpress.format.key_text import refuse_secret
 
@@ -29,6 +29,7 @@ COMMANDS = {
     "audit": "Show what a provider could see of your images under each scheme.",
     "reproduce": "Reproduce the tables and figures of both papers.",
     "demo": "Take a photograph through two schemes, and draw the results.",
+    "compile": "Compile ahead of time, so that no later command waits for it.",
 }
 
 
@@ -44,7 +45,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for position, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"blindpress.cli.{name}:run", name=name, help=summary, sort_key=position)
     try:
-        for argument in (arguments := sys.argv[1:] if arguments is None else arguments):
+        if arguments is None:  # The process is ours.
+            arguments = sys.argv[1:]
+            if arguments and arguments[0] in COMMANDS:
+                with messages.in_charge():
+                    startup.import_command(arguments[0])
+        for argument in arguments:
             refuse_secret(argument)
         with messages.in_charge():
             status = app(arguments, exit_on_error=False, print_error=False)

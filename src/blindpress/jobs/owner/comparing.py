@@ -28,7 +28,7 @@ def is_copy_of(opened: Opened, source: BinaryIO) -> bool:
         return False
     if content.original is not None:  # A wrapper gives the same bytes, or those that the source's own would.
         restored = b"".join(content.original)
-        own = None if restored == data else imagefiles.wrapper_of(data, picture)
+        own = None if restored == data else imagefiles.wrapper_of(data, picture, keep_pixels=True)
         return restored == (imagefiles.rewrapped(picture.samples, picture.metadata, own.data) if own else data)
     if opened.index.whole:
         return picture.rebuildable and np.array_equal(picture.samples, content.samples)

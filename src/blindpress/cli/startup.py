@@ -1,0 +1,19 @@
+"""What makes a command start and end sooner. It suits a process that runs one command, and no other."""
+
+import atexit
+import gc
+import importlib
+import os
+
+
+def import_command(name: str) -> None:
+    # Each of OpenBLAS's threads would spin for 2 ** 26 cycles or more when NumPy is imported, waiting for work.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    # Modules live until the process ends, so searching them for garbage is wasted: now, later, and at the end.
+    gc.disable()
+    try:
+        importlib.import_module(f"blindpress.cli.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
+    atexit.register(gc.freeze)
