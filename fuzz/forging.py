@@ -10,9 +10,9 @@ import numpy as np
 
 import blindpress
 from blindpress.codec.models.model import Model
-from blindpress.crypto.sealing import seal_of
+from blindpress.crypto.sealing import seal_of, sealed_length
 from blindpress.format import ladder
-from blindpress.format.container import Index, join, split
+from blindpress.format.container import ATTACHMENTS_LAYER, Index, join, split
 from blindpress.format.floors import NO_FLOOR
 from blindpress.format.header import DEPTHS, Header
 from blindpress.format.marks import WHOLE_GRADE, Grade
@@ -48,11 +48,14 @@ def sealed(header: Header, start: bytes, stream: bytes, count: int, whole: bool,
     return resealed(Index(header, tuple(grades), (), filtered and not whole), contents)
 
 
-def resealed(index: Index, contents: list[bytes]) -> bytes:
+def resealed(index: Index, contents: list[bytes], attachments: bytes = b"") -> bytes:
     """With whatever this index says, but for its lengths."""
+    announced = sealed_length(len(attachments)) if attachments else 0
+    index = replace(index, header=replace(index.header, attachments=announced))
     seal = seal_of(index.header, KEY)
     layers = [seal.seal(content, index.seal_number(n), index.grades[n]) for n, content in enumerate(contents)]
-    return join(index.header, index.grades, layers, index.filtered)
+    sealed = seal.seal(attachments, ATTACHMENTS_LAYER, WHOLE_GRADE) if attachments else b""
+    return join(index.header, index.grades, layers, index.filtered, sealed)
 
 
 def layered(shape: Shape, stream: bytes, count: int, whole: bool, overhead: int) -> tuple[list[Grade], list[bytes]]:

@@ -88,7 +88,7 @@ def _preamble(index: Index, contents: list[bytes], rng: Random) -> Opened:
     other, foreign = forging.opened(rng.choice(SEEDS))
     at = -1 if index.whole and index.header.kept and not index.header.kept.thumbnail and rng.random() < 0.7 else 0
     with suppress(blindpress.Error):
-        preamble = Preamble.read(reader := Reader(contents[at]), 2)
+        preamble = Preamble.read(reader := Reader(contents[at]), index.header.version)
         rest, source = bytes(reader.rest()), rng.choice(SOURCES)
         changes = [
             {"kind": rng.choice([*Kind]), "deflated": False},

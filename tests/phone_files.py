@@ -6,7 +6,7 @@ import struct
 import imagecodecs
 import numpy as np
 import pillow_heif
-from pictures import photograph
+from tests.pictures import photograph
 from PIL import Image
 
 XMP = b"http://ns.adobe.com/xap/1.0/\0"
@@ -70,13 +70,13 @@ def tags(orientation=1, apple=None, subject=None):
     return exif.tobytes()
 
 
-def ultra_hdr(orientation=1, attributes=""):
+def ultra_hdr(orientation=1, attributes="", height=192, width=256):
     """Its map goes up to two stops."""
-    first = Image.fromarray(photograph(192, 256))
+    first = photograph(height, width)
     parameters = 'hdrgm:Version="1.0" hdrgm:GainMapMax="2" hdrgm:HDRCapacityMax="2" hdrgm:Gamma="1.5"'
-    second = jpeg(gains(), xmp=packet(parameters))
+    second = jpeg(gains(height // 4, width // 4), xmp=packet(parameters))
     return with_image(
-        jpeg(np.asarray(first), exif=tags(orientation), xmp=packet(f'hdrgm:Version="1.0" {attributes}')), second
+        jpeg(first, exif=tags(orientation), xmp=packet(f'hdrgm:Version="1.0" {attributes}')), second
     )
 
 
@@ -119,7 +119,7 @@ def _content(data, name):
     return data[at + 4 : at - 4 + int.from_bytes(data[at - 4 : at])]
 
 
-def heic(*, auxiliary=(), about_map=None, iso=None, turns=0, exif=None, iptc=None, trailer=b""):
+def heic(*, auxiliary=(), about_map=None, iso=None, turns=0, exif=None, iptc=None, trailer=b"", height=192, width=256):
     """`auxiliary` names its further pictures, of which the first has the XMP `about_map`, or the parameters `iso`."""
     items, links = [], []  # each item's type, content and properties
 
@@ -132,10 +132,10 @@ def heic(*, auxiliary=(), about_map=None, iso=None, turns=0, exif=None, iptc=Non
         file = plain_heic(pixels)
         return _content(file, b"mdat"), [box(name, _content(file, name)) for name in (b"hvcC", b"ispe")]
 
-    content, properties = coded(photograph(192, 256))
+    content, properties = coded(photograph(height, width))
     add(b"hvc1", content, [*properties, box(b"irot", bytes([turns]))])
     for name in auxiliary:
-        content, properties = coded(gains(96, 128))
+        content, properties = coded(gains(height // 2, width // 2))
         add(b"hvc1", content, [*properties, box(b"auxC", bytes(4), name, b"\0")], b"auxl")
     if about_map:
         add(b"mime", about_map, link=b"cdsc", targets=[2])

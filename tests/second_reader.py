@@ -102,6 +102,8 @@ class File:
     grades: list = ()
     layers: list = ()
     filtered: bool = False
+    announced: int = 0  # the attachments' length, as the header gives it
+    attachments: bytes = b""  # sealed; empty if they are detached
 
     @property
     def marks(self):
@@ -120,6 +122,10 @@ class File:
         return self.has_list and all(grade.mark != WHOLE and grade.bound is None for grade in self.grades)
 
     @property
+    def detached(self):
+        return bool(self.announced and not self.attachments)
+
+    @property
     def meets_floor(self):
         return any(grade.reaches(self.floor, self.measure) for grade in self.grades)
 
@@ -135,8 +141,8 @@ class File:
                 bound = 0 if grade.bound is None else grade.bound + 1
                 entries.append(bytes([n]) + varint(bound) + (varint(length) if inner else b""))
         if self.has_list:
-            table += bytes([len(entries) + 0xC0 * self.filtered]) + b"".join(entries)
-        return self.header + table + b"".join(self.layers)
+            table += bytes([len(entries) + 0xC0 * self.filtered + 0x20 * self.detached]) + b"".join(entries)
+        return self.header + table + b"".join(self.layers) + self.attachments
 
     def taking(self, order):
         """With these of its layers. Whether that is a sound file is not checked."""
@@ -151,7 +157,9 @@ def parse(blob):
     scheme, sample_type = divmod(cursor.byte(), 16)
     require(scheme <= 3 and sample_type <= 4 and (sample_type or not scheme), "unknown scheme or sample type")
     shape, flags = tuple(cursor.varint() for _ in range(4 if sample_type else 0)), cursor.byte()
-    model_id, floor, kept = cursor.take(flags & 15), cursor.byte(), tuple(cursor.take(2 if flags & 128 else 0))
+    model_id, floor, kept = cursor.take(flags & (11 if version >= 3 else 15)), cursor.byte(), tuple(cursor.take(2 if flags & 128 else 0))
+    announced = cursor.varint() if flags & 4 else 0
+    require(not flags & 4 or (shape and not scheme and announced >= TAG), "bad attachments")
     require(all(shape) and len(model_id) in (0, 1, 8) and kept[:1] <= kept[1:], "bad shape, model id or counts")
     require(flags < (16 if version == 1 else 256 if shape and not scheme else 64) and flags & 48 < 48, "bad flags")
     slots = []
@@ -161,8 +169,10 @@ def parse(blob):
     require(1 <= len(slots) <= 64 and sum(1 + len(body) for _, body in slots) <= 5900, "too few slots, or too many")
     commitment = cursor.take(32 if len(slots) > 1 else 0)
     public = version, scheme, sample_type, shape, model_id, floor, flags >> 4 & 3, kept, slots, commitment
-    file = File(blob[: cursor.tell()], *public)
-    file.layers = [cursor.take(length) for length in read_table(cursor, file, has_estimates=flags & 64)]
+    file = File(blob[: cursor.tell()], *public, announced=announced)
+    lengths, detached = read_table(cursor, file, has_estimates=flags & 64)
+    file.layers = [cursor.take(length) for length in lengths]
+    file.attachments = cursor.take(0 if detached else announced)
 
     require(file.to_bytes() == blob, "the table is not in its one form, or bytes follow the last layer")
     require(file.may_filter or not file.filtered, "it can't be filtered")
@@ -174,7 +184,7 @@ def parse(blob):
 
 
 def read_table(cursor, file, has_estimates):
-    """Sets the file's grades, and returns its layers' lengths."""
+    """Sets the file's grades, and returns its layers' lengths and whether it is detached."""
     marks = list(cursor.take(cursor.byte()))
     require(1 <= len(marks) <= 127 and marks == sorted(marks) and WHOLE not in marks[:-1], "bad marks")
     lossy = len(marks) - marks.count(WHOLE)
@@ -192,7 +202,7 @@ def read_table(cursor, file, has_estimates):
     lengths = []
     for n in range(len(marks)):
         lengths.append(stated.get(n, ladder(file.pixels, lengths)))
-    return lengths
+    return lengths, flags & 32
 
 
 def shrink(blob, count, filtered=True):
@@ -274,19 +284,50 @@ def associated(grade):
 
 def unseal(file, secret):
     """Each layer's content."""
-    cipher, contents = layer_cipher(file, secret), []
-    for index, (grade, layer) in enumerate(zip(file.grades, file.layers, strict=True)):
-        require(len(layer) >= TAG, "a layer has no tag")
-        step, content = SEGMENT + TAG if grade.mark == WHOLE else len(layer), b""
-        place = 0xFFFF if file.kept and grade.mark == WHOLE else index
-        for number, start in enumerate(range(0, len(layer), step)):
-            nonce = place.to_bytes(3) + number.to_bytes(8) + bytes([start + step >= len(layer)])
-            try:
-                content += cipher.decrypt(nonce, layer[start : start + step], associated(grade))
-            except InvalidTag:
-                raise Rejected("a layer is damaged") from None
-        contents.append(content)
-    return contents
+    cipher = layer_cipher(file, secret)
+    return [
+        unseal_layer(cipher, layer, 0xFFFF if file.kept and grade.mark == WHOLE else index, grade)
+        for index, (grade, layer) in enumerate(zip(file.grades, file.layers, strict=True))
+    ]
+
+
+def unseal_layer(cipher, layer, place, grade):
+    require(len(layer) >= TAG, "a layer has no tag")
+    step, content = SEGMENT + TAG if grade.mark == WHOLE else len(layer), b""
+    for number, start in enumerate(range(0, len(layer), step)):
+        nonce = place.to_bytes(3) + number.to_bytes(8) + bytes([start + step >= len(layer)])
+        try:
+            content += cipher.decrypt(nonce, layer[start : start + step], associated(grade))
+        except InvalidTag:
+            raise Rejected("a layer is damaged") from None
+    return content
+
+
+class Attachment(NamedTuple):
+    role: int
+    parameters: bytes
+    head: bytes
+    pieces: dict  # by where each starts in the source
+
+
+def read_attachments(file, secret):
+    if not file.attachments:
+        return []
+    cursor = Cursor(unseal_layer(layer_cipher(file, secret), file.attachments, 0xFFFE, Grade(WHOLE)))
+    attachments = []
+    while not cursor.is_done():
+        role, parameters, head = cursor.varint(), cursor.counted(), cursor.counted()
+        places = [(cursor.varint(), cursor.varint()) for _ in range(cursor.varint())]
+        attachments.append(Attachment(role, parameters, head, {at: cursor.take(length) for at, length in places}))
+    return attachments
+
+
+def with_attachments(source, attachments):
+    for attachment in attachments:
+        for at, piece in attachment.pieces.items():
+            require(at + len(piece) <= len(source), "an attachment lies outside the source")
+            source = source[:at] + piece + source[at + len(piece) :]
+    return source
 
 
 @dataclass
@@ -299,6 +340,7 @@ class Content:
     peak: int
     stream: list = ()  # each layer's share
     source: bytes | None = None  # of kind 1 or 2, if the file is whole
+    attachments: list = ()
 
 
 def read_preamble(cursor, version):
@@ -317,14 +359,16 @@ def read_preamble(cursor, version):
 def read(blob, secret):
     """The content of a `sealed` file."""
     file = parse(blob)
-    require(file.scheme == 0 and file.meets_floor, "scrambled, or below its floor")
+    require(file.scheme == 0 and file.meets_floor and not file.detached, "scrambled, below its floor, or detached")
     stream, whole = unseal(file, secret), file.marks[-1] == WHOLE
     for n in sorted({0, len(stream) - 1 if whole and file.kept[:1] == (0,) else 0}):
         content = read_preamble(cursor := Cursor(stream[n]), file.version)
         stream[n] = cursor.read()
     require(file.version == 1 or not file.shape or (content.kind in (1, 2)) == bool(file.kept), "kept bytes, or not")
     content.stream = stream
+    content.attachments = read_attachments(file, secret)
     if whole and content.kind in (1, 2):
         content.source = stream[-1] if content.kind == 1 else zlib.decompress(stream[-1], wbits=-15)
         require(len(content.source) == content.size, "the source has the wrong size")
+        content.source = with_attachments(content.source, content.attachments)
     return content

@@ -3,7 +3,18 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from blindpress.errors import DamagedError, Error, ModelError, TargetError, WrongKeyError
+from blindpress.errors import (
+    DamagedError,
+    DamagedImageError,
+    Error,
+    ImageError,
+    LimitError,
+    ModelError,
+    StoreError,
+    TargetError,
+    UsageError,
+    WrongKeyError,
+)
 
 if TYPE_CHECKING:
     from blindpress.codec.models.model import Model as Model
@@ -14,6 +25,7 @@ if TYPE_CHECKING:
     from blindpress.owner.encrypt import encrypt as encrypt
     from blindpress.owner.models import load_model as load_model
     from blindpress.owner.models import save_model as save_model
+    from blindpress.owner.pillow_plugin import register_opener as register_opener
     from blindpress.owner.rekey import rekey as rekey
     from blindpress.owner.schemes.research import model_from as model_from
     from blindpress.owner.schemes.research import plain_vectors as plain_vectors
@@ -47,6 +59,7 @@ _HOMES = {
     "provider_model": "owner.schemes.scrambled",
     "read_codes": "provider.arrays",
     "read_signals": "provider.arrays",
+    "register_opener": "owner.pillow_plugin",
     "rekey": "owner.rekey",
     "save_model": "owner.models",
     "scramble": "owner.schemes.research",
@@ -55,11 +68,24 @@ _HOMES = {
     "unscramble": "owner.schemes.research",
 }
 
-__all__ = ["DamagedError", "Error", "ModelError", "TargetError", "WrongKeyError"]
+__all__ = [
+    "DamagedError",
+    "DamagedImageError",
+    "Error",
+    "ImageError",
+    "LimitError",
+    "ModelError",
+    "StoreError",
+    "TargetError",
+    "UsageError",
+    "WrongKeyError",
+]
 __all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version(__name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -117,7 +117,6 @@ def test_a_shrunk_slide_opens_in_openslide_and_is_no_larger(tmp_path, encrypt_by
     assert np.sqrt(np.mean(error**2)) < 255 * 10 ** (-27 / 20)
 
 
-@pytest.mark.xfail(reason="sizes.rescaled does not call slides.rescaled yet")
 def test_a_smaller_slide_has_its_true_scale_and_no_label(tmp_path):
     with opened_slide(tmp_path, shrunk(slide(), fit=132)) as ours:
         assert ours.level_dimensions == ((132, 100), (66, 50)) and "label" not in ours.associated_images

@@ -150,6 +150,13 @@ def test_an_iphones_jpeg_restores_to_ultra_hdr(encrypt_bytes, key):
     assert np.abs(found - apples_stops(3))[bright].mean() < 0.05
 
 
+def test_padding_after_a_heics_tags_does_not_rule_out_a_jpeg(encrypt_bytes, key):
+    source = phones.heic(exif=phones.tags(subject=(9, 0)) + bytes(190_000), trailer=phones.video())
+    data, _ = restored(smaller(encrypt_bytes(source)), key)
+    assert video_in(data) == phones.video()
+    assert Image.open(io.BytesIO(data)).getexif().get_ifd(34665)[37396] == (9, 0)
+
+
 def test_what_is_still_lost_is_named(encrypt_bytes, key):
     portrait = phones.heic(auxiliary=[phones.APPLES_MAP, phones.DEPTH_MAP], exif=phones.tags(apple=(1.5, 0)))
     small = smaller(encrypt_bytes(portrait))

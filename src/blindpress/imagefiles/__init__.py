@@ -59,13 +59,14 @@ for _library in ("imagecodecs", "tifffile"):  # they log harmless quirks of file
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
-def from_array(array: ArrayLike) -> Picture:
+def from_array(array: ArrayLike, tags_from: object = None) -> Picture:
     """The picture in an (H, W), (H, W, C) or (frames, H, W, C) array of bools, or of integers that fit in 16 bits.
 
     ImageError says why it can only be stored verbatim. Too many channels are a UsageError: its axes are in doubt.
+    If it is to take `tags_from` a Pillow image, it gets that one's orientation, profile, EXIF and XMP.
     """
     try:
-        return arrays.picture_of(np.asarray(array))
+        return arrays.picture_of(np.asarray(array), **arrays.tags_of(tags_from))
     except LimitError as error:
         raise ImageError(str(error), error.hint) from error
     except UsageError:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +17,30 @@ from blindpress.imagefiles.metadata.pages import Page, malformed
 from blindpress.imagefiles.picture import Picture, assemble, own_channels
 from blindpress.imagefiles.rendition import Rendition
 
+if TYPE_CHECKING:
+    from PIL import Image
+
 _DTYPE = re.compile(rb"\|b1|\|[iu]1|[<>][iu][248]")
 _NARROW = (np.uint8, np.int8, np.uint16, np.int16)
 
 
-def picture_of(array: NDArray[Any]) -> Picture:
+def tags_of(image: object) -> dict[str, Any]:
+    """The fields of a page, if it is a Pillow image."""
+    if not hasattr(image, "getexif"):
+        return {}
+    from blindpress.imagefiles.formats import pillow
+
+    image = cast("Image.Image", image)
+    fields = pillow.fields_of(image)
+    if isinstance(fields["xmp"], str):
+        fields["xmp"] = fields["xmp"].encode()
+    colours = b"RGB " if image.mode.startswith("RGB") else b"GRAY"
+    if (fields["icc"] or b"")[16:20] != colours:  # Pillow keeps the profile of an image that it has converted.
+        fields["icc"] = None
+    return fields
+
+
+def picture_of(array: NDArray[Any], **tags: Any) -> Picture:
     if array.ndim not in (2, 3, 4):
         raise ImageError(f"an image has the shape (H, W), (H, W, C) or (frames, H, W, C), not {array.shape}")
     stack = array if array.ndim == 4 else np.atleast_3d(array)[None]
@@ -35,6 +54,7 @@ def picture_of(array: NDArray[Any]) -> Picture:
         dtype=b"" if array.dtype == block.dtype else array.dtype.str.encode(),
         channel_axis=int(array.ndim > 2 and array.shape[-1] == 1),
         frame_axis=int(array.ndim == 4 and len(array) == 1),
+        **tags,
     ).page
     picture = assemble(Document([ImageFrame(pixels, page) for pixels in block], True, block=block), source=0)
     # An error of half the range flips a bool, and then counts as one of the whole range.

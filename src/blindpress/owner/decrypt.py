@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,16 +17,17 @@ from blindpress.crypto.keys import Key
 from blindpress.errors import Error, ImageError, UsageError, within_memory
 from blindpress.format.container import Index
 from blindpress.format.marks import psnr_of
-from blindpress.format.wire import Buffer, file_of
+from blindpress.format.wire import Buffer
 from blindpress.imagefiles.rendition import Frames, Region
 from blindpress.owner.opening import Opened, Opener, read_preamble
 from blindpress.parallel import thread_count
+from blindpress.provider.inputs import Input, delivered, reading
 from blindpress.provider.target import Target, in_bytes
 
 
 @within_memory()
 def decrypt(
-    blob: Buffer,
+    blob: Input,
     key: Key,
     model: Model | None = None,
     *,
@@ -46,25 +47,49 @@ def decrypt(
     and ignores the floor, as `preview` does for a file that is a preview already. `salvage` decodes the intact layers
     of a damaged file.
     """
-    opener, file = _opener(key, model, threads), file_of(blob)
-    view, side = ALL, fit
-    if (frames is not None or region is not None) and not salvage and (index := Index.read(file)).has_picture:
-        shape, metadata = index.header.shape, read_preamble(file, key, index).metadata
-        part = imagefiles.rendition_of(metadata, shape.dimensions, fit=fit, frames=frames, region=region)
-        view = View(Window(part.frames, part.rows, part.columns))
-        side = fit and math.ceil(fit * max(shape.height, shape.width) / part.longer_side)
-    target = preview_target(bpp, max_bytes, side)
-    opened = opener.salvage(file) if salvage else opener.open(file, preview=target or preview, view=view)
-    return as_array(replace(opened, fit=fit), frames, region)
+    opener = _opener(key, model, threads)
+    with reading(blob) as file:
+        view = ALL
+        side = fit
+        if (frames is not None or region is not None) and not salvage and (index := Index.read(file)).has_picture:
+            shape = index.header.shape
+            metadata = read_preamble(file, key, index).metadata
+            part = imagefiles.rendition_of(metadata, shape.dimensions, fit=fit, frames=frames, region=region)
+            view = View(Window(part.frames, part.rows, part.columns))
+            side = fit and math.ceil(fit * max(shape.height, shape.width) / part.longer_side)
+        target = preview_target(bpp, max_bytes, side)
+        opened = opener.salvage(file) if salvage else opener.open(file, preview=target or preview, view=view)
+        return as_array(replace(opened, fit=fit), frames, region)
 
 
 @within_memory()
 def decrypt_file(
-    blob: Buffer, key: Key, model: Model | None = None, *, format: str | None = None, threads: int | None = None
+    blob: Input,
+    key: Key,
+    model: Model | None = None,
+    *,
+    format: str | None = None,
+    fit: int | None = None,
+    keep_location: bool = False,
+    preview: bool = False,
+    out: BinaryIO | None = None,
+    threads: int | None = None,
 ) -> bytes:
-    """The source file if it is whole, else a JPEG for a lossy source or a lossless file; or the `format` named."""
-    opened = _opener(key, model, threads).open(file_of(blob))
-    return b"".join(as_file(opened, None if format is None else imagefiles.known_format(format))[0])
+    """The source file if it is whole, else a JPEG for a lossy source or a lossless file; or the `format` named.
+
+    `fit` and `preview` are as in `decrypt`. A copy that is fitted has no location, unless `keep_location`. Given `out`,
+    this writes the file there and returns no bytes, and a video then takes little memory.
+    """
+    format = None if format is None else imagefiles.known_format(format)
+    target = preview_target(None, None, fit)
+    with reading(blob) as file:
+        opened = _opener(key, model, threads).open(file, preview=target or preview)
+        if fit and not opened.index.has_picture:
+            raise ImageError("the file is stored verbatim, so it has no sizes", "leave out fit")
+        pieces, _ = as_file(opened, format)
+        if fit and not keep_location:
+            pieces = [imagefiles.without_location(b"".join(pieces))]
+        return delivered(pieces, out)
 
 
 def as_array(opened: Opened, frames: Frames | None = None, region: Region | None = None) -> NDArray[Any]:

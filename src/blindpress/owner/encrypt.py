@@ -4,19 +4,19 @@ import io
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from blindpress import imagefiles
 from blindpress.codec.models.builtin import builtin_model
 from blindpress.codec.models.model import Model
 from blindpress.codec.samples import shape_of
-from blindpress.crypto.key_files import checked_path
 from blindpress.crypto.keys import Key, Recipient
 from blindpress.crypto.sealing import Readers
-from blindpress.errors import DamagedImageError, ImageError, LimitError, StoreError, UsageError, within_memory
+from blindpress.errors import DamagedImageError, ImageError, LimitError, UsageError, within_memory
 from blindpress.format.floors import Floor
 from blindpress.format.header import Header
 from blindpress.owner import models, stored
@@ -25,6 +25,7 @@ from blindpress.owner.schemes import scheme_named
 from blindpress.owner.sources.source import Source
 from blindpress.parallel import thread_count
 from blindpress.provider.compress import shrink
+from blindpress.provider.inputs import Input, delivered, is_input, reading
 from blindpress.provider.target import Target
 
 TUNES = ("visual", "psnr")
@@ -62,7 +63,7 @@ class Settings:
 
 @within_memory()
 def encrypt(
-    image: NDArray[Any] | str | os.PathLike[str],
+    image: ArrayLike | Input,
     key: Key | None,
     model: Model | None = None,
     *,
@@ -73,9 +74,13 @@ def encrypt(
     keep_bytes: bool = False,
     keep_pixels: bool = False,
     embed_model: bool = True,
+    out: BinaryIO | None = None,
     threads: int | None = None,
 ) -> bytes:
-    """Encrypt a file, or an array (height, width[, channels]) or (frames, height, width, channels), losing nothing.
+    """Encrypt a file or a picture, losing nothing.
+
+    A file is bytes, a path or a binary file. A picture is a Pillow image, or an array (height, width[, channels]) or
+    (frames, height, width, channels). Given `out`, this writes the result there and returns no bytes.
 
     `model` picks the scheme; by default it is the built-in `sealed` one. `recipients` are public keys that can decrypt
     too, and with them `key` may be None. `tune` orders the bits for the eye or for PSNR. With a `quality`, the result
@@ -88,17 +93,14 @@ def encrypt(
     settings = Settings(
         Readers.of(key, recipients), model, parse_floor(floor), keep_bytes, embed_model, tune, quality, keep_pixels
     )
-    if not isinstance(image, str | os.PathLike):
-        return _encrypt_array(_as_image(image), settings, thread_count(threads))
-    try:
-        with checked_path(image).open("rb") as file:
-            time = os.fstat(file.fileno()).st_mtime_ns
-            pieces, verbatim_because = encrypt_file(file, settings, Preamble(time=time), threads=thread_count(threads))
-            if isinstance(verbatim_because, DamagedImageError):
-                raise verbatim_because
-            return b"".join(pieces)
-    except OSError as error:
-        raise StoreError(f"can't read {image}: {error.strerror}", "check the path") from None
+    if not is_input(image):
+        return delivered([_encrypt_array(image, settings, thread_count(threads))], out)
+    with reading(image) as file:
+        time = Path(image).stat().st_mtime_ns if isinstance(image, str | os.PathLike) else None
+        pieces, verbatim_because = encrypt_file(file, settings, Preamble(time=time), threads=thread_count(threads))
+        if isinstance(verbatim_because, DamagedImageError):
+            raise verbatim_because
+        return delivered(pieces, out)
 
 
 def encrypt_file(
@@ -147,9 +149,10 @@ def _as_image(image: object) -> NDArray[Any]:
     return array
 
 
-def _encrypt_array(array: NDArray[Any], settings: Settings, threads: int) -> bytes:
+def _encrypt_array(image: object, settings: Settings, threads: int) -> bytes:
+    array = _as_image(image)
     try:
-        picture = imagefiles.from_array(array)
+        picture = imagefiles.from_array(array, tags_from=image)
     except ImageError:
         np.save(file := io.BytesIO(), array, allow_pickle=False)
         return b"".join(stored.store(file, Preamble(), settings.readers))

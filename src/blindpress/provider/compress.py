@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from blindpress.errors import within_memory
 from blindpress.format.container import Index, shrunk, split
 from blindpress.format.marks import WHOLE
-from blindpress.format.wire import Buffer, view_of
+from blindpress.format.wire import Buffer
+from blindpress.provider.inputs import Input, reading
 from blindpress.provider.target import Target, in_bytes
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def compress(
-    blob: Buffer,
+    blob: Input,
     *,
     quality: float | None = None,
     max_bytes: int | str | None = None,
@@ -37,12 +38,15 @@ def compress(
     met raises `TargetError`, whose `nearest` is the file at the nearest one that can.
     """
     target = Target(in_bytes(max_bytes), bpp, psnr, atoms, epsilon, quality, fit, max_error)
-    return shrink(view_of(blob), target, model, threads)
+    with reading(blob) as file:
+        file.seek(0)
+        return shrink(memoryview(file.read()), target, model, threads)
 
 
-def bytes_needed(start: Buffer, *, fit: int | None = None, quality: float | None = None) -> int:
+def bytes_needed(start: Input, *, fit: int | None = None, quality: float | None = None) -> int:
     """How many of a stored file's first bytes `decrypt` needs for this preview. `start` is its first 8 kB, or more."""
-    index = Index.parse(view_of(start))
+    with reading(start) as file:
+        index = Index.read(file)
     kept, _ = Target(fit=fit, quality=quality).nearest(index, preview=True)
     return index.spans(kept)[0].stop
 

@@ -1,20 +1,26 @@
 """What anyone can read from a file."""
 
+import os
 from typing import Any
 
-from blindpress.format.container import RECORD_ID, Index, split
+from blindpress.format.container import RECORD_ID, Index
 from blindpress.format.floors import NO_FLOOR, Floor, Measure
 from blindpress.format.header import OWNER_SLOT, POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT
 from blindpress.format.marks import describe, psnr_of, side_of
-from blindpress.format.wire import Buffer, view_of
 from blindpress.memory import CODING_BYTES
+from blindpress.provider.inputs import Input, reading
 
 _SLOT_NAMES = {OWNER_SLOT: "owner", PUBLIC_KEY_SLOT: "public key", POST_QUANTUM_SLOT: "post-quantum key"}
 
 
-def info(blob: Buffer) -> dict[str, Any]:
-    """The public facts of an encrypted file, as `blindpress info --json` prints them."""
-    return facts(split(view_of(blob))[0])
+def info(blob: Input) -> dict[str, Any]:
+    """The public facts of an encrypted file, as `blindpress info --json` prints them. Its first 8 kB are enough."""
+    with reading(blob) as file:
+        size = file.seek(0, os.SEEK_END)
+        index = Index.read(file)
+    if size > index.size or isinstance(blob, str | os.PathLike):
+        index.check_size(size)
+    return facts(index)
 
 
 def bytes_to_code(index: Index) -> int:

@@ -71,7 +71,7 @@ def write(frames: list[ImageFrame]) -> bytes:
 
 def has_room_for(page: Page) -> bool:
     """For its sides, for each kind of tags in one segment, and for its colours."""
-    tags = exif.PREFIX + page.exif, XMP + page.xmp, PHOTOSHOP + iptc.resource(page.iptc)
+    tags = exif.PREFIX + _fitted_exif(page), XMP + page.xmp, PHOTOSHOP + iptc.resource(page.iptc)
     fits = max(page.height, page.width) <= LONGEST_SIDE and max(map(len, tags)) <= SEGMENT_BYTES
     return fits and not chunks.find(page, b"gAMA")
 
@@ -87,7 +87,11 @@ def saved(frame: ImageFrame, image: Any = None, **options: Any) -> bytes:
             raise ValueError("its IPTC data is too long")
         extra = segment(_APP13, content)
     comment = chunks.text(frame.page, b"Comment")[:SEGMENT_BYTES]
-    return pillow.saved(frame, "JPEG", image, extra=extra, comment=comment, **options)
+    return pillow.saved(frame.changed(exif=_fitted_exif(frame.page)), "JPEG", image, extra=extra, comment=comment, **options)
+
+
+def _fitted_exif(page: Page) -> bytes:
+    return page.exif if len(exif.PREFIX + page.exif) <= SEGMENT_BYTES else exif.without_padding(page.exif)
 
 
 def segment(marker: int, body: bytes) -> bytes:

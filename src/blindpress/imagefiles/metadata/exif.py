@@ -3,7 +3,7 @@
 import re
 import struct
 
-from blindpress.errors import DamagedImageError
+from blindpress.errors import DamagedImageError, LimitError
 from blindpress.imagefiles.metadata import ifd
 
 PREFIX = b"Exif\0\0"
@@ -46,6 +46,16 @@ def without_thumbnail(exif: bytes | None) -> bytes:
     if 0 <= start < end and not any(begin < end and start < stop for begin, stop in in_use):
         out[start:end] = bytes(end - start) if end < len(exif) else b""
     return bytes(out)
+
+
+def without_padding(exif: bytes) -> bytes:
+    """Some phones follow their tags with more zeros than a JPEG has room for."""
+    try:
+        structure = ifd.Structure(exif)
+        list(structure.directories(structure.first))
+    except (DamagedImageError, LimitError):
+        return exif
+    return exif[: max(len(exif.rstrip(b"\0")), *(end for _, end in structure.spans))]
 
 
 def upright_exif(exif: bytes, *, transposed: bool) -> bytes:

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from blindpress.codec.jpeg.syntax.edits import edited
-from blindpress.imagefiles.metadata import chunks, exif, ifd, regions, tiff_tags, xmp
+from blindpress.imagefiles.metadata import chunks, exif, ifd, regions, slides, tiff_tags, xmp
 from blindpress.imagefiles.metadata.pages import Page
 
 _WIDTHS, _HEIGHTS = (tiff_tags.WIDTH, 40962), (tiff_tags.HEIGHT, 40963)
@@ -38,7 +38,8 @@ def rescaled(page: Page, height: int, width: int) -> Page:
         if name not in _CHUNKS_IN_PIXELS
     ]
     packet = _xmp(xmp.without(page.xmp, _COPIES_IN_XMP), across, down)
-    return replace(page, exif=_exif(page, across, down), xmp=packet, chunks=chunks.pack(kept), quantisers=b"")
+    tags = slides.rescaled(_exif(page, across, down), across, down)
+    return replace(page, exif=tags, xmp=packet, chunks=chunks.pack(kept), quantisers=b"")
 
 
 def _xmp(packet: bytes, across: Fraction, down: Fraction) -> bytes:

@@ -19,8 +19,8 @@ OF_A_VIDEO = r"\S+/camera/? (MotionPhoto|MicroVideo|OLivePhoto|VideoLength)"
 _POINTERS = re.compile(f"{_OF_ATTACHMENTS}|{OF_A_VIDEO}")
 _ATTRIBUTE = re.compile(rb"""\s+([^\s=]+)\s*=\s*("[^"]*"|'[^']*')""")
 _START_TAG = re.compile(rb"<[^\s/>]+(?:" + _ATTRIBUTE.pattern + rb")*+\s*/?>")
-_QUOTED = re.compile(rb"""["']\s*([^"']*?)\s*["']$""")
-_TEXT = re.compile(rb">\s*+([^<]*[^<\s])\s*+(?=<)")
+_QUOTED = re.compile(rb"""["']\s*+([^"']*+)["']$""")
+_TEXT = re.compile(rb">\s*+([^<>]++)(?=<)")
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _NO_PROPERTIES = b'<rdf:Description rdf:about=""/>'
 _EMPTY = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="%s">%s</rdf:RDF></x:xmpmeta>' % (
@@ -46,7 +46,8 @@ def values(xmp: bytes, names: re.Pattern[str]) -> list[Value]:
     found = []
     for cut in outermost(own_names):
         pattern = _TEXT if xmp.startswith(b"<", cut.start) else _QUOTED
-        found += [Value(own_names[cut], each[1], each.start(1)) for each in pattern.finditer(xmp, cut.start, cut.end)]
+        for each in pattern.finditer(xmp, cut.start, cut.end):
+            found.append(Value(own_names[cut], each[1].rstrip(), each.start(1)))
     return found
 
 

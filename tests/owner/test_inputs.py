@@ -1,0 +1,159 @@
+"""The library takes bytes, paths and binary files, and Pillow reads what it writes."""
+
+import io
+import tracemalloc
+
+import numpy as np
+import pytest
+from image_files import SRGB, camera_tags, noise, saved, tiff
+from pictures import photograph, psnr
+from PIL import Image, ImageOps, ImageSequence
+
+import blindpress
+
+PICTURE = photograph(192, 256)
+TAGS = camera_tags(6)
+TAGS.get_ifd(0x8825)[2] = (51.0, 30.0, 0.0)
+JPEG = saved(PICTURE, "JPEG", quality=90, exif=TAGS, icc_profile=SRGB)
+
+
+class Counted(io.BytesIO):
+    furthest = 0
+
+    def read(self, size=-1):
+        data = super().read(size)
+        self.furthest = max(self.furthest, self.tell())
+        return data
+
+
+class Upload:
+    """It can only be read, and once."""
+
+    def __init__(self, data):
+        self.read = io.BytesIO(data).read
+
+
+@pytest.fixture(params=["bytes", "view", "path", "text", "file", "upload"])
+def given(request, tmp_path):
+    def given(data):
+        (tmp_path / "a").write_bytes(data)
+        file = io.BytesIO()
+        file.write(data)
+        forms = {"bytes": data, "view": memoryview(data), "path": tmp_path / "a", "text": str(tmp_path / "a")}
+        return (forms | {"file": file, "upload": Upload(data)})[request.param]
+
+    return given
+
+
+@pytest.fixture(scope="module")
+def blob(key):
+    return blindpress.encrypt(JPEG, key)
+
+
+@pytest.fixture
+def pillow_opens(key, monkeypatch):
+    Image.init()
+    for table in "ID", "OPEN", "EXTENSION":
+        monkeypatch.setattr(Image, table, getattr(Image, table).copy())
+    blindpress.register_opener(key)
+
+
+def test_every_call_takes_a_file_in_any_form(given, key):
+    blob = blindpress.encrypt(given(JPEG), key)
+    assert blindpress.decrypt_file(given(blob), key) == JPEG
+    assert blindpress.decrypt(given(blob), key).shape == (256, 192, 3)
+    assert blindpress.info(given(blob))["width"] == 256
+    assert blindpress.compress(given(blob), quality=60) == blindpress.compress(blob, quality=60) != blob
+
+
+def test_a_wrong_argument_is_named(key, tmp_path):
+    with pytest.raises(blindpress.UsageError, match="binary file"):
+        blindpress.decrypt(io.StringIO("text"), key)
+    with pytest.raises(blindpress.StoreError, match="can't read"):
+        blindpress.info(tmp_path / "missing")
+    with pytest.raises(blindpress.UsageError, match="binary file for out"):
+        blindpress.encrypt(b"text", key, out="a.bp")
+
+
+def test_the_facts_need_only_the_start_of_a_file(blob):
+    assert len(blob) > 8192 and blindpress.info(blob[:8192]) == blindpress.info(blob)
+
+
+def test_a_preview_reads_only_the_start_of_a_file(blob, key):
+    file = Counted(blob)
+    blindpress.decrypt(file, key, fit=32)
+    assert file.furthest < 8192 < len(blob) and not file.closed
+
+
+def test_a_video_streams_in_little_memory(key, tmp_path):
+    (tmp_path / "video").write_bytes(noise(1 << 20).tobytes() * 48)
+    blindpress.decrypt_file(blindpress.encrypt(b"warm", key), key)
+    tracemalloc.start()
+    with (tmp_path / "sealed").open("wb") as out:
+        assert blindpress.encrypt(tmp_path / "video", key, out=out) == b""
+    with (tmp_path / "back").open("wb") as out:
+        blindpress.decrypt_file(tmp_path / "sealed", key, out=out)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 16 << 20 and (tmp_path / "back").read_bytes() == (tmp_path / "video").read_bytes()
+
+
+def test_a_thumbnail_is_a_small_file_with_no_location(blob, key):
+    start = blob[: blindpress.bytes_needed(blob, fit=64)]
+    data = blindpress.decrypt_file(start, key, fit=64)
+    image = Image.open(io.BytesIO(data))
+    assert (image.format, image.size) == ("JPEG", (48, 64)) and len(data) < len(JPEG) / 3
+    assert not image.getexif().get_ifd(0x8825)
+    kept = blindpress.decrypt_file(start, key, fit=64, keep_location=True)
+    assert Image.open(io.BytesIO(kept)).getexif().get_ifd(0x8825)
+
+
+def test_a_pillow_image_keeps_its_orientation_and_its_profile(key):
+    image = Image.open(io.BytesIO(JPEG))
+    upright = np.asarray(ImageOps.exif_transpose(image))
+    for same in image, ImageOps.exif_transpose(image):
+        blob = blindpress.encrypt(same, key)
+        assert np.array_equal(blindpress.decrypt(blob, key), upright)
+        assert Image.open(io.BytesIO(blindpress.decrypt_file(blob, key))).info["icc_profile"] == SRGB
+    grey = blindpress.decrypt_file(blindpress.encrypt(image.convert("L"), key), key)
+    assert "icc_profile" not in Image.open(io.BytesIO(grey)).info
+
+
+def test_the_package_has_a_version():
+    assert blindpress.__version__[0].isdigit()
+
+
+def test_pillow_opens_a_file_upright_with_its_tags(pillow_opens, blob, tmp_path):
+    (tmp_path / "a.bp").write_bytes(blob)
+    with Image.open(tmp_path / "a.bp") as image:
+        assert (image.size, image.mode, image.info["icc_profile"]) == ((192, 256), "RGB", SRGB)
+        wanted = ImageOps.exif_transpose(Image.open(io.BytesIO(JPEG)))
+        assert np.array_equal(ImageOps.exif_transpose(image), wanted)
+
+
+def test_pillows_thumbnail_reads_only_a_preview(pillow_opens, blob):
+    image = Image.open(file := Counted(blob))
+    image.thumbnail((32, 32))
+    wanted = ImageOps.exif_transpose(Image.open(io.BytesIO(JPEG))).resize((24, 32))
+    assert psnr(np.asarray(wanted), np.asarray(image)) > 30 and file.furthest < 8192
+
+
+@pytest.mark.parametrize(
+    ("pixels", "mode"),
+    [(noise(5, 7), "L"), (noise(5, 7, 2), "LA"), (noise(5, 7, 4), "RGBA"), (noise(5, 7, dtype=np.uint16), "I;16")],
+)
+def test_pillow_gets_the_samples_themselves(pillow_opens, key, pixels, mode):
+    image = Image.open(io.BytesIO(blindpress.encrypt(pixels, key)))
+    assert image.mode == mode and np.array_equal(image, pixels)
+
+
+def test_pillow_goes_through_the_pages(pillow_opens, key):
+    pages = PICTURE[:40, :50], PICTURE[:20, :30, 0]
+    image = Image.open(io.BytesIO(blindpress.encrypt(tiff(*pages), key)))
+    found = [np.array(page) for page in ImageSequence.Iterator(image)]
+    assert len(found) == 2 and all(map(np.array_equal, found, pages))
+
+
+def test_pillow_is_told_of_a_wrong_key(pillow_opens):
+    with pytest.raises(blindpress.WrongKeyError):
+        Image.open(io.BytesIO(blindpress.encrypt(PICTURE[:4, :4], blindpress.Key.generate())))
