@@ -6,8 +6,9 @@ import struct
 import imagecodecs
 import numpy as np
 import pillow_heif
-from tests.pictures import photograph
 from PIL import Image
+
+from tests.pictures import photograph
 
 XMP = b"http://ns.adobe.com/xap/1.0/\0"
 NAMESPACES = {
@@ -75,9 +76,7 @@ def ultra_hdr(orientation=1, attributes="", height=192, width=256):
     first = photograph(height, width)
     parameters = 'hdrgm:Version="1.0" hdrgm:GainMapMax="2" hdrgm:HDRCapacityMax="2" hdrgm:Gamma="1.5"'
     second = jpeg(gains(height // 4, width // 4), xmp=packet(parameters))
-    return with_image(
-        jpeg(first, exif=tags(orientation), xmp=packet(f'hdrgm:Version="1.0" {attributes}')), second
-    )
+    return with_image(jpeg(first, exif=tags(orientation), xmp=packet(f'hdrgm:Version="1.0" {attributes}')), second)
 
 
 def with_image(first, second):

@@ -157,7 +157,11 @@ def parse(blob):
     scheme, sample_type = divmod(cursor.byte(), 16)
     require(scheme <= 3 and sample_type <= 4 and (sample_type or not scheme), "unknown scheme or sample type")
     shape, flags = tuple(cursor.varint() for _ in range(4 if sample_type else 0)), cursor.byte()
-    model_id, floor, kept = cursor.take(flags & (11 if version >= 3 else 15)), cursor.byte(), tuple(cursor.take(2 if flags & 128 else 0))
+    model_id, floor, kept = (
+        cursor.take(flags & (11 if version >= 3 else 15)),
+        cursor.byte(),
+        tuple(cursor.take(2 if flags & 128 else 0)),
+    )
     announced = cursor.varint() if flags & 4 else 0
     require(not flags & 4 or (shape and not scheme and announced >= TAG), "bad attachments")
     require(all(shape) and len(model_id) in (0, 1, 8) and kept[:1] <= kept[1:], "bad shape, model id or counts")

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import phone_files as phones
 import pytest
+import second_reader as second
 from pictures import photograph, psnr
 from PIL import Image
 
@@ -270,3 +271,20 @@ def test_both_views_of_a_stereo_heic_come_back_in_one_jpeg(encrypt_bytes, key, f
         image.seek(number)
         assert psnr(view, np.asarray(image)) > 27
     assert imagefiles.read(data).samples.shape == (2, 192, 256, 3)
+
+
+@pytest.mark.parametrize("name", ["both", "moving heic"])
+def test_a_new_key_gets_the_attachments_too(encrypt_bytes, key, name):
+    source = SOURCES[name]()
+    blob = encrypt_bytes(source)
+    other = blindpress.Key.generate()
+    assert blindpress.decrypt_file(blindpress.rekey(blob, key, other), other) == source
+    assert video_in(blindpress.decrypt_file(blindpress.rekey(smaller(blob), key, other), other)) == phones.video()
+
+
+def test_the_second_reader_finds_the_attachments_and_shrinks_alike(encrypt_bytes, key):
+    blob = encrypt_bytes(phones.motion_photo(with_map=True))
+    small = second.shrink(blob, 3)
+    assert blindpress.compress(blob, max_bytes=len(small)) == small
+    gain_map, video = second.read(small, key.secret).attachments
+    assert (gain_map.role, video.role, *video.pieces.values()) == (1, 2, phones.video())

@@ -87,7 +87,9 @@ def saved(frame: ImageFrame, image: Any = None, **options: Any) -> bytes:
             raise ValueError("its IPTC data is too long")
         extra = segment(_APP13, content)
     comment = chunks.text(frame.page, b"Comment")[:SEGMENT_BYTES]
-    return pillow.saved(frame.changed(exif=_fitted_exif(frame.page)), "JPEG", image, extra=extra, comment=comment, **options)
+    return pillow.saved(
+        frame.changed(exif=_fitted_exif(frame.page)), "JPEG", image, extra=extra, comment=comment, **options
+    )
 
 
 def _fitted_exif(page: Page) -> bytes:
