@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,6 +33,7 @@ class Vector:
     psnr: float | None = None
     max_error: int | None = None
     contains: str | None = None
+    stops: float | None = None
     error: str | None = None
 
     @property
@@ -55,10 +57,12 @@ class Vector:
 
     def _check_content(self, threads):
         arguments = self.blob, self.load_key(), self.load_model()
-        if self.bytes or self.contains or (self.error and not self.options):
+        if self.bytes or self.contains or self.stops or (self.error and not self.options):
             data = blindpress.decrypt_file(*arguments, threads=threads)
             assert self.bytes in (None, hashlib.sha256(data).hexdigest()), self.name
             assert (self.contains or "").encode() in data, self.name
+            if self.stops:
+                assert abs(float(re.search(rb'GainMapMax="([\d.]+)"', data)[1]) - self.stops) < 1e-3, self.name
         if self.samples or self.picture or self.source or self.options:
             pixels = blindpress.decrypt(*arguments, threads=threads, **arguments_of(self.options))
             assert self.samples in (None, digest_of(pixels)), self.name

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import phone_files as phones
+import pillow_heif
 import pytest
 import second_reader as second
 from pictures import photograph, psnr
@@ -144,11 +145,43 @@ def test_a_shrunk_heic_with_a_gain_map_restores_to_ultra_hdr(encrypt_bytes, key,
     assert np.abs(found - np.rot90(stops, turns))[bright].mean() < 0.05 and not lost
 
 
+def test_a_gain_map_that_only_iso_names_is_not_a_frame(encrypt_bytes, key):
+    source = phones.heic(auxiliary=[b"?"], iso=phones.iso_parameters(1))
+    source = source.replace(b"auxl", b"none").replace(b"auxC", b"free")
+    source = source.replace(b"infe\2\0\0\1\0\2", b"infe\2\0\0\0\0\2")
+    blob = encrypt_bytes(source)
+    found, bright = phones.stops_of(restored(smaller(blob), key)[0])
+    assert blindpress.info(blob)["frames"] == 1
+    assert np.abs(found - phones.gains(192, 256) / 255)[bright].mean() < 0.05
+
+
+def test_a_gain_map_of_three_channels_keeps_each_ones_range(encrypt_bytes, key):
+    ranges = "".join(f"<rdf:li>{stops}</rdf:li>" for stops in (1, 2, 3))
+    elements = f"<hdrgm:GainMapMax><rdf:Seq>{ranges}</rdf:Seq></hdrgm:GainMapMax>"
+    about = phones.packet(
+        'hdrgm:Version="1.0" hdrgm:HDRCapacityMax="3" hdrgm:OffsetSDR="0" hdrgm:OffsetHDR="0"', elements
+    )
+    gain_map = phones.jpeg(np.full((48, 64, 3), (255, 128, 64), np.uint8), xmp=about)
+    source = phones.with_image(phones.jpeg(photograph(192, 256), exif=phones.tags(3)), gain_map)
+    data, _ = restored(smaller(encrypt_bytes(source)), key)
+    found, bright = phones.stops_of(data)
+    assert np.abs(found - 2 * 128 / 255)[bright].mean() < 0.05
+    assert re.findall(rb"<rdf:li>([\d.]+)<", data) == [b"1.000000", b"2.000000", b"3.000000"]
+
+
 def test_an_iphones_jpeg_restores_to_ultra_hdr(encrypt_bytes, key):
     gain_map = phones.jpeg(phones.gains(), xmp=phones.packet('HDRGainMap:HDRGainMapVersion="65536"'))
     source = phones.with_image(phones.jpeg(photograph(192, 256), exif=phones.tags(apple=(1.5, 0))), gain_map)
     found, bright = phones.stops_of(restored(smaller(encrypt_bytes(source)), key)[0])
     assert np.abs(found - apples_stops(3))[bright].mean() < 0.05
+
+
+def test_a_deep_motion_photo_keeps_its_video_rather_than_its_depth(encrypt_bytes, key):
+    deep = pillow_heif.from_bytes("RGB;16", (256, 192), (photograph(192, 256) * np.uint16(257)).tobytes())
+    deep.save(file := io.BytesIO(), quality=80)
+    data, lost = restored(smaller(encrypt_bytes(file.getvalue() + phones.video())), key)
+    assert video_in(data) == phones.video() and not lost
+    assert psnr(photograph(192, 256), np.asarray(Image.open(io.BytesIO(data)))) > 30
 
 
 def test_padding_after_a_heics_tags_does_not_rule_out_a_jpeg(encrypt_bytes, key):
@@ -174,7 +207,7 @@ def test_tags_that_point_to_nothing_are_no_loss(encrypt_bytes, key):
     assert not blindpress.info(blob)["attachments"] and not lost and b"MotionPhoto" not in data
 
 
-@pytest.mark.parametrize("name", ["both", "moving heic"])
+@pytest.mark.parametrize("name", ["both", "moving heic", "apple's heic"])
 @pytest.mark.parametrize("fit", [32, 5000])
 def test_a_preview_reads_no_attachment(encrypt_bytes, key, name, fit):
     blob = encrypt_bytes(SOURCES[name]())
@@ -205,6 +238,15 @@ def test_a_provider_cannot_drop_change_or_swap_an_attachment_unnoticed(encrypt_b
                 call(changed, key)
 
 
+def test_a_preview_that_a_provider_cuts_has_no_attachment_and_is_shown_when_asked_for(encrypt_bytes, key):
+    blob = encrypt_bytes(phones.motion_photo())
+    index = Index.parse(blob)
+    cut = Target(fit=64).meet(index, preview=True)
+    preview = shrunk(blob, index, cut)
+    assert len(index.spans(cut)) == 1 and len(preview) < len(phones.video())
+    assert blindpress.decrypt(preview, key, preview=True).shape == (192, 256, 3)
+
+
 def test_verify_fails_a_file_whose_attachments_were_dropped(command, encrypt_bytes):
     blob = encrypt_bytes(phones.motion_photo())
     Path("a.jpg.bp").write_bytes(shrunk(blob, index := Index.parse(blob), index.for_preview()))
@@ -212,13 +254,13 @@ def test_verify_fails_a_file_whose_attachments_were_dropped(command, encrypt_byt
     assert result.status == 1 and "gain map or video was dropped" in result.err
 
 
-@pytest.mark.parametrize("name", ["both", "moving heic"])
+@pytest.mark.parametrize("name", ["both", "moving heic", "apple's heic"])
 def test_salvage_gives_the_picture_when_an_attachment_is_damaged_but_never_as_the_source(encrypt_bytes, key, name):
     blob = encrypt_bytes(SOURCES[name]())
     for damaged in blob[:-1] + bytes([blob[-1] ^ 1]), blob[:-100]:
         found = Opener(key, lambda _: None).salvage(io.BytesIO(damaged))
         data = b"".join(as_file(found)[0])
-        assert not found.index.whole and "video" in losses.lost_parts(found, data)
+        assert not found.index.whole and losses.lost_parts(found, data)
         assert psnr(blindpress.decrypt(blob, key), np.asarray(Image.open(io.BytesIO(data)))) > 35
 
 

@@ -13,7 +13,9 @@ import numpy as np
 from PIL import Image
 
 import blindpress
-from blindpress.codec.models.builtin import NEWEST, RELEASED
+from blindpress.codec.models.builtin import RELEASED
+from blindpress.format.header import VERSION
+from tests import phone_files as phones
 from tests import second_reader as second
 from tests.image_files import SRGB, XMP, camera_tags, chunk, dicom, noise, png, saved, tiff, with_thumbnail
 from tests.jpegs import before_restarts, by_cjpeg, by_mozjpeg, by_pillow, with_late_height
@@ -22,7 +24,7 @@ from tests.vector_sets import built_in_digests, digest_of, vectors_in
 from tests.vectors import write_archive
 from tests.vectors.writer import Writer
 
-NEWEST_SET = Path(__file__).with_name(str(NEWEST))
+NEWEST_SET = Path(__file__).with_name(str(VERSION))
 RGB, GREY = photograph(27, 38, top=230, left=330), photograph(37, 45, grey=True, top=230, left=330)
 SMALL, LARGER = RGB[:14, :19], photograph(44, 52)
 DEEP = GREY[:21, :26].astype(np.uint16) * 16 + noise(21, 26) % 16
@@ -144,7 +146,7 @@ def fields(w):
         return w.resealed(blob, lambda _: b"\x08" + second.varint(len(metadata)) + metadata + old.stream[0])
 
     whole, expected = w.blobs["grey"], digest_of(GREY)
-    w.add("later-source-and-field", described(whole, b"\x3f\x41\x03new\x42\x07"), samples=expected)
+    w.add("later-source-and-field", described(whole, b"\x3f\x7d\x03new\x7e\x07"), samples=expected)
     w.add("unknown-field", described(whole, b"\x01\x3e\x07"), error="DamagedError")
     w.add("page-cropped", described(whole, b"\x01\x02\x09\x04\x0b\x0c\x05"), samples=digest_of(GREY[:9, :11].T))
     w.add(
@@ -188,6 +190,33 @@ def jpegs(w):
     stripes[:8] = 0  # libjpeg ends the last scan's runs when its buffer is full, and the first is the longest.
     w.whole("jpeg-breaks", by_pillow(stripes, progressive=True, quality=95))
     w.whole("jpeg-padded", by_pillow(np.full((8, 8), 128, np.uint8))[:-3] + b"\x28\xff\xd9")
+
+
+def heics(w):
+    w.both("heic", phones.plain_heic(photograph(96, 128), exif=camera_tags(6).tobytes(), xmp=XMP), contains="Harbour")
+    w.whole("heic-grid", phones.plain_heic(photograph(70, 100), tile_size=64))
+
+
+def attachments(w):
+    """Each role, and each form of a gain map."""
+    small = {"height": 32, "width": 48}
+    larger = {"height": 64, "width": 96}
+    moving = phones.ultra_hdr(1, 'GCamera:MotionPhoto="1"', **small) + phones.video(40)
+    w.both("attached-jpeg", moving, contains="Timbuktu")
+    w.manifest["attached-jpeg-shrunk"]["stops"] = 2
+    apple = phones.heic(auxiliary=[phones.APPLES_MAP], exif=phones.tags(apple=(1.5, 0.005)), **larger)
+    w.both("attached-apple", apple)
+    w.manifest["attached-apple-shrunk"]["stops"] = 2.65
+    video = phones.box(b"mpvd", phones.video(40))
+    samsung = phones.heic(auxiliary=[phones.SAMSUNGS_MAP], iso=phones.iso_parameters(2.3), trailer=video, **larger)
+    w.both("attached-samsung", samsung, contains="Timbuktu")
+    w.manifest["attached-samsung-shrunk"]["stops"] = 2.3
+
+    file = second.parse(w.blobs["attached-jpeg-shrunk"])
+    detached = replace(file, attachments=b"").to_bytes()
+    w.add("attachments-dropped", detached, error="DamagedError")
+    w.add_picture("attachments-dropped-preview", detached, options={"preview": True})
+    w.add("attachments-changed", _flipped(file.to_bytes(), -1), error="DamagedError")
 
 
 def models(w):
@@ -305,7 +334,7 @@ def failures(w):
             "unknown-version": blob[:2] + b"\xff" + blob[3:],
             "unknown-scheme": blob[:3] + b"\xf1" + blob[4:],
             "unknown-slot": blob[:12] + b"\xff" + blob[13:],
-            "unknown-kind": w.resealed(stored, lambda content: b"\x06" + content[1:]),
+            "unknown-kind": w.resealed(stored, lambda content: b"\x07\x7f" + content[1:]),
         },
     }
     for error, blobs in by_error.items():
@@ -322,9 +351,10 @@ def failures(w):
 
 def write(folder, threads=None):
     writer = Writer(folder, threads)
-    for part in arrays, promises, thumbnails, files, kept_bytes, wrappers, fields, jpegs, models, slots, post_quantum:
+    for part in arrays, promises, thumbnails, files, kept_bytes, wrappers, fields, jpegs, heics, attachments, models:
         part(writer)
-    failures(writer)
+    for part in slots, post_quantum, failures:
+        part(writer)
     write_archive.write(folder / "archives")
     lines = [f" {json.dumps(name)}: {json.dumps(entry)}" for name, entry in writer.manifest.items()]
     (folder / "manifest.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
@@ -334,8 +364,8 @@ def write(folder, threads=None):
 
 
 def write_safely(folder, threads=None):
-    """Only the set of a model that is not yet released is replaced, and only by one that has passed its checks."""
-    if folder.exists() and not (NEWEST > RELEASED and folder.resolve() == NEWEST_SET.resolve()):
+    """Only the set of a format that is not yet released is replaced, and only by one that has passed its checks."""
+    if folder.exists() and not (VERSION > RELEASED and folder.resolve() == NEWEST_SET.resolve()):
         sys.exit(f"{folder} exists, and a released set never changes: give a new folder")
     with tempfile.TemporaryDirectory() as work:
         write(new := Path(work) / "set", threads)

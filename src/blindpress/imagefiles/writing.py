@@ -9,7 +9,7 @@ from blindpress.errors import Error, UsageError
 from blindpress.format.attachments import Attachment
 from blindpress.imagefiles import convert, formats
 from blindpress.imagefiles.attachments.parts import Part
-from blindpress.imagefiles.formats import Format
+from blindpress.imagefiles.formats import Format, Holds
 from blindpress.imagefiles.frame import ImageFrame
 from blindpress.imagefiles.metadata import chunks, colour_codes, tiff_tags, xmp
 from blindpress.imagefiles.metadata.pages import Coding, Colour, Page
@@ -56,7 +56,7 @@ def write(
     frames = _upright_frames(rendition, samples, whole)
     is_lossy = source is not None and (rendition.fit or not whole) and _has_lost_detail(frames[0].page, source)
     are_views = len(frames) == 1 or (source is not None and source.is_lossy and len(frames) <= _MOST_VIEWS)
-    if not target and source_bytes and is_lossy and are_views and _suit_jpeg(frames):
+    if not target and source_bytes and is_lossy and are_views and _suit_jpeg(frames, bool(attachments)):
         from blindpress.imagefiles import restoring
 
         is_alike = source is _JPEG and frames[0].page.colour != Colour.CMYK  # Pillow writes inks less compactly.
@@ -151,11 +151,12 @@ def _has_lost_detail(page: Page, source: Format) -> bool:
     return source.is_lossy if page.coding == Coding.USUAL else page.coding == Coding.LOSSY
 
 
-def _suit_jpeg(frames: list[ImageFrame]) -> bool:
-    """Several must be views of one scene: all of one size, or a spatial photo."""
+def _suit_jpeg(frames: list[ImageFrame], has_attachments: bool) -> bool:
+    """Several must be views of one scene: of one size, or a spatial photo. Attachments count for more than depth."""
     if len({frame.pixels.shape for frame in frames}) > 1 and not frames[0].page.parts & Part.SPATIAL:
         return False
-    return all(convert.needs([frame]) in _JPEG.holds and _JPEG.module.has_room_for(frame.page) for frame in frames)
+    holds = _JPEG.holds | Holds.DEPTH if has_attachments else _JPEG.holds
+    return all(convert.needs([frame]) in holds and _JPEG.module.has_room_for(frame.page) for frame in frames)
 
 
 def _jpeg(

@@ -11,7 +11,7 @@ from blindpress.imagefiles.frame import Document, ImageFrame, animated, check_si
 from blindpress.imagefiles.metadata import boxes, colour_codes, exif
 from blindpress.imagefiles.metadata.pages import Alpha, Coding
 
-_MOSAICS = (b"grid", b"iovl")  # the types of item that are laid out from others
+_MADE_OF_OTHERS = (b"grid", b"iovl", b"tmap")  # types of item: of tiles, or of a picture and its gain map
 
 
 def read(data: bytes) -> Document:
@@ -27,19 +27,19 @@ def headers(data: bytes) -> list[Any]:
     data = data[: heif.own_length(data)]
     if any(name == b"moov" for name, _ in boxes.walk(data)):
         raise animated()
-    images = pillow_heif.open_heif(io.BytesIO(_with_tiles_hidden(data)), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    images = pillow_heif.open_heif(io.BytesIO(_with_parts_hidden(data)), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     return sorted(images, key=lambda image: not image.info["primary"])
 
 
-def _with_tiles_hidden(data: bytes) -> bytearray:
-    """Some writers don't flag the tiles of a grid as hidden, and libheif would list each as an image of its own."""
+def _with_parts_hidden(data: bytes) -> bytearray:
+    """Some writers don't flag tiles or a gain map as hidden, and libheif would list each as an image of its own."""
     changed = bytearray(data)
     file = heif.parse(data)
-    for mosaic in file.items.values():
-        if mosaic.type in _MOSAICS:
-            for tile in file.linked_from(mosaic, b"dimg"):
-                if tile is not file.primary:
-                    changed[tile.flags_at] |= heif.HIDDEN
+    for item in file.items.values():
+        if item.type in _MADE_OF_OTHERS:
+            for part in file.linked_from(item, b"dimg"):
+                if part is not file.primary:
+                    changed[part.flags_at] |= heif.HIDDEN
     return changed
 
 
