@@ -120,6 +120,7 @@ class Field:
         self.weights, self.passes = model[f"{name}.weights"].astype(int) * 64, model[f"{name}.passes"][:16].tolist()
         self.version, self.links = version, int(model.get(f"{name}.links", [7])[0])
         self.lowest = np.zeros((count, 64), int)
+        self.brisk, self.runs, self.run_contexts = False, False, {}
         self.estimate, self.activity, self.coarse = np.zeros((3, count, rows, columns, 64), np.int64)
         self.significant, self.earlier, self.waiting = np.zeros((3, count, rows, columns, 64), bool)
         tall, wide = (1 + ((np.arange(n) | 1) < n) + ((np.arange(n) | 3) < n) for n in (rows, columns))
@@ -150,14 +151,28 @@ class Field:
             self.earlier[c], self.waiting[c] = live & self.significant[c], live & ~self.significant[c]
         if grouped > 0 and 16 * self.significant[c].sum() < rows * columns:
             return
+        self.dense = self.brisk and self.significant[c].sum() >= 3 * rows * columns
         self.chroma, self.depth = min(c, 1), 16 * min(c, 3) + np.minimum(self.plane - self.lowest[c], 15)
         for y in range(rows):
             if self.coder.bit(1):
                 raise Ended
             self.coder.stop_if_exhausted()
-            for x in range(columns):
-                self.refine((c, y, x)) if alone == -1 else self.search((c, y, x), alone & 65535, grouped & 65535)
+            x = 0
+            while x < columns:
+                known = False
+                in_runs = self.runs and grouped == 0 and alone != -1 and x % 8 == 0 and x + 8 <= columns
+                if in_runs and (most := self.activity[c, y, x : x + 8].max()) < 25:
+                    known = self.coder.adaptive(self.run_contexts, 8 + 2 * min(c, 2) + (most >= 4))
+                    if not known:
+                        x += 8
+                        continue
+                    node = 1
+                    while node < 8:
+                        node = 2 * node + self.coder.adaptive(self.run_contexts, node)
+                    x += node - 8
+                self.refine((c, y, x)) if alone == -1 else self.search((c, y, x), alone & 65535, grouped & 65535, known)
                 self.coder.stop_if_exhausted()
+                x += 1
 
     def learn(self, decision, z):
         p = logistic(z)
@@ -186,33 +201,38 @@ class Field:
             self.coder.stop_if_exhausted()
             self.place(cell, position, np.sign(estimate), low + (bit << self.plane), 15300)
 
-    def search(self, cell, alone, grouped):
+    def search(self, cell, alone, grouped, known):
         again = False
         while True:
-            if (position := self.test_alone(cell, alone)) is None:
-                if (position := self.test_group(cell, grouped, again)) is None:
+            found = self.test_alone(cell, alone)
+            if not found:
+                if (position := self.test_group(cell, grouped, again, known)) is None:
                     return
-                again = True
-            size = self.settle(*cell[1:], position)
-            sign = self.read_sign(cell, position, size)
-            self.coder.stop_if_exhausted()
-            self.place(
-                cell, position, sign, 2**self.plane, min(7500 + 270 * level(self.activity[cell][position]), 15300)
-            )
-            self.significant[cell][position] = True
-            self.spread(cell, position, size)
+                found, again = [position], True
+            known = False
+            for position in found:
+                size = self.settle(*cell[1:], position)
+                sign = self.read_sign(cell, position, size)
+                self.coder.stop_if_exhausted()
+                share = min(7500 + 270 * level(self.activity[cell][position]), 15300)
+                self.place(cell, position, sign, 2**self.plane, share)
+                self.significant[cell][position] = True
+                self.spread(cell, position, size)
 
     def test_alone(self, cell, alone):
+        found = []
         for position in np.flatnonzero(self.waiting[cell] & (self.activity[cell] >= alone)).tolist():
             self.waiting[cell][position], a = False, level(self.activity[cell][position])
             by_size = (32 * self.chroma + self.sizes[cell[1:]]) * 64 + position
             if self.decide(
                 SINGLE, (16 * self.chroma + self.step) * 64 + a, by_size, 16 * self.depth[position] + (a >> 2)
             ):
-                return position
-        return None
+                found.append(position)
+                if not self.brisk:
+                    break
+        return found
 
-    def test_group(self, cell, grouped, again):
+    def test_group(self, cell, grouped, again, known):
         def mass(positions):
             return len(positions) + 4 * self.activity[cell][positions].sum()
 
@@ -225,7 +245,7 @@ class Field:
         by_size = (32 * chroma + size) * 32 + count + (24 if again else 8 * corner)
         depth = self.depth[group[0]]
         by_depth = 48 * depth + 16 * corner + min(m >> 2, 15)
-        if not self.decide(GROUP, (16 * chroma + self.step) * 96 + m, by_size, by_depth):
+        if not known and not self.decide(GROUP, (16 * chroma + self.step) * 96 + m, by_size, by_depth):
             waiting[group] = False
             return None
         node = 1
@@ -273,11 +293,11 @@ class Field:
         tables = [(cell, size)]
         for k, (down, across) in enumerate(LINKS):
             same = (y + down) // SPANS[tall] == y // SPANS[tall] and (x + across) // SPANS[wide] == x // SPANS[wide]
-            if self.links >> k // 4 & 1 and self.exists(y + down, x + across, c):
+            if self.links >> k // 4 & 1 and (k < 4 or not self.dense) and self.exists(y + down, x + across, c):
                 tables.append(
                     ((c, y + down, x + across), 22 + 6 * k + 3 * same + (tall + wide > 2) + (tall + wide > 4))
                 )
-        for number in range(min(self.count - 1, 2)):
+        for number in range(0 if self.dense else min(self.count - 1, 2)):
             tables.append((self.partner(cell, number), 16 + 2 * min(c, 2) + number))
         for other, table in tables:
             self.activity[other] = self.activity[other] + self.influence[table, position] & 65535

@@ -126,6 +126,7 @@ def read_tile(coder, order, layout, size, thumbnail, place, whole):
     """Each component's cells."""
     grids = (layout.mcus(size) * layout.sampling).tolist()
     planes = Field(coder, order.model, grids, "jpeg_visual" if order.visual else "jpeg", order.version)
+    planes.brisk, planes.runs = order.version >= 3, order.version >= 3 and thumbnail is not None
     planes.sizes[:], planes.lowest[:] = 21, [order.lowest(layout, c) for c in range(len(grids))]
     planes.read()
     predicted = predictions(thumbnail, place, layout, grids)

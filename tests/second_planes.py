@@ -190,6 +190,7 @@ def read_tile(coder, job, place, shape):
         inverse, model, name = forward.T, job.model, "planes"
     filtered = range(coder.raw(5), coder.raw(5)) if job.version == 1 else ()
     field = Field(coder, model, [(-(-height // 8), -(-width // 8))] * count, name, job.version)
+    field.runs = job.version >= 3 and job.thumbnail is not None
     progress = field.read()
     masked = (
         masking(job.thumbnail, place, field, forward, limits.bits) if visual and job.thumbnail is not None else None

@@ -130,7 +130,7 @@ def _spread(state: FieldState, strengths: Floats, influence: Floats, activity: F
         for n in range(state.layout[component, ROWS] * columns):
             y, x = divmod(n, columns)
             framed = state.layout[component, ORIGIN] + y * (columns + MARGIN) + x
-            at = Cursor(0, 0, component, y, x, columns, state.layout[component, FIRST] + n, framed)
+            at = Cursor(0, 0, component, y, x, columns, state.layout[component, FIRST] + n, framed, False, False)
             block_size = as_int(flat(state.true_block_sizes)[n] % BLOCK_SIZES)
             positions = lanes.at_least(lanes.load(strengths, 64 * at.cell, 64), 0.5)
             while positions:

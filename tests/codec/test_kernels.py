@@ -1,12 +1,16 @@
 """The kernels of `planes`, each against a plain reference."""
 
+from itertools import product
+
 import numpy as np
 import pytest
+import second_bitplanes
 from pictures import photograph, psnr
 from PIL import Image
 from scipy.fft import dctn
 
 from blindpress.codec.bitplane import learning, scan
+from blindpress.codec.bitplane.contexts import Contexts
 from blindpress.codec.bitplane.field import Field
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.models.builtin import builtin_model
@@ -72,11 +76,19 @@ def test_colour_axes_are_the_principal_ones():
     np.testing.assert_allclose(matrix @ matrix.T, np.eye(3), atol=1e-4)
 
 
-def test_the_journal_gives_the_estimates_at_every_byte_and_the_last_plane_is_exact():
-    random, grids = np.random.default_rng(0), [(3, 5), (2, 3)]
+def random_field(**options):
+    """Dense at the left, and sparse at the right."""
+    random, grids = np.random.default_rng(0), [(2, 26), (1, 13)]
     lowest = random.integers(0, 4, (2, 64), np.int32)
-    values = random.laplace(0, 2, (21, 64)).astype(np.int32) << np.repeat(lowest, [15, 6], 0)
-    field = Field(grids, np.full((3, 5), blocks.SETTLED + blocks.EIGHT_BY_EIGHT, np.uint8), lowest)
+    spreads = np.concatenate([np.tile(np.where(np.arange(columns) < 5, 2, 0.17), rows) for rows, columns in grids])
+    values = random.laplace(0, spreads[:, None], (65, 64)).astype(np.int32) << np.repeat(lowest, [52, 13], 0)
+    block_sizes = np.full(grids[0], blocks.SETTLED + blocks.EIGHT_BY_EIGHT, np.uint8)
+    return Field(grids, block_sizes, lowest, **options), values
+
+
+@pytest.mark.parametrize("options", [{}, {"brisk": True, "runs": True}])
+def test_the_journal_gives_the_estimates_at_every_byte_and_the_last_plane_is_exact(options):
+    field, values = random_field(**options)
     coder, contexts = rc.encoder(10_000), planes.contexts_for(MODEL, visual=True)
     changes, counts = scan.encode(coder, field, contexts, values, field.block_sizes, scan.Stop()).journal
     stream = rc.finish(coder)
@@ -84,6 +96,24 @@ def test_the_journal_gives_the_estimates_at_every_byte_and_the_last_plane_is_exa
         estimates = scan.decode(rc.decoder(stream[:length]), field, contexts).estimates
         np.testing.assert_array_equal(estimates.ravel(), np.bincount(*changes[: counts[length]].T, values.size))
     np.testing.assert_array_equal(estimates, values)
+
+
+@pytest.mark.parametrize("name", ["visual", "jpeg_visual"])
+def test_brisk_fields_and_runs_are_as_the_format_describes(name):
+    streams = set()
+    for brisk, runs in product([False, True], repeat=2):
+        field, values = random_field(brisk=brisk, runs=runs)
+        coder, contexts = rc.encoder(10_000), Contexts.of(MODEL, name)
+        scan.encode(coder, field, contexts, values, field.block_sizes, scan.Stop())
+        streams.add(stream := rc.finish(coder))
+        for part in stream, stream[: len(stream) // 2]:
+            second = second_bitplanes.Field(second_bitplanes.RangeDecoder(part), MODEL.arrays, field.grids, name, 3)
+            second.brisk, second.runs, second.sizes[:], second.lowest[:] = brisk, runs, 21, field.lowest
+            coded = scan.decode(rc.decoder(part), field, contexts)
+            assert second.read() == coded.plane
+            for own, other in zip(field.split(coded.estimates), second.estimate, strict=True):
+                np.testing.assert_array_equal(own, other[: own.shape[0], : own.shape[1]])
+    assert len(streams) == 4
 
 
 def coded_tile(pixels, visual):

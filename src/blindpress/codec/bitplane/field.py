@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from blindpress.codec.bitplane.contexts import MOST_PASSES, Contexts
-from blindpress.codec.transform.blocks import BlockSizes, sides_of
+from blindpress.codec.entropy.rangecoder import even_chances
+from blindpress.codec.transform.blocks import EIGHT_BY_EIGHT, SETTLED, BlockSizes, sides_of
 from blindpress.compiled import internal
 from blindpress.simd.memory import aligned_copy, aligned_zeros, flat
 from blindpress.simd.words import as_int
@@ -24,6 +25,7 @@ Number = TypeVar("Number", bound=np.generic)
 PLANES = 30  # magnitudes are below 2 ** PLANES
 MARGIN = 2  # cells around each component, so that a step to a neighbour needs no bounds check
 ROWS, COLUMNS, FIRST, ORIGIN = range(4)  # a component's grid, and its first cell without and with the margins
+_RUN_CHANCES = 14  # 8 for the tree of a cell's place in its run, and 2 for each of 3 components
 
 # glibc keeps freed memory for reuse only up to twice the largest block that was freed so far. After this one, a tile's
 # arrays needn't be paged in anew each time, which took a third of a thumbnail's time.
@@ -38,6 +40,8 @@ class Field:
     block_sizes: BlockSizes  # on the largest grid. The grids may differ only if all sizes are SETTLED and alike
     lowest: NDArray[np.int32]  # (components, 64): the last plane of each position; lower bits are zero
     own_tops: bool = True  # whether each component starts at a plane of its own, which it doesn't in format 1
+    brisk: bool = False  # whether it takes the shortcuts of format 3's JPEGs; see `significance`
+    runs: bool = False  # whether quiet cells are tested together; see `runs`
 
     def split(self, cells: NDArray[Number]) -> list[NDArray[Number]]:
         """A view of each component of (cells, ...), as (rows, columns, ...)."""
@@ -60,6 +64,8 @@ class FieldState(NamedTuple):
     passes: NDArray[np.int32]
     rates: NDArray[np.int32]
     links: int
+    brisk: bool
+    run_chances: NDArray[np.uint16]  # empty unless the field has runs
     estimates: NDArray[np.int32]
     block_sizes: BlockSizes
     activity: NDArray[np.uint16]  # framed: how large the neighbours of each position are, against the plane's step
@@ -92,6 +98,8 @@ class Cursor(NamedTuple):
     columns: int
     cell: int
     framed: int  # the cell's index in arrays that have margins
+    eights: bool  # whether every block is one cell, as a JPEG's are. It is a constant, so the compiler drops much work
+    dense: bool  # in a brisk field, whether this component has many significant coefficients
 
 
 def start(
@@ -105,6 +113,7 @@ def start(
     return FieldState(
         layout, partners, field.lowest, tops,
         contexts.influence, aligned_copy(contexts.weights), contexts.passes, contexts.rates, contexts.links,
+        field.brisk, even_chances(_RUN_CHANCES * field.runs),
         np.zeros((cells, 64), np.int32), field.block_sizes.copy(), aligned_zeros((framed, 64), np.uint16),
         significant, earlier, waiting, counts,
         aligned_zeros((cells, 64), np.int8), sides_of(field.grids[0][1]),
@@ -159,6 +168,8 @@ def partner_of(state: FieldState, at: Cursor, which: int) -> tuple[int, int]:
 @internal
 def block_size_at(state: FieldState, at: Cursor, down: int, across: int) -> int:
     """As far as it is known, of the cell this far from the current one."""
+    if at.eights:
+        return SETTLED + EIGHT_BY_EIGHT
     return as_int(flat(state.block_sizes)[(at.y + down) * at.columns + at.x + across])
 
 

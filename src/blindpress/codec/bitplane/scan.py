@@ -39,15 +39,17 @@ from blindpress.codec.bitplane.field import (
     start,
 )
 from blindpress.codec.bitplane.refinement import refine
+from blindpress.codec.bitplane.runs import RUN, code_run
 from blindpress.codec.bitplane.significance import code_significance, waiting_in
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.entropy.rangecoder import REGISTERS, Coder
-from blindpress.codec.transform.blocks import BlockSizes
+from blindpress.codec.transform.blocks import EIGHT_BY_EIGHT, SETTLED, BlockSizes
 from blindpress.compiled import bare_kernel, internal
 from blindpress.simd import lanes
 from blindpress.simd.memory import flat, on_stack
 
-GROWTH = 26  # of activity from plane to plane, in 16ths
+GROWTH = 26  # of activity from plane to plane, in 16ths. `_start_plane` spells it out in shifts
+DENSE = 3  # significant coefficients for each cell
 
 
 class Stop(NamedTuple):
@@ -105,7 +107,8 @@ def _run(coder: Coder, field: Field, state: FieldState, tops: tuple[int, ...], s
     state.tops[:] = planes = min(rc.code_raw(coder, 5, max(tops)), PLANES)
     if field.own_tops and len(tops) > 1:
         state.tops[:] = [planes - rc.code_raw(coder, 3, min(max(planes - top, 0), 7)) for top in tops]
-    plane = _code_field(coder, state, planes, *map(float, stop))
+    kernel = _code_eights if (field.block_sizes == SETTLED + EIGHT_BY_EIGHT).all() else _code_field
+    plane = kernel(coder, state, planes, *map(float, stop))
     journal = Journal(state.journal[: state.entries[0]], np.maximum.accumulate(state.changes[: rc.tell(coder) + 1]))
     significant, ends = state.significant[framed_cells(state)], np.maximum.accumulate(state.ends)
     return CodedField(
@@ -130,18 +133,33 @@ def _survey(cells: NDArray[np.int32], floors: NDArray[np.int32]) -> tuple[int, i
 
 @bare_kernel
 def _code_field(given: Coder, state: FieldState, planes: int, length: float, plane: float, last_plane: float) -> float:
+    return _code_either(given, state, planes, length, plane, last_plane, False)
+
+
+@bare_kernel
+def _code_eights(given: Coder, state: FieldState, planes: int, length: float, plane: float, last_plane: float) -> float:
+    """The same, compiled for blocks of 8 by 8 alone."""
+    return _code_either(given, state, planes, length, plane, last_plane, True)
+
+
+@internal
+def _code_either(
+    given: Coder, state: FieldState, planes: int, length: float, plane: float, last_plane: float, eights: bool
+) -> float:
     coder = on_stack(given[0], REGISTERS), given[1]
     rc.hand_over(given, coder)
     if rc.decoding(coder):  # Each direction gets a copy, from which the compiler drops the other's work.
-        reached = _code_planes(coder, state, planes, 0.0, 0.0, 0.0)
+        reached = _code_planes(coder, state, planes, 0.0, 0.0, 0.0, eights)
     else:
-        reached = _code_planes(coder, state, planes, length, plane, last_plane)
+        reached = _code_planes(coder, state, planes, length, plane, last_plane, eights)
     rc.hand_over(coder, given)
     return reached
 
 
 @internal
-def _code_planes(coder: Coder, state: FieldState, plane: int, length: float, enough: float, last: float) -> float:
+def _code_planes(
+    coder: Coder, state: FieldState, plane: int, length: float, enough: float, last: float, eights: bool
+) -> float:
     state.ends[0], passes, step, stopped = rc.tell(coder), len(state.passes), 0, False
     while plane > 0 and not stopped:
         plane -= 1
@@ -149,7 +167,7 @@ def _code_planes(coder: Coder, state: FieldState, plane: int, length: float, eno
             progress = plane + (passes - step) / passes
             limit = 0.0 if progress <= last else length if progress <= enough else math.inf
             for component in range(len(state.layout)):
-                stopped = stopped or _code_pass(coder, state, plane, step, component, limit)
+                stopped = stopped or _code_pass(coder, state, plane, step, component, limit, eights)
             state.ends[1 + (PLANES - 1 - plane) * passes + step] = rc.tell(coder)
             if stopped:
                 break
@@ -157,7 +175,9 @@ def _code_planes(coder: Coder, state: FieldState, plane: int, length: float, eno
 
 
 @internal
-def _code_pass(coder: Coder, state: FieldState, plane: int, step: int, component: int, limit: float) -> bool:
+def _code_pass(
+    coder: Coder, state: FieldState, plane: int, step: int, component: int, limit: float, eights: bool
+) -> bool:
     """Returns whether the stream has ended. An encoder ends it before the first row at which it has `limit` bytes."""
     rows, columns = state.layout[component, ROWS], state.layout[component, COLUMNS]
     live = ~lanes.at_least(lanes.load(state.lowest, 64 * component, 64), plane + 1)
@@ -166,9 +186,11 @@ def _code_pass(coder: Coder, state: FieldState, plane: int, step: int, component
         return False
     if step == 0:
         _start_plane(coder, state, component, plane, live)
+    dense = state.brisk and state.counts[component] >= DENSE * rows * columns
     # With so few significant coefficients, the clean-up pass may as well do all the work.
     if grouped > 0 and 16 * state.counts[component] < rows * columns:
         return False
+    in_runs = len(state.run_chances) > 0 and grouped == 0 and alone != cx.REFINE
     for y in range(rows):
         if rc.code_bit(coder, 1, rc.tell(coder) >= limit) or rc.exhausted(coder):
             return True
@@ -176,7 +198,16 @@ def _code_pass(coder: Coder, state: FieldState, plane: int, step: int, component
         origin = state.layout[component, ORIGIN] + y * (columns + MARGIN)
         x = 0
         while True:
-            if alone == cx.REFINE:
+            known = False
+            if in_runs:
+                while x % RUN == 0 and x + RUN <= columns and not known:
+                    at = Cursor(plane, step, component, y, x, columns, first + x, origin + x, eights, dense)
+                    skipped = code_run(coder, state, at)
+                    if skipped < 0:
+                        break
+                    x += skipped
+                    known = skipped < RUN
+            elif alone == cx.REFINE:
                 while x < columns and not flat(state.earlier)[origin + x] & live:
                     x += 1
             else:
@@ -184,11 +215,11 @@ def _code_pass(coder: Coder, state: FieldState, plane: int, step: int, component
                     x += 1
             if x == columns:
                 break
-            at = Cursor(plane, step, component, y, x, columns, first + x, origin + x)
+            at = Cursor(plane, step, component, y, x, columns, first + x, origin + x, eights, dense)
             if alone == cx.REFINE:
                 refine(coder, state, at, live)
             else:
-                code_significance(coder, state, at, alone, grouped)
+                code_significance(coder, state, at, alone, grouped, known)
             if rc.exhausted(coder):
                 return True
             x += 1
@@ -204,8 +235,10 @@ def _start_plane(coder: Coder, state: FieldState, component: int, plane: int, li
         origin = state.layout[component, ORIGIN] + y * (columns + MARGIN)
         for x in range(columns):
             cell, framed = 64 * (first + x), origin + x
-            activity = lanes.convert(lanes.load(state.activity, 64 * framed, 64), np.int32) * GROWTH >> 4
-            lanes.store(state.activity, 64 * framed, lanes.convert(lanes.minimum(activity, 32767), np.uint16))
+            # Activity grows by 26 / 16, up to 32767. No step of this overflows 16 bits.
+            activity = lanes.minimum(lanes.load(state.activity, 64 * framed, 64), 20165)
+            grown = activity + (activity + (activity >> 2) >> 1)
+            lanes.store(state.activity, 64 * framed, lanes.minimum(grown, 32767))
             significant = flat(state.significant)[framed]
             if significant:
                 lanes.store(state.coarse, cell, lanes.clip(lanes.load(state.coarse, cell, 64), -44, 44) * 2)

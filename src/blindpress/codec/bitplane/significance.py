@@ -2,6 +2,10 @@
 
 Likely ones get a binary decision each. Unlikely ones get one decision for all of them, and a binary search if any is
 significant (group testing, as in SPECK's set partitioning).
+
+A *brisk* field takes two shortcuts, which save a sixth of the time for 0.3% more bytes. All of a cell's likely
+positions are decided before any of their signs, so the processor has no branch to guess between decisions. And once a
+component is *dense*, a new coefficient adds activity only to its own cell and the four beside it.
 """
 
 import numpy as np
@@ -23,6 +27,9 @@ from blindpress.simd.words import as_int, count_ones, lowest_one, unlikely
 # The masks that halve a group: by rows and by columns in turn, so low frequencies come first.
 _HALVES = (0xFFFFFFFF, 0x0F0F0F0F0F0F0F0F, 0xFFFF0000FFFF, 0x3333333333333333, 0xFF00FF00FF00FF, 0x5555555555555555)
 _LINK_COUNT = len(LINKS)
+_NEAREST_LINKS = 0b001
+# For each mask of a row's eight positions: the most that each may count. Only AVX-512 is quick to apply a mask itself.
+_CEILINGS = 65535 * (np.arange(256, dtype=np.int32)[:, None] >> np.arange(8, dtype=np.int32) & 1)
 
 
 @internal
@@ -32,37 +39,45 @@ def waiting_in(state: FieldState, framed: int, activity: int) -> int:
 
 
 @internal
-def code_significance(coder: Coder, state: FieldState, at: Cursor, alone: int, grouped: int) -> None:
-    """A cell's share of a pass. A newly significant coefficient raises the activity, so the rest are chosen again."""
+def code_significance(coder: Coder, state: FieldState, at: Cursor, alone: int, grouped: int, known: bool) -> None:
+    """A cell's share of a pass. A newly significant coefficient raises the activity, so the rest are chosen again.
+
+    It may be `known` that the cell has one.
+    """
     again = 0
     if alone == grouped:  # a pass over likely positions
         expect_signs(state, at)
     while True:
-        position = _code_singles(coder, state, at, waiting_in(state, at.framed, alone))
-        if position < 0:
+        found = _code_singles(coder, state, at, waiting_in(state, at.framed, alone))
+        if not found:
             group = waiting_in(state, at.framed, grouped)
-            if not group or not _code_group(coder, state, at, group, again):
+            if not group or not (known or _code_group(coder, state, at, group, again)):
                 return
-            position, again = _locate(coder, state, at, group), 1
-        block_size = _settle(coder, state, at, position)
-        if block_size < 0:
-            return
-        sign = code_sign(coder, state, at, position, block_size)
-        if rc.exhausted(coder):
-            return
-        # Among quiet neighbours, a magnitude is likely to be near the bottom of its interval.
-        level = level_of(flat(state.activity)[64 * at.framed + position])
-        set_estimate(coder, state, at, position, 0, sign, 1 << at.plane, min(7500 + 270 * level, MIDDLE))
-        _spread(state, at, position, block_size)
+            found, again = 1 << _locate(coder, state, at, group), 1
+        known = False
+        while found:
+            position = lowest_one(found)
+            found &= found - 1
+            block_size = _settle(coder, state, at, position)
+            if block_size < 0:
+                return
+            sign = code_sign(coder, state, at, position, block_size)
+            if rc.exhausted(coder):
+                return
+            # Among quiet neighbours, a magnitude is likely to be near the bottom of its interval.
+            level = level_of(flat(state.activity)[64 * at.framed + position])
+            set_estimate(coder, state, at, position, 0, sign, 1 << at.plane, min(7500 + 270 * level, MIDDLE))
+            _spread(state, at, position, block_size)
 
 
 @internal
 def _code_singles(coder: Coder, state: FieldState, at: Cursor, positions: int) -> int:
-    """Code positions one by one, up to the first that is significant. Returns it, or -1."""
+    """Code positions one by one, up to the first that is significant, or all in a brisk field. Returns a mask."""
     chroma, due, rate = min(at.component, 1), flat(state.due)[at.framed], flat(state.rates)[cx.SINGLE]
     by_pass = cx.SINGLE_BY_PASS + (chroma * cx.MOST_PASSES + at.step) * 64
     by_position = cx.SINGLE_BY_POSITION + (chroma * 32 + block_size_at(state, at, 0, 0)) * 64
-    left, found = positions, -1
+    left, found = positions, 0
+    stops = 0 if state.brisk else -1
     while left:
         position = lowest_one(left)
         left &= left - 1
@@ -72,8 +87,8 @@ def _code_singles(coder: Coder, state: FieldState, at: Cursor, positions: int) -
             by_position + position,
             cx.SINGLE_BY_DEPTH + 16 * depth_of(state, at, position) + (level >> 2),
         )
-        if decide(coder, state.weights, contexts, rate, due >> position & 1):
-            found = position
+        found |= decide(coder, state.weights, contexts, rate, due >> position & 1) << position
+        if found & stops:
             break
     flat(state.waiting)[at.framed] &= ~positions | left
     return found
@@ -82,8 +97,13 @@ def _code_singles(coder: Coder, state: FieldState, at: Cursor, positions: int) -
 @internal
 def _mass(state: FieldState, at: Cursor, positions: int) -> int:
     """Four times the activity of these positions, plus their number."""
-    activity = lanes.where(positions, lanes.load(state.activity, 64 * at.framed, 64), 0)
-    return 4 * lanes.total(lanes.convert(activity, np.int32)) + count_ones(positions)
+    if positions == -1:
+        return 4 * lanes.total(lanes.convert(lanes.load(state.activity, 64 * at.framed, 64), np.int32)) + 64
+    sums = lanes.full(np.int32(0), 8)
+    for first in range(0, 64, 8):
+        activity = lanes.convert(lanes.load(state.activity, 64 * at.framed + first, 8), np.int32)
+        sums = sums + lanes.minimum(activity, lanes.load(_CEILINGS, 8 * (positions >> first & 255), 8))
+    return 4 * lanes.total(sums) + count_ones(positions)
 
 
 @internal
@@ -178,12 +198,14 @@ def _spread(state: FieldState, at: Cursor, position: int, block_size: int) -> No
     flat(state.significant)[at.framed] |= 1 << position
     flat(state.counts)[at.component] += 1
     _add_influence(state, at.framed, block_size, position)
-    route = ((block_size * SPAN + (at.y & 3)) * SPAN + (at.x & 3)) * _LINK_COUNT
+    place = 0 if at.eights else (at.y & 3) * SPAN + (at.x & 3)
+    route = (block_size * SPAN * SPAN + place) * _LINK_COUNT
+    links = state.links & (_NEAREST_LINKS if at.dense else cx.ALL_LINKS)
     for link in range(_LINK_COUNT):
-        if not state.links >> link // 4 & 1:
+        if not links >> link // 4 & 1:
             continue
         down, across = LINKS[link]
         _add_influence(state, at.framed + down * (at.columns + MARGIN) + across, flat(ROUTES)[route + link], position)
-    for which in range(min(len(state.layout) - 1, 2)):
+    for which in range(0 if at.dense else min(len(state.layout) - 1, 2)):
         table = cx.COMPONENT_TABLES + 2 * min(at.component, 2) + which
         _add_influence(state, partner_of(state, at, which)[1], table, position)

@@ -90,7 +90,14 @@ class Transform:
         self.layout, self._steps, self._unit = replace(whole, frame=frame), _steps_of(whole), order.unit
         self._whole, self._corner = whole.frame, (rows.start, columns.start)
         block_sizes = np.full(np.max(frame.grids, 0), SETTLED + EIGHT_BY_EIGHT, np.uint8)
-        self.field = Field(frame.grids, block_sizes, order.lowest(whole), order.version > 1)
+        self.field = Field(
+            frame.grids,
+            block_sizes,
+            order.lowest(whole),
+            own_tops=order.version > 1,
+            brisk=order.version > 2,
+            runs=order.version > 2 and thumbnail is not None,
+        )
         self._guesses = [0] * len(frame.grids) if thumbnail is None else self._means_from(thumbnail)
 
     def values(self, blocks: Blocks) -> Ints:
@@ -120,7 +127,7 @@ class Transform:
         signs, inverse = _signs(self.layout), _axes(self.layout).inverse
         offsets = 127.5 + signs * (0.5 + _TIE)
         colours = Colours((signs[:, None] * inverse).astype(np.float32), offsets.astype(np.float32), -128.0, 127.0)
-        stretches, block_sizes = np.array(frame.stretches), self.field.block_sizes
+        stretches, block_sizes = np.array(frame.stretches, np.int64), self.field.block_sizes
         return Synthesis(
             frame.height,
             frame.width,
@@ -182,7 +189,7 @@ class Transform:
 
 
 def _steps_of(layout: Layout) -> NDArray[np.int64]:
-    return np.maximum(layout.steps, 1)[:, _PLACES]
+    return np.maximum(layout.steps, 1, dtype=np.int64)[:, _PLACES]
 
 
 def _axes(layout: Layout) -> colour.Axes:

@@ -32,8 +32,10 @@ def finish(
     """Fill `pixels`. The filter's changes to them have a sum of squares of at most `leeway`."""
     planes = canvas.draw(synthesis, coded, scale)
     planes.paint(pixels)
+    if scale > 1 or leeway <= 0:
+        return
     hints = hints_of(synthesis, coded)
-    if scale > 1 or leeway <= 0 or hints.step <= 0:
+    if hints.step <= 0:
         return
     planes, tolerance = planes.upsampled(), _ROUNDING * 256**pixels.itemsize
     plain, filtered = filtered_part(planes), replace(planes, values=planes.values.copy())

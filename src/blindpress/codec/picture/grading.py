@@ -141,7 +141,7 @@ def _measure(
     assert tile.journal is not None
     canvas = Canvas(tile.synthesis)
     source = canvas.planes.by_rows(pixels)
-    painted = np.zeros_like(source)
+    painted = np.empty_like(source)
     reference = Reference(source, pixels.shape[1], viewing, number)
     tolerance += FLOAT_TOLERANCE * max(int(source.max()), -int(source.min()), 255)
     errors: list[float] = []

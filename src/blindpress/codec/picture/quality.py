@@ -11,7 +11,7 @@ import numpy as np
 from blindpress.codec.picture.ssimulacra import Numbers, score_of
 
 _POOR = 25  # Measuring starts at the last point whose guess is below this.
-_MOST_PLANES = 1.0  # between two measured points, unless they are neighbours
+_MOST_PLANES = 1.5  # between two measured points, unless they are neighbours
 _MOST_POINTS = 6
 # Pictures are measured without the post filter. It adds about this share of what a score lacks of _FINE.
 _FILTER_SHARE = 0.1
@@ -34,9 +34,9 @@ def points_to_score(guesses: Sequence[float], planes: Numbers) -> list[int]:
 def qualities(guesses: Sequence[float], scored: list[int], distances: Numbers) -> list[float]:
     """At every point, from the `distances` at the `scored` ones.
 
-    Distances fall ever more slowly, so a straight line between two errs on the safe side.
+    A distance falls by about the same factor in each layer. Interpolating its root errs a little on the safe side.
     """
-    scores = score_of(np.interp(np.arange(len(guesses)), scored, distances))
+    scores = score_of(np.interp(np.arange(len(guesses)), scored, np.sqrt(distances)) ** 2)
     scores += np.clip(_FILTER_SHARE * (_FINE - scores), 0, _MOST_FILTER_GAIN)
     first = scored[0]
     scores[:first] += np.minimum(np.array(guesses[:first]) - guesses[first], 0)

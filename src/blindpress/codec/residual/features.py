@@ -138,7 +138,7 @@ def _terms_of(digit: int, channel: int, channels: int) -> tuple[Longs, Longs, Lo
         own = [around.at(kind, channel) for kind in (ESTIMATE, RESIDUAL, MISS, TRUTH)]
         places.append(own + [(gate, 0, 0) for gate in (lattice.BUSY, lattice.STRAIGHT, lattice.DIAGONAL)])
     firsts, starts = [0] + [counts[0]] * (len(counts) - 1), [0, *np.cumsum([SPREAD_WEIGHTS, *counts[1:-1]])]
-    sets = np.array(list(zip(firsts, counts, starts, strict=True)))
+    sets = np.array(list(zip(firsts, counts, starts, strict=True)), np.int64)
     used = np.hstack([np.reshape(terms, (len(PHASES), -1, 3)), np.array(places)[:, : 2 + len(counts)]])
     return np.array(terms), np.array(caps), sets, len(votes), np.array(places), _ahead(used, digit == COARSE)
 

@@ -41,7 +41,8 @@ def term(kind: int, channel: int, channels: int, y: int, x: int) -> Term:
 
 def offsets_of(terms: Any, rows: int, pitch: int) -> Longs:
     """Where in `Lattice.flat` these terms lie, for the first square."""
-    return np.asarray(terms) @ [(rows + 2 * _MARGIN) * pitch, pitch, 1] + _MARGIN * (pitch + 1)
+    strides = np.array([(rows + 2 * _MARGIN) * pitch, pitch, 1], np.int64)
+    return np.asarray(terms, np.int64) @ strides + _MARGIN * (pitch + 1)
 
 
 @lru_cache(maxsize=64)
@@ -52,7 +53,7 @@ def rows_in_order(height: int, width: int, by_phase: bool) -> Longs:
     """
     sizes = [((height + 1 - y) // 2, (width + 1 - x) // 2) for y, x in PHASES]
     rows = [(phase, y, length) for phase, (count, length) in enumerate(sizes) for y in range(count) if length]
-    return np.array(rows if by_phase else sorted(rows, key=lambda row: row[1] + LAGS[row[0]]))
+    return np.array(rows if by_phase else sorted(rows, key=lambda row: row[1] + LAGS[row[0]]), np.int64)
 
 
 class Lattice:

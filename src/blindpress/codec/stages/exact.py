@@ -89,7 +89,7 @@ def _taps(channel: int, channels: int) -> tuple[NDArray[np.int64], int]:
     taps = [(channel, *step) for step in _EARLIER]
     taps += [(plane, *step) for plane in before for step in ((0, 0), *_AROUND)]
     taps += [(plane, *step) for plane in bases for step in _AROUND]
-    return np.array(taps + [(plane, 0, 0) for plane in bases]), len(bases)
+    return np.array(taps + [(plane, 0, 0) for plane in bases], np.int64), len(bases)
 
 
 def _code_tile(coder: Coder, planes: Ints, width: int) -> None:

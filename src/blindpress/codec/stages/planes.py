@@ -146,7 +146,9 @@ def analyse(job: Job, samples: Samples, tile: Tile, weights: Weighting) -> Analy
 def field_of(job: Job, tile: Tile) -> Field:
     rows, columns = (-(-length // 8) for length in tiles.size_of(tile))
     lowest = np.zeros((job.shape.channels, 64), np.int32)
-    return Field([(rows, columns)] * len(lowest), blocks.largest_blocks(rows, columns), lowest, job.version > 1)
+    grids = [(rows, columns)] * len(lowest)
+    runs = job.version > 2 and job.thumbnail is not None
+    return Field(grids, blocks.largest_blocks(rows, columns), lowest, own_tops=job.version > 1, runs=runs)
 
 
 def synthesis_of(job: Job, tile: Tile, header: TileHeader, block_sizes: BlockSizes) -> Synthesis:

@@ -32,7 +32,7 @@ def read_scan(scan: Scan, data: bytes, blocks: Blocks) -> tuple[ScanChoices, lis
     stuffed = _RESTART.split(data[scan.start : scan.end], count)[:count]
     require(len(stuffed) == count, "a scan is cut short or corrupt")
     plain = [part.replace(b"\xff\0", b"\xff") for part in stuffed]
-    edges = np.cumsum([0, *map(len, plain)])
+    edges = np.cumsum([0, *map(len, plain)], dtype=np.int64)
     words = np.frombuffer(b"".join([*plain, bytes(4 * _SPARE_WORDS - edges[-1] % 4)]), ">u4").astype(np.uint32)
     tables = np.stack([huffman.for_reading(table) for table in scan.tables])
     runs, padding, used = np.zeros(order.size, np.uint16), np.zeros(count, np.uint8), np.zeros(count, np.int64)
