@@ -38,8 +38,10 @@ def decode(blob, secret, built_in, model=None):
     stream = b"".join(content.stream)
     if content.source is not None:
         return content.source
+    if content.kind == 3 and whole:
+        return second.with_attachments(second_jpeg.rebuild(stream, job, content.metadata), content.attachments)
     if content.kind == 3:
-        return second_jpeg.rebuild(stream, job, content.metadata) if whole else second_jpeg.decode(stream, job)
+        return second_jpeg.decode(stream, job)
     if content.kind in (4, 5) and whole:
         stream, wrapper = second_wrapper.split(stream)
     picture = chain(second.Cursor(stream), job, whole)

@@ -18,6 +18,7 @@ from blindpress.codec.picture import grading
 from blindpress.codec.samples import shape_of
 from blindpress.codec.view import ALL
 from blindpress.format.container import Index, shrunk
+from blindpress.format.header import VERSION
 from blindpress.owner.opening import read_preamble
 from blindpress.owner.preamble import Kind
 
@@ -95,7 +96,7 @@ def test_all_the_coefficients_draw_what_libjpeg_draws(sampling, size):
     data = by_cjpeg(graphic()[: size[0], : size[1]], "-sample", sampling)
     source = decoded(data)[None]
     coded = stream.encode(data, source, b"", Request(255, visual=True))
-    drawn = stream.decode(coded.head + coded.stream, shape_of(source), 2, ALL, 1)
+    drawn = stream.decode(coded.head + coded.stream, shape_of(source), VERSION, ALL, 1)
     assert np.abs(drawn - source.astype(int)).max() <= 3  # libjpeg rounds Y, Cb and Cr, and we don't
 
 
@@ -169,9 +170,10 @@ def test_a_forged_stream_gives_a_picture_or_an_error(size):
         forged = mutated(coded.head + coded.stream, rng)
         try:
             assert (
-                stream.decode(forged[: rng.integers(len(forged))], shape_of(samples), 2, ALL, 1).shape == samples.shape
+                stream.decode(forged[: rng.integers(len(forged))], shape_of(samples), VERSION, ALL, 1).shape
+                == samples.shape
             )
-            assert len(stream.rebuild(forged, shape_of(samples), 2, b"", len(data), 1)) == len(data)
+            assert len(stream.rebuild(forged, shape_of(samples), VERSION, b"", len(data), 1)) == len(data)
         except blindpress.errors.DamagedError:
             refused += 1
     assert refused > 50

@@ -19,7 +19,6 @@ from blindpress.codec.picture.canvas import Canvas, Synthesis
 from blindpress.codec.picture.ssimulacra import Numbers, Reference, Viewing
 from blindpress.codec.samples import Samples, shape_of
 from blindpress.codec.transform.colour import Pixels
-from blindpress.format.shape import Shape
 from blindpress.parallel import in_threads
 
 # Bytes of journal that are kept until the truncation points are known: for each pixel, and in all. The tiles that
@@ -85,8 +84,9 @@ def graded(
     statistics = [tile.statistics for tile in coded]
     guesses, sides = estimating.estimate(statistics, lengths, shape, traits)
     planes = np.mean([tile.planes_at(own) for tile, own in zip(statistics, lengths, strict=True)], 0)
-    scored = quality.points_to_score(guesses, planes)
-    marked = _points_to_mark(scored, shape, traits)
+    is_large = shape.height * shape.width >= _LARGE
+    scored = quality.points_to_score(guesses, planes, is_large)
+    marked = _points_to_mark(scored) if is_large and traits.visual else list(range(len(guesses)))
     is_scored = np.isin(marked, scored)
     viewing = Viewing.of(samples, peak)
 
@@ -110,10 +110,8 @@ def graded(
     return Coded(interleaved.stream, inside, last)
 
 
-def _points_to_mark(scored: list[int], shape: Shape, traits: estimating.Traits) -> list[int]:
+def _points_to_mark(scored: list[int]) -> list[int]:
     """Where the error is measured: always at the first point, and at those that are `scored`, such as the last."""
-    if not traits.visual or shape.height * shape.width < _LARGE:
-        return list(range(scored[-1] + 1))
     between = {point for start, stop in pairwise([0, *scored]) for point in range(stop, start, -_MARK_EVERY)}
     return sorted({0, *between})
 
