@@ -1,0 +1,2 @@
+class ImageFile:
+    """Only named in annotations: nothing is read by Pillow here."""

@@ -1,0 +1,2 @@
+class SafetensorError(Exception):
+    pass
