@@ -4,6 +4,7 @@ import getpass
 import http.client
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from urllib.parse import quote
 
 TOKEN = "a-token-for-tests"
 FTP_PASSWORD = "pa55/w@rd"
+SSH = Path("/usr/bin/ssh")
 SSHD = Path("/usr/sbin/sshd")
 S3_ENVIRONMENT = {  # With these the client looks nowhere else for a server or for credentials.
     "AWS_ACCESS_KEY_ID": "dummy",
@@ -147,6 +149,28 @@ def s3_error(status, code, message=""):
     return Answer(status, f"<Error><Code>{code}</Code><Message>{message or code}</Message></Error>".encode())
 
 
+def _like_ceph(request, forward):
+    """And DigitalOcean: the quotes are taken for part of the ETag."""
+    if request.method != "GET" and request.headers.get("if-match", "").startswith('"'):
+        return s3_error(412, "PreconditionFailed")
+    return forward()
+
+
+def _like_google(request, forward):
+    if any(name.lower().startswith(("x-amz-checksum", "x-amz-sdk-checksum")) for name in request.headers):
+        return s3_error(403, "SignatureDoesNotMatch")
+    return forward()
+
+
+def _like_backblaze(request, forward):
+    if request.method != "GET" and ("if-match" in request.headers or "if-none-match" in request.headers):
+        return s3_error(501, "NotImplemented")
+    return forward()
+
+
+QUIRKS = {"Ceph": _like_ceph, "Google": _like_google, "Backblaze": _like_backblaze}
+
+
 @contextmanager
 def proxy(upstream, behave):
     """Stands before another loopback server: its URL. `behave(request, forward)` gives each `Answer`."""
@@ -176,7 +200,11 @@ def proxy(upstream, behave):
             self.end_headers()
             self.wfile.write(answer.body)
 
-        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = answer
+        def handle(self):
+            with suppress(ConnectionError):  # A client may hang up on a connection that it kept.
+                super().handle()
+
+        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = do_PROPFIND = do_MKCOL = do_MOVE = answer
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -198,13 +226,18 @@ def _listening(process, port, log):
 
 @contextmanager
 def ssh_server(home, sftp_options=""):
-    """OpenSSH, for SFTP alone: its URL. A client whose HOME is `home` knows it, and may log in."""
+    """OpenSSH, for SFTP alone: its URL. `home` gets a program `ssh`, which knows this server and no other."""
     (keys := home / ".ssh").mkdir()
     for name in ("host", "id_ed25519"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", keys / name], check=True)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     (keys / "known_hosts").write_text(f"[127.0.0.1]:{port} {(keys / 'host.pub').read_text()}")
+    client = [f"UserKnownHostsFile {keys}/known_hosts", "GlobalKnownHostsFile none", f"IdentityFile {keys}/id_ed25519"]
+    client += ["IdentitiesOnly yes", "IdentityAgent none", "BatchMode yes", "Host box", "HostName 127.0.0.1"]
+    (keys / "config").write_text("\n".join([*client, f"Port {port}"]))
+    (home / "ssh").write_text(f'#!/bin/sh\nexec {SSH} -F {keys}/config "$@"\n')  # It doesn't go by HOME.
+    (home / "ssh").chmod(0o755)
     settings = [f"ListenAddress 127.0.0.1:{port}", f"HostKey {keys}/host", f"AuthorizedKeysFile {keys}/id_ed25519.pub"]
     settings += ["PidFile none", "StrictModes no", "AuthenticationMethods publickey", "DisableForwarding yes"]
     settings += ["Subsystem sftp internal-sftp", f"ForceCommand internal-sftp {sftp_options}"]
@@ -217,6 +250,20 @@ def ssh_server(home, sftp_options=""):
             yield f"sftp://{getpass.getuser()}@127.0.0.1:{port}"
         finally:
             process.terminate()
+
+
+@contextmanager
+def webdav_server(folder):
+    """rclone's: its process and its URL."""
+    command = ["rclone", "serve", "webdav", str(folder), "--addr=127.0.0.1:0", "--config="]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = next(found[0] for line in process.stderr if (found := re.search(r"http://127[\d.:]+", line)))
+            threading.Thread(target=process.stderr.read, daemon=True).start()
+            yield process, url
+        finally:
+            process.terminate()
+            process.wait()
 
 
 @contextmanager

@@ -1,7 +1,10 @@
+import os
 import shutil
 
 import pytest
-from servers import S3_ENVIRONMENT, SSHD, SeaweedFS, ssh_server
+from servers import S3_ENVIRONMENT, SSHD, SeaweedFS, ssh_server, webdav_server
+
+from blindpress.batch.sftp import hang_up
 
 
 @pytest.fixture(scope="session")
@@ -30,6 +33,21 @@ def sshd(tmp_path_factory):
 @pytest.fixture
 def sftp(sshd, monkeypatch):
     """The server's URL. The client sees no key but the test's own."""
-    monkeypatch.setenv("HOME", str(sshd[0]))
-    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
-    return sshd[1]
+    monkeypatch.setenv("PATH", str(sshd[0]), prepend=os.pathsep)
+    yield sshd[1]
+    hang_up()
+
+
+@pytest.fixture
+def webdav(tmp_path_factory, monkeypatch):
+    """A WebDAV server that is rclone's only remote, `dav`: its folder, its process and its URL."""
+    if not shutil.which("rclone"):
+        pytest.skip("rclone is not on the PATH")
+    folder = tmp_path_factory.mktemp("webdav")
+    with webdav_server(folder) as (process, url):
+        settings = {"CONFIG": os.devnull, "CONFIG_DAV_TYPE": "webdav", "CONFIG_DAV_URL": url, "LOW_LEVEL_RETRIES": "1"}
+        for name, value in settings.items():
+            monkeypatch.setenv(f"RCLONE_{name}", value)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        yield folder, process, url
+        hang_up()

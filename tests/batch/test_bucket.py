@@ -17,7 +17,7 @@ from s3fs.errors import translate_boto_error
 from servers import TOKEN, service
 
 import blindpress
-from blindpress.batch import bucket, locate
+from blindpress.batch import bucket, bucket_conditions, locate
 from blindpress.batch.bucket import BucketPlace
 from blindpress.cli import main
 from blindpress.errors import ChangedError, ExistsError, MissingError, StoreError
@@ -25,7 +25,8 @@ from blindpress.jobs import plan
 
 
 @pytest.fixture
-def url(s3):
+def url(s3, monkeypatch):
+    monkeypatch.setattr(bucket_conditions, "lessons", {})
     return f"s3://bucket/{uuid.uuid4().hex}"
 
 

@@ -2,7 +2,9 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from archives import collection, container, contents, fill
@@ -10,7 +12,7 @@ from servers import ftp_server, ssh_server
 
 from blindpress.atomic import partial_name
 from blindpress.batch import locate
-from blindpress.errors import StoreError
+from blindpress.errors import StoreError, UnreachableError
 
 
 @pytest.fixture
@@ -46,11 +48,57 @@ def test_a_partial_file_is_cleared_after_a_day(command, ftp):
     assert set(contents(Path("served"))) == {"a.bp", alive}
 
 
-def test_an_unknown_ssh_server_is_refused(sftp, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    with pytest.raises(StoreError, match="known_hosts"):
-        locate(f"{sftp.replace('@', ':secret@')}{tmp_path}/a").write(b"x")
-    assert contents(tmp_path) == {}
+@pytest.fixture
+def own_server(sftp, tmp_path, monkeypatch):
+    """One whose client's files the test may change: their folder, and its URL."""
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    with ssh_server(tmp_path) as url:
+        yield tmp_path / ".ssh", url
+
+
+@pytest.mark.parametrize("login", ["@", ":secret@"])
+def test_an_unknown_ssh_server_is_refused(own_server, tmp_path, login):
+    keys, url = own_server
+    (keys / "known_hosts").write_text("")
+    with pytest.raises(StoreError, match="Host key verification failed") as refusal:
+        locate(f"{url.replace('@', login)}{tmp_path}/a").write(b"x")
+    assert "known_hosts" in refusal.value.hint and not (tmp_path / "a").exists()
+
+
+def test_many_threads_share_one_login_with_the_users_settings_and_authorities(own_server, command, tmp_path):
+    keys, _ = own_server
+    with (keys / "known_hosts").open("a") as known:
+        known.write(f"@cert-authority *.example.org {(keys / 'host.pub').read_text()}")
+    fill(Path("in"), files := collection(24))
+    assert command(f"compress in -o sftp://box{tmp_path}/out --bytes 1MB --threads 16").status == 0
+    assert contents(Path("out")) == files
+    assert (tmp_path / "log").read_text().count("Accepted publickey") == 1
+
+
+def test_the_password_in_a_url_reaches_ssh(own_server, tmp_path):
+    keys, url = own_server
+    password = "a $b/'c\"%"
+    subprocess.run(["ssh-keygen", "-q", "-p", "-N", password, "-f", keys / "id_ed25519"], check=True)
+    with pytest.raises(StoreError, match="Permission denied"):
+        locate(f"{url.replace('@', ':wrong@')}{tmp_path}/a").write(b"x")
+    locate(url.replace("@", f":{quote(password, safe='')}@") + f"{tmp_path}/a").write(b"x")
+    assert (tmp_path / "a").read_bytes() == b"x"
+
+
+def test_a_session_that_breaks_is_an_error_and_the_next_request_starts_another(sftp, tmp_path):
+    place = locate(f"{sftp}{fill(tmp_path, {'a': b'old'})}/a")
+    with pytest.raises(UnreachableError), place.create(overwrite=True) as file:
+        file.write(bytes(100_000))
+        place._session._process.kill()
+        file.write(bytes(5_000_000))
+    assert (place.read(), contents(tmp_path)) == (b"old", {"a": b"old"})
+
+
+def test_a_server_without_openssh_s_rename_has_its_files_replaced(sftp, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    with ssh_server(tmp_path, "-P posix-rename") as url:
+        locate(f"{url}{fill(tmp_path / 'out', {'a': b'old'})}/a").write(b"new", overwrite=True)
+    assert contents(tmp_path / "out") == {"a": b"new"}
 
 
 def test_over_sftp_a_link_stays_a_link_and_permissions_are_kept(command, sftp, tmp_path):
@@ -67,7 +115,7 @@ def test_over_sftp_a_link_stays_a_link_and_permissions_are_kept(command, sftp, t
 
 
 def test_over_sftp_a_write_that_the_server_refuses_is_noticed(sftp, tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     with ssh_server(tmp_path, "-P write") as url, pytest.raises(StoreError, match="can't write"):
         locate(f"{url}{tmp_path}/out/a").write(bytes(100_000))
     assert contents(tmp_path / "out") == {}

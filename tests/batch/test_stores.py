@@ -14,7 +14,7 @@ from blindpress.cli import main
 from blindpress.errors import ChangedError, ExistsError, MissingError, StoreError
 
 EXACT = ["disk", "s3", "service"]  # whose conditions no race can pass
-KINDS = [*EXACT, "sftp", "ftp", "ftp without MLSD", "memory"]
+KINDS = [*EXACT, "sftp", "rclone", "ftp", "ftp without MLSD", "memory"]
 A, B, C = (stored_whole(length) for length in (100, 200, 300))  # The service takes nothing else.
 
 
@@ -38,6 +38,7 @@ def folder(request, tmp_path, monkeypatch):
         "s3": lambda: request.getfixturevalue("s3") and "s3://bucket",
         "service": lambda: f"blindpress+{request.getfixturevalue('served')}",
         "sftp": lambda: f"{request.getfixturevalue('sftp')}{tmp_path}",
+        "rclone": lambda: request.getfixturevalue("webdav") and "rclone:dav:photos",
         "memory": lambda: "memory:/",
     }[kind]()
     yield locate(f"{above}/{name}")
@@ -161,7 +162,7 @@ def test_the_programs_own_files_are_not_listed(folder):
     assert [name for name, _ in folder.walk()] == ["a"]
 
 
-@pytest.mark.parametrize("folder", KINDS[:5], indirect=True)
+@pytest.mark.parametrize("folder", KINDS[:6], indirect=True)
 def test_a_shrink_in_place_never_brings_back_what_was_replaced_meanwhile(folder, monkeypatch):
     (place := folder.child("a.bp")).write(container(1))
     create, newer = type(place).create, [container(2, last=4000)]

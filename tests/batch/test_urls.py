@@ -19,7 +19,7 @@ def url():
     return f"memory://{uuid.uuid4().hex}"
 
 
-def test_files_go_through_any_fsspec_store_and_back(url, tmp_path):
+def test_files_go_through_memory_and_back(url, tmp_path):
     files = collection(4)
     assert main(["compress", f"file://{fill(tmp_path / 'in', files)}", "-o", url, "--bytes", "1MB"]) == 0
     assert main(["compress", url, "-o", str(tmp_path / "out"), "--bytes", "1MB"]) == 0
@@ -43,10 +43,11 @@ def test_a_key_that_would_lead_out_of_the_output_is_left_out(url, tmp_path):
     assert ([task.name for task in planned.tasks], len(planned.left_out)) == (["fine"], 1)
 
 
-@pytest.mark.parametrize("address", ["nonsense://a", "memory://folder/a::b"])
-def test_a_url_that_fsspec_would_not_understand_is_refused(address):
-    with pytest.raises(UsageError):
-        locate(address).write(b"x", overwrite=True)
+@pytest.mark.parametrize("address", ["nonsense://a", "webdav://a/b", "gdrive://a", "dropbox://a", "az://a/b"])
+def test_a_url_of_another_kind_is_refused_with_the_way_that_works(address):
+    with pytest.raises(UsageError) as refusal:
+        locate(address)
+    assert "rclone:REMOTE:PATH" in refusal.value.hint
 
 
 def test_a_file_is_read_from_a_web_server_that_ignores_ranges(tmp_path):
@@ -56,6 +57,8 @@ def test_a_file_is_read_from_a_web_server_that_ignores_ranges(tmp_path):
         try:
             url = f"http://127.0.0.1:{server.server_port}/a.bp"
             assert main(["compress", url, "-o", str(tmp_path / "b.bp"), "--bytes", "8kB"]) == 0
+            with pytest.raises(UsageError, match="can only be read"):
+                locate(f"{url}.copy").write(b"x")
         finally:
             server.shutdown()
     assert (tmp_path / "b.bp").read_bytes() == blindpress.compress(blob, max_bytes=8000)

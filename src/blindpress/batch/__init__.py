@@ -1,4 +1,4 @@
-"""The stores: disks, S3, FTP, SFTP, fsspec's URLs and our own service, with atomic and conditional writes."""
+"""The stores: disks, S3, FTP, SFTP, rclone's remotes and our own service, with atomic and conditional writes."""
 
 from blindpress.batch.place import Place, Stat
 from blindpress.batch.stores import locate

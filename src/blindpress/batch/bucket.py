@@ -1,5 +1,7 @@
 """s3://BUCKET/KEY. s3fs supplies the client, its settings and its retries; the requests are made here."""
 
+import base64
+import hashlib
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +11,7 @@ from urllib.parse import quote, urlencode
 
 from blindpress import extras
 from blindpress.atomic import FileChangedError
+from blindpress.batch.bucket_conditions import error_code, send_conditionally
 from blindpress.batch.place import Listing, Overwrite, Place, Skip, Stat, is_internal
 from blindpress.batch.streams import MOST_CONNECTIONS, Writer
 from blindpress.errors import StoreError, UsageError
@@ -23,7 +26,12 @@ _KEPT = (
 )
 _CHECKSUMS = ("md5chksum", "s3cmd-attrs")  # metadata in which rclone and s3cmd keep a hash of the old bytes
 _UPLOAD_MARK = "blindpress-upload"  # metadata by which an upload knows the object that it made
-_LOST_RACE = ("PreconditionFailed", "412", "ConditionalRequestConflict")
+_SETTINGS = {
+    "max_pool_connections": MOST_CONNECTIONS,
+    # Many servers refuse Amazon's newer checksums. Every upload has the older Content-MD5, which all of them check.
+    "request_checksum_calculation": "when_required",
+    "response_checksum_validation": "when_required",
+}
 
 
 class BucketPlace(Place):
@@ -102,27 +110,35 @@ class BucketPlace(Place):
         wanted = {"Range": f"bytes={start}-{start + length - 1 if length else ''}"} if start or length else {}
         with self._trying("read"):
             try:
-                return self._get(wanted | _condition(version or True))
+                return self._get(wanted, version)
             except OSError as error:
-                if _code(error) == "InvalidRange":  # It is past the end.
+                if error_code(error) == "InvalidRange":  # It is past the end.
+                    self._expect(version or True, "read")
                     return b""
-                if _code(error) == "InvalidObjectState":
+                if error_code(error) == "InvalidObjectState":
                     hint = "restore it from its storage class, then run this again"
                     raise StoreError(f"can't read {self}: it is archived", hint) from error
-                raise _as_lost_race(error, version or True) from error.__cause__
+                if version and isinstance(error, FileNotFoundError):
+                    raise FileChangedError from error
+                raise
 
-    def _get(self, arguments: dict[str, str], tries: int = 3) -> bytes:
+    def _get(self, arguments: dict[str, str], version: str | None, tries: int = 3) -> bytes:
+        """The answer tells its version, so this needs no condition, on whose form servers differ."""
         import aiohttp
         from botocore.exceptions import BotoCoreError
         from fsspec.asyn import sync
 
-        body = self._call("get_object", **arguments)["Body"]
+        answer = self._call("get_object", **arguments)
+        body = answer["Body"]
+        if version and answer["ETag"].strip('"') != version:
+            _client().loop.call_soon_threadsafe(body.close)
+            raise FileChangedError
         try:
             return sync(_client().loop, body.read)
         except (aiohttp.ClientError, BotoCoreError):  # The client tries a request again, but not a body that broke off.
             if tries == 1:
                 raise
-            return self._get(arguments, tries - 1)
+            return self._get(arguments, version, tries - 1)
 
     @contextmanager
     def create(
@@ -151,12 +167,12 @@ class BucketPlace(Place):
         return head
 
     def _change(self, method: str, overwrite: Overwrite, **arguments: Any) -> None:
-        try:
-            self._call(method, **arguments, **_condition(overwrite))
-        except OSError as error:
-            if _code(error) == "NotImplemented" and overwrite is not True:  # Then `_expect` was the only check.
-                return self._change(method, True, **arguments)
-            raise _as_lost_race(error, overwrite) from error.__cause__
+        send_conditionally(
+            partial(self._call, method, **arguments),
+            overwrite,
+            kind=(_client().s3.meta.endpoint_url, self._split()[0], method),
+            check=partial(self._expect, overwrite, "delete" if method == "delete_object" else "write"),
+        )
 
     def _attributes(self, head: dict[str, Any] | None) -> dict[str, Any]:
         """What an upload takes over from the object that it replaces."""
@@ -165,8 +181,10 @@ class BucketPlace(Place):
         try:
             tags = [(tag["Key"], tag["Value"]) for tag in self._call("get_object_tagging")["TagSet"]]
         except OSError as error:
-            if head.get("TagCount") or _code(error) not in ("AccessDenied", "NotImplemented", "NoSuchTagSet"):
-                raise _as_lost_race(error, _stat_of(head).version) from error.__cause__
+            if isinstance(error, FileNotFoundError) and error_code(error) != "NoSuchTagSet":
+                raise FileChangedError from error
+            if head.get("TagCount") or error_code(error) not in ("AccessDenied", "NotImplemented", "NoSuchTagSet"):
+                raise
             tags = []
         outdated = (*_CHECKSUMS, _UPLOAD_MARK)
         metadata = {name: value for name, value in head.get("Metadata", {}).items() if name.lower() not in outdated}
@@ -195,7 +213,7 @@ class _Upload:
 
     def finish(self) -> None:
         if self.id is None:
-            self._commit("put_object", Body=self.pending, **self._attributes())
+            self._commit("put_object", **_body(self.pending), **self._attributes())
             return
         self._send_part()
         self.place._expect(self.overwrite)
@@ -227,14 +245,14 @@ class _Upload:
     def _send_part(self) -> None:
         self.id = self.id or self.place._call("create_multipart_upload", **self._attributes())["UploadId"]
         number, body, self.pending = len(self.parts) + 1, self.pending, bytearray()
-        sent = self.place._call("upload_part", UploadId=self.id, PartNumber=number, Body=body)
+        sent = self.place._call("upload_part", UploadId=self.id, PartNumber=number, **_body(body))
         self.parts.append({"PartNumber": number, "ETag": sent["ETag"]})
 
 
 def _client() -> Any:
     """fsspec keeps one for each set of options, and each process."""
     s3fs, fsspec = extras.require("s3fs", "stores"), extras.require("fsspec", "stores")
-    settings = {"max_pool_connections": MOST_CONNECTIONS} | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+    settings = _SETTINGS | fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
     return s3fs.S3FileSystem(config_kwargs=settings)
 
 
@@ -243,17 +261,5 @@ def _stat_of(head: dict[str, Any]) -> Stat:
     return Stat(head["ContentLength"], time, False, head["ETag"].strip('"'), retained="VersionId" in head)
 
 
-def _condition(overwrite: Overwrite) -> dict[str, str]:
-    return {} if overwrite is True else {"IfMatch": f'"{overwrite}"'} if overwrite else {"IfNoneMatch": "*"}
-
-
-def _code(error: OSError) -> str | None:
-    """S3's own name for what s3fs raised."""
-    return getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
-
-
-def _as_lost_race(error: OSError, overwrite: Overwrite) -> OSError:
-    """`error`, unless it says that a condition failed."""
-    if overwrite is not True and (_code(error) in _LOST_RACE or (overwrite and isinstance(error, FileNotFoundError))):
-        return FileChangedError() if overwrite else FileExistsError()
-    return error
+def _body(data: bytearray) -> dict[str, Any]:
+    return {"Body": data, "ContentMD5": base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()}

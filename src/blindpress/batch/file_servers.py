@@ -1,14 +1,9 @@
-"""What FTP and SFTP share: a login in the URL, connections that are kept, and real folders."""
+"""What FTP and SFTP share: a login in the URL, and real folders."""
 
-import atexit
-import os
-import threading
 import time
 from abc import abstractmethod
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from blindpress.atomic import is_partial
@@ -17,12 +12,7 @@ from blindpress.batch.renaming import RenamingPlace
 from blindpress.batch.tree import TreePlace
 from blindpress.errors import Error, UsageError
 
-TIMEOUT = 120  # seconds of silence
-_IDLE_SECONDS = 30  # well within the time after which a server hangs up
 _ABANDONED_NS = 24 * 3600 * 10**9
-
-_idle: defaultdict[tuple[int, str], list[tuple[float, Any]]] = defaultdict(list)  # by process and server
-_logging_in = threading.Lock()  # OpenSSH drops logins when more than ten are under way.
 
 
 class Login(NamedTuple):
@@ -36,10 +26,6 @@ class FileServerPlace(TreePlace, RenamingPlace):
     """All that follows the host is the path, as it is written: a name may hold `?`, `#` or `%`."""
 
     __slots__ = ()
-
-    @abstractmethod
-    def _connect(self, login: Login) -> Any:
-        """A client, which has a method `close`."""
 
     @abstractmethod
     def _make_folder(self) -> None: ...
@@ -59,27 +45,6 @@ class FileServerPlace(TreePlace, RenamingPlace):
         if not host or (port and not port.isdecimal()):
             raise UsageError(f"{self} names no server", "write it like sftp://user@host:22/folder")
         return Login(host.strip("[]"), int(port) if port else None, unquote(user) or None, unquote(password) or None)
-
-    @contextmanager
-    def _client(self) -> Iterator[Any]:
-        """A connection for this block alone. After an error its state is unknown, so it is not used again."""
-        idle = _idle[os.getpid(), self._origin]
-        while True:
-            try:
-                since, client = idle.pop()
-            except IndexError:
-                with _logging_in:
-                    client = self._connect(self._login())
-                break
-            if time.monotonic() - since < _IDLE_SECONDS:
-                break
-            client.close()
-        try:
-            yield client
-        except BaseException:
-            client.close()
-            raise
-        idle.append((time.monotonic(), client))
 
     def _make_folders(self) -> None:
         """This one and those above it, which another writer may be making too."""
@@ -103,10 +68,3 @@ class FileServerPlace(TreePlace, RenamingPlace):
 def file_stat(size: int, seconds: int) -> Stat:
     """These servers tell no more of a version than its size and its time, in whole seconds."""
     return Stat(size, seconds * 10**9, version=f"{size:x}-{seconds:x}")
-
-
-@atexit.register
-def _hang_up() -> None:
-    for (process, _), idle in _idle.items():
-        while idle and process == os.getpid():
-            idle.pop()[1].close()

@@ -1,12 +1,16 @@
 """ftp://USER:PASSWORD@HOST:PORT/PATH, with the standard library's client."""
 
+import atexit
 import errno
+import os
+import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from blindpress.batch.file_servers import TIMEOUT, FileServerPlace, Login, file_stat
+from blindpress.batch.file_servers import FileServerPlace, Login, file_stat
 from blindpress.batch.place import Stat
 from blindpress.batch.renaming import Send
 from blindpress.batch.tree import Entries
@@ -15,6 +19,10 @@ _FOLDER = Stat(0, 0, folder=True)
 _UNKNOWN_COMMAND = ("500", "502")
 _FULL = ("452", "552")
 _GONE = ("421", "425", "530")
+_TIMEOUT = 120  # seconds of silence
+_IDLE_SECONDS = 30  # well within the time after which a server hangs up
+
+_idle: defaultdict[tuple[int, str], list[tuple[float, Any]]] = defaultdict(list)  # by process and server
 
 
 class FtpPlace(FileServerPlace):
@@ -23,7 +31,7 @@ class FtpPlace(FileServerPlace):
     def _connect(self, login: Login) -> Any:
         import ftplib  # It loads TLS, which a command on a disk need not wait for.
 
-        client = ftplib.FTP(timeout=TIMEOUT)
+        client = ftplib.FTP(timeout=_TIMEOUT)
         try:
             client.connect(login.host, login.port or 0)
             client.login(login.user or "", login.password or "")
@@ -34,12 +42,32 @@ class FtpPlace(FileServerPlace):
         return client
 
     @contextmanager
+    def _connection(self) -> Iterator[Any]:
+        """A connection for this block alone. After an error its state is unknown, so it is not used again."""
+        idle = _idle[os.getpid(), self._origin]
+        while True:
+            try:
+                since, client = idle.pop()
+            except IndexError:
+                client = self._connect(self._login())
+                break
+            if time.monotonic() - since < _IDLE_SECONDS:
+                break
+            client.close()
+        try:
+            yield client
+        except BaseException:
+            client.close()
+            raise
+        idle.append((time.monotonic(), client))
+
+    @contextmanager
     def _client(self) -> Iterator[Any]:
         """A refusal is about one file, unless its code says otherwise."""
         import ftplib
 
         try:
-            with super()._client() as client:
+            with self._connection() as client:
                 yield client
         except (ftplib.error_perm, ftplib.error_temp) as refusal:
             code = str(refusal)[:3]
@@ -145,6 +173,13 @@ def _stat_at(client: Any, path: str) -> Stat | None:
     return file_stat(size, _seconds(_answer(client, f"MDTM {path}")))
 
 
-def _seconds(time: str | None) -> int:
+def _seconds(stamp: str | None) -> int:
     """From a time of RFC 3659."""
-    return int(datetime.strptime(time[:14], "%Y%m%d%H%M%S").replace(tzinfo=UTC).timestamp()) if time else 0
+    return int(datetime.strptime(stamp[:14], "%Y%m%d%H%M%S").replace(tzinfo=UTC).timestamp()) if stamp else 0
+
+
+@atexit.register
+def _hang_up() -> None:
+    for (process, _), idle in _idle.items():
+        while idle and process == os.getpid():
+            idle.pop()[1].close()

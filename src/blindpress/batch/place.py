@@ -27,6 +27,7 @@ from blindpress.parallel import stop_if_interrupted
 READ_AHEAD = 8 << 20  # the most that a remote file's reader fetches before it is asked for
 DICTIONARIES = ".blindpress-dictionaries"  # the folder in which the service keeps them, inside its store
 _PASSWORD = re.compile(r"(://[^/:]*:)[^/]+@")
+_RCLONE_SECRET = re.compile(r"""(,\w*(?:pass|secret|token|key)\w*=)(?:'[^']*'|"[^"]*"|[^,:]*)""")  # in rclone's remotes
 
 Overwrite = bool | str  # what a write may replace: nothing, anything, or just this version
 Skip = Callable[[str], bool]
@@ -47,7 +48,9 @@ def is_internal(name: str, sources: bool = False) -> bool:
 
 
 def without_passwords(text: str) -> str:
-    """With the password of each URL hidden."""
+    """With the password of each URL or remote hidden."""
+    if "rclone:" in text:
+        text = _RCLONE_SECRET.sub(r"\1***", text)
     return _PASSWORD.sub(r"\1***@", text) if "@" in text else text
 
 

@@ -1,4 +1,4 @@
-"""Any URL that fsspec knows, and that has no store of its own here."""
+"""Files on a web server, which can only be read, and memory://. Both come from fsspec."""
 
 import errno
 import hashlib
@@ -12,8 +12,6 @@ from blindpress.batch.place import Listing, Skip, Stat, is_internal
 from blindpress.batch.renaming import RenamingPlace, Send
 from blindpress.errors import StoreError, UsageError
 
-_TIME_KEYS = ("mtime", "LastModified", "last_modified", "updated", "created")  # each store has its own
-
 
 class UrlPlace(RenamingPlace):
     __slots__ = ()
@@ -21,17 +19,8 @@ class UrlPlace(RenamingPlace):
     def _store(self) -> tuple[Any, str]:
         """fsspec's file system, and this place's path in it."""
         fsspec = extras.require("fsspec", "stores")
-        try:
-            kind = fsspec.get_filesystem_class(self.address.partition("://")[0])
-        except (ImportError, ValueError) as error:
-            raise UsageError(
-                f"can't use {self}: {error}", "check the URL, and that its package is installed"
-            ) from error
-        path = kind._strip_protocol(self.address)
-        # fsspec would use another file: it takes :: for a chain of URLs and, in many stores, ? for a query.
-        if sign := "::" if "::" in self.address else "?" if "?" in self.name and "?" not in path else None:
-            raise UsageError(f"{self} has {sign} in its name, which this store can't hold", "rename it")
-        return kind(use_listings_cache=False, **kind._get_kwargs_from_urls(self.address)), path
+        store = fsspec.filesystem(self.address.partition("://")[0], use_listings_cache=False)
+        return store, store._strip_protocol(self.address)
 
     def stat(self) -> Stat | None:
         with self._trying("read"):
@@ -47,9 +36,7 @@ class UrlPlace(RenamingPlace):
         return _stat_of(details)
 
     def can_hold_files(self) -> bool:
-        """Its bucket is asked, since a bucket has no empty folders."""
-        stat = type(self)("/".join(self.address.split("/")[:3])).stat()
-        return stat is not None and stat.folder
+        return self.address.startswith("memory:")
 
     def walk(self, skip: Skip | None = None, after: str = "", *, sources: bool = False) -> Listing:
         with self._trying("list"):
@@ -72,18 +59,18 @@ class UrlPlace(RenamingPlace):
 
     @contextmanager
     def _upload(self, private: bool) -> Iterator[Send]:
+        if not self.can_hold_files():
+            hint = "for blindpress's service write blindpress+https://, and for WebDAV use rclone:REMOTE:PATH"
+            raise UsageError("a web server can only be read", hint)
         store, path = self._store()
         store.makedirs(store._parent(path), exist_ok=True)
         with store.open(path, "wb") as file:
             yield file.write
 
     def _rename(self, to: Self, replace: bool, private: bool) -> None:
-        (store, path), (_, final) = self._store(), to._store()
-        if store.async_impl:  # An object store's `mv` would take a name for a glob.
-            store.cp_file(path, final)
-            store.rm_file(path)
-        else:
-            store.mv(path, final)
+        store, path = self._store()
+        store.cp_file(path, to._store()[1])  # `mv` would take a name for a glob.
+        store.rm_file(path)
 
     def _remove(self) -> None:
         store, path = self._store()
@@ -91,10 +78,10 @@ class UrlPlace(RenamingPlace):
 
 
 def _stat_of(details: dict[str, Any]) -> Stat:
-    time = next((details[key] for key in _TIME_KEYS if details.get(key)), 0)
+    time = details.get("created", 0)
     seconds = time.timestamp() if isinstance(time, datetime) else time if isinstance(time, int | float) else 0
     size, modified_ns = details.get("size") or 0, int(seconds * 1e9)
     if details.get("type") == "directory":
         return Stat(size, modified_ns, folder=True)
-    identity = details.get("ETag") or details.get("etag") or (size, modified_ns)
+    identity = details.get("ETag") or (size, modified_ns)
     return Stat(size, modified_ns, version=hashlib.sha256(ascii(identity).encode()).hexdigest()[:32])

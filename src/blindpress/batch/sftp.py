@@ -1,124 +1,112 @@
-"""sftp://USER@HOST:PORT/PATH. The server must be in ~/.ssh/known_hosts."""
+"""Stores that are reached by an SFTP session with a program: the system's `ssh`, or `rclone`."""
 
+import atexit
+import os
+import shutil
 import stat
+import threading
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, Self
+from typing import Self
 
-from blindpress import extras
-from blindpress.batch.file_servers import TIMEOUT, FileServerPlace, Login, file_stat
+from blindpress.batch.file_servers import FileServerPlace, file_stat
 from blindpress.batch.place import Stat
 from blindpress.batch.renaming import Send
-from blindpress.batch.streams import CHUNK_BYTES
+from blindpress.batch.sftp_session import Attributes, Session
 from blindpress.batch.tree import Entries
 from blindpress.errors import StoreError, UnreachableError
-from blindpress.format.wire import Buffer
 
+_STAGED = ".bp-new"
 
-class _Connection(NamedTuple):
-    ssh: Any
-    files: Any
-
-    def close(self) -> None:
-        self.ssh.close()
-
-
-class _RefuseUnknownServers:
-    """A paramiko policy. Whoever posed as the server would get the password, and the files that are decrypted to it."""
-
-    def missing_host_key(self, client: Any, hostname: str, key: Any) -> None:
-        hint = "log in once with ssh, and check the fingerprint that it shows"
-        raise UnreachableError(f"the server {hostname} is not in ~/.ssh/known_hosts", hint)
+_sessions: dict[tuple[int, str], Session] = {}  # by process and server
+_starting = threading.Lock()
 
 
 class SftpPlace(FileServerPlace):
     __slots__ = ()
 
-    def _connect(self, login: Login) -> _Connection:
-        ssh = extras.require("paramiko", "stores").SSHClient()
-        try:
-            ssh.load_system_host_keys()
-            ssh.set_missing_host_key_policy(_RefuseUnknownServers())
-            ssh.connect(login.host, login.port or 22, login.user, login.password, timeout=TIMEOUT)
-            files = ssh.open_sftp()
-        except BaseException:
-            ssh.close()
-            raise
-        files.get_channel().settimeout(TIMEOUT)
-        return _Connection(ssh, files)
+    @abstractmethod
+    def _start(self) -> Session: ...
 
-    def resolved(self) -> Self:
-        with self._trying("find"), self._client() as (_, files), suppress(FileNotFoundError):
-            return type(self)(self._origin + files.normalize(self._path).removesuffix("/"))
-        return self.parent.resolved().child(self.name)
+    @property
+    def _session(self) -> Session:
+        key = (os.getpid(), self._origin)
+        with _starting:
+            if key not in _sessions or _sessions[key].ended:
+                _sessions[key] = self._start()
+            return _sessions[key]
 
-    def identity(self) -> str:
-        return self._origin + self._path  # Asking the server about every file of a plan would take too long.
+    def _program(self, name: str, hint: str) -> str:
+        path = shutil.which(name)
+        if path is None:
+            raise UnreachableError(f"{self} needs the program {name}, which is not installed", hint)
+        return path
 
     def stat(self) -> Stat | None:
-        with self._trying("read"), self._client() as (_, files):
+        with self._trying("read"):
             try:
-                found = files.stat(self._path)
+                found = _stat_of(self._session.stat(self._path))
             except FileNotFoundError:
                 return None
-        if (known := _stat_of(found)) is None:
+        if found is None:
             raise StoreError(f"{self} is a pipe, socket or device, not a file", "leave it out with --exclude")
-        return known
+        return found
 
     def _entries(self) -> Entries:
-        with self._trying("list"), self._client() as (_, files):
-            listed = files.listdir_attr(self._path)
-        return {each.filename + "/" * stat.S_ISDIR(each.st_mode): _stat_of(each) for each in listed}
+        with self._trying("list"):
+            listed = self._session.list_folder(self._path)
+        return {name + "/" if stat.S_ISDIR(each.mode) else name: _stat_of(each) for name, each in listed.items()}
 
     def _download(self, start: int, length: int | None) -> bytes:
-        with self._client() as (_, files), files.open(self._path, "rb") as file:
-            size = file.stat().st_size
-            end = size if length is None else min(start + length, size)
-            return b"".join(file.readv([(start, end - start)])) if start < end else b""
+        return self._session.read(self._path, start, length)
 
     @contextmanager
     def _upload(self, private: bool) -> Iterator[Send]:
         self.parent._make_folders()
-        with self._client() as (_, files), files.open(self._path, "wb", bufsize=0) as file:
-            if private:
-                file.chmod(0o600)
-
-            def send(data: Buffer) -> None:
-                """paramiko looks at the answers to pipelined writes only at the next write that is not."""
-                for start in range(0, len(data), CHUNK_BYTES):
-                    piece = bytes(data[start : start + CHUNK_BYTES])
-                    file.set_pipelined(True)
-                    file.write(piece[:-1])
-                    file.set_pipelined(False)
-                    file.write(piece[-1:])
-
-            yield send
+        with self._session.writer(self._path, 0o600 if private else None) as writer:
+            yield writer.write
 
     def _make_folder(self) -> None:
-        with self._client() as (_, files):
-            files.mkdir(self._path)
+        self._session.make_folder(self._path)
 
     def _rename(self, to: Self, replace: bool, private: bool) -> None:
-        if not replace:
-            try:
-                with self._client() as (_, files):
-                    files.rename(self._path, to._path)  # SFTP's own refuses a name that is taken.
-            except OSError:
-                to._expect(False, "write")
-                raise
+        if replace and to.exists():
+            self._replace(to, private)
             return
-        with self._client() as (_, files):
-            with suppress(OSError):  # As on a disk, the file keeps its permissions.
-                files.chmod(self._path, files.stat(to._path).st_mode & (0o600 if private else 0o666))
-            files.posix_rename(self._path, to._path)
+        try:
+            self._session.rename(self._path, to._path)
+        except OSError:
+            to._expect(False, "write")
+            raise
+
+    def _replace(self, to: Self, private: bool) -> None:
+        """For a server that must delete the old file first. Meanwhile the new one has a name that no sweep clears."""
+        staged = type(self)(to.address + _STAGED)
+        with suppress(FileNotFoundError):
+            staged._remove()
+        self._session.rename(self._path, staged._path)
+        try:
+            to._remove()
+            self._session.rename(staged._path, to._path)
+        except OSError as error:
+            hint = f"its new content is in {staged}: give that the name {to.name}"
+            raise StoreError(str(to.failure("replace", error)), hint) from error
 
     def _remove(self) -> None:
-        with self._client() as (_, files):
-            files.remove(self._path)
+        self._session.remove(self._path)
 
 
-def _stat_of(found: Any) -> Stat | None:
+def _stat_of(found: Attributes) -> Stat | None:
     """None for a link or a device."""
-    if stat.S_ISDIR(found.st_mode):
+    if stat.S_ISDIR(found.mode):
         return Stat(0, 0, folder=True)
-    return file_stat(found.st_size, found.st_mtime or 0) if stat.S_ISREG(found.st_mode) else None
+    return file_stat(found.size, found.modified) if stat.S_ISREG(found.mode) else None
+
+
+@atexit.register
+def hang_up() -> None:
+    """End this process's sessions. The next request starts another."""
+    for key in list(_sessions):
+        if key[0] == os.getpid():
+            _sessions.pop(key).close()

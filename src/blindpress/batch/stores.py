@@ -9,9 +9,10 @@ from blindpress.batch.bucket import BucketPlace
 from blindpress.batch.disk import DiskPlace
 from blindpress.batch.ftp import FtpPlace
 from blindpress.batch.place import Place
+from blindpress.batch.rclone import RclonePlace
 from blindpress.batch.remote import UrlPlace
 from blindpress.batch.served import ServedPlace
-from blindpress.batch.sftp import SftpPlace
+from blindpress.batch.ssh import SshPlace
 from blindpress.errors import UsageError
 
 Address = str | os.PathLike[str] | Place
@@ -21,11 +22,14 @@ _CUT_PASSWORD = re.compile(r"[^/@:\[]*:(?![0-9]*/)[^/@:]*/.*@", re.DOTALL)  # li
 _STORES: dict[str, Callable[[str], Place]] = {
     "s3": BucketPlace,
     "s3a": lambda address: BucketPlace(address.replace("s3a", "s3", 1)),  # One file has one address.
-    "sftp": SftpPlace,
-    "ssh": lambda address: SftpPlace(address.replace("ssh", "sftp", 1)),
+    "sftp": SshPlace,
+    "ssh": lambda address: SshPlace(address.replace("ssh", "sftp", 1)),
     "ftp": FtpPlace,
     "blindpress+http": ServedPlace,
     "blindpress+https": ServedPlace,
+    "http": UrlPlace,
+    "https": UrlPlace,
+    "memory": UrlPlace,
 }
 
 
@@ -38,6 +42,8 @@ def locate(address: Address) -> Place:
         raise UsageError(f"{text!r} is not a path or URL", "give a file, a folder or a URL")
     if text == "-":
         raise UsageError("standard input and output can't be used", "give a file; one that is named - is ./-")
+    if text.startswith("rclone:"):
+        return RclonePlace.parse(text)
     if not (url := _URL.fullmatch(text)):
         return DiskPlace(system.address_of(text))
     protocol, rest = url[1].lower(), url[2]
@@ -45,4 +51,7 @@ def locate(address: Address) -> Place:
         return locate(rest)
     if _CUT_PASSWORD.match(rest):  # No later message could tell that it is a password, and hide it.
         raise UsageError(f"the password in a {protocol}:// URL has a / in it", "write that as %2F")
-    return _STORES.get(protocol, UrlPlace)(f"{protocol}://{rest}")
+    if protocol not in _STORES:
+        hint = "use s3://, sftp:// or ftp://, or add the provider with `rclone config` and give rclone:REMOTE:PATH"
+        raise UsageError(f"{protocol}:// is not a kind of store", hint)
+    return _STORES[protocol](f"{protocol}://{rest}")
