@@ -1,8 +1,9 @@
 import os
 import shutil
+import uuid
 
 import pytest
-from servers import S3_ENVIRONMENT, SSHD, SeaweedFS, ssh_server, webdav_server
+from servers import QUIRKS, S3_ENVIRONMENT, SSHD, SeaweedFS, proxy, s3_endpoint, ssh_server, webdav_server
 
 from blindpress.batch.sftp import hang_up
 
@@ -51,3 +52,16 @@ def webdav(tmp_path_factory, monkeypatch):
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         yield folder, process, url
         hang_up()
+
+
+@pytest.fixture(params=["WebDAV", "OpenSSH", *QUIRKS])
+def remote_store(request, tmp_path_factory):
+    """The address of a store that is not there yet, on each kind of server that people rent."""
+    if request.param == "WebDAV":
+        request.getfixturevalue("webdav")
+        yield "rclone:dav:store"
+    elif request.param == "OpenSSH":
+        yield f"{request.getfixturevalue('sftp')}{tmp_path_factory.mktemp('served')}/store"
+    else:
+        with proxy(request.getfixturevalue("s3").url, QUIRKS[request.param]) as url, s3_endpoint(url):
+            yield f"s3://bucket/{uuid.uuid4().hex}"
