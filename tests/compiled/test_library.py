@@ -1,5 +1,6 @@
 """Libraries of a few small kernels, built by the real builder. test_wheel.py has the real kernels."""
 
+import functools
 import json
 import os
 import platform
@@ -71,6 +72,7 @@ library.FOLDER.mkdir()
 for target in targets.runnable()[:2]:
     building.build(target, library.FOLDER)
 """
+copy_tree = functools.partial(shutil.copytree, copy_function=shutil.copy)
 
 
 class Package:
@@ -96,7 +98,7 @@ class Package:
 def original(tmp_path_factory):
     package = Package(tmp_path_factory.mktemp("library"))
     for name in ("compiled", "simd"):
-        shutil.copytree(PACKAGE / name, package.root / name, ignore=shutil.ignore_patterns("built", "__pycache__"))
+        copy_tree(PACKAGE / name, package.root / name, ignore=shutil.ignore_patterns("built", "__pycache__"))
     shutil.copy(PACKAGE / "errors.py", package.root)
     files = {"__init__.py": "", "kernels.py": KERNELS, "limits.py": "VALUE = 1234567", "other.py": ""}
     for name, text in (files | {"compiled/building/signatures.txt": SIGNATURES}).items():
@@ -109,7 +111,7 @@ def original(tmp_path_factory):
 @pytest.fixture
 def package(original, tmp_path):
     """In another folder than it was built in, as a wheel is."""
-    shutil.copytree(original.root, tmp_path / "blindpress")
+    copy_tree(original.root, tmp_path / "blindpress")
     return Package(tmp_path)
 
 
@@ -139,6 +141,7 @@ for count in (-1, 2**62):
 
 
 def test_an_array_is_freed_with_its_last_view(package):
+    pytest.importorskip("psutil")
     program = """
 import psutil
 kept = ones(10**6)[5:]
