@@ -3,6 +3,7 @@
 import asyncio
 import io
 import itertools
+import os
 import sys
 import tempfile
 import time
@@ -20,16 +21,19 @@ from tests.servers import TOKEN, service
 
 CONNECTIONS = 16
 BPP = 0.25
+USERS = 1000
+LEAST_PREVIEWS = 1000  # a second
+LEAST_SHARE_WITH_USERS = 0.9
 
 
 async def ask(url, previews, until, waits):
     """One connection's requests, one after another. Any answer but the right bytes ends the benchmark."""
     reader, writer = await asyncio.open_connection(url.host, url.port)
-    for name, expected in itertools.cycle(previews.items()):
+    for (name, token), expected in itertools.cycle(previews.items()):
         if (began := time.perf_counter()) > until:
             break
         writer.write(
-            f"GET /files/{name}?bpp={BPP} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n\r\n".encode()
+            f"GET /files/{name}?bpp={BPP} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {token}\r\n\r\n".encode()
         )
         head = await reader.readuntil(b"\r\n\r\n")
         assert head.startswith(b"HTTP/1.1 200") and b"content-length: %d\r" % len(expected) in head, head
@@ -66,18 +70,40 @@ async def measure(url, previews, seconds, server):
         return [*rows, ["While a coding job runs", *loading.result()]]
 
 
+def with_users(store, previews, seconds):
+    """Each user has a quota, and one of the pictures."""
+    theirs, tables = {}, []
+    with tempfile.TemporaryDirectory() as top:
+        for number, ((name, _), expected) in zip(range(USERS), itertools.cycle(previews.items())):
+            token = os.urandom(32).hex()
+            Path(top, "store", f"user{number}").mkdir(parents=True)
+            os.link(Path(store, name), Path(top, "store", f"user{number}", name))
+            theirs[f"user{number}/{name}", token] = expected
+            tables.append(f'[user{number}]\ntoken = "{token}"\nquota = "5GB"\n')
+        users = Path(top, "users.toml")
+        users.touch(0o600)
+        users.write_text("".join(tables))
+        with service(Path(top, "store"), "--users", str(users)) as (process, url):
+            row = uvloop.run(load(httpx.URL(url), theirs, seconds, psutil.Process(process.pid)))
+    return [f"With {USERS:,} users", *row]
+
+
 def main(seconds=60):
     key, previews = blindpress.Key.generate(), {}
     with tempfile.TemporaryDirectory() as store:
         for path in sorted(KODAK.glob("*.png")):
             Path(store, name := f"{path.name}.bp").write_bytes(blob := blindpress.encrypt(path, key))
-            previews[name] = blindpress.compress(blob, bpp=BPP)
+            previews[name, TOKEN] = blindpress.compress(blob, bpp=BPP)
         with service(store) as (process, url):
             rows = uvloop.run(measure(httpx.URL(url), previews, float(seconds), psutil.Process(process.pid)))
+        rows.append(with_users(store, previews, float(seconds)))
+    alone, _, among_users = (float(row[2].replace(",", "")) for row in rows)
+    print(f"{alone:,.0f} previews a second (target: {LEAST_PREVIEWS:,})")
+    print(f"{among_users / alone:.0%} of that with users (target: {LEAST_SHARE_WITH_USERS:.0%})")
     header = [
         "Load",
         "For",
-        "Previews a second (target: 1,000)",
+        "Previews a second",
         "Wait in ms: median, 99%, longest",
         "MB: early, at the end",
     ]

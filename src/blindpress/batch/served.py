@@ -53,6 +53,8 @@ class ServedPlace(Place):
                 raise StoreError(f"can't {verb} {self}: the service refuses the token", f"check {TOKEN_VARIABLE}")
             if answer.status == 412 or (answer.status == 404 and version):
                 raise FileChangedError
+            if answer.status == 403 and method == "HEAD":  # It has no body. A listing is refused with the reason.
+                self._page("", 1)
             if answer.status in (404, 409):
                 raise FileNotFoundError if answer.status == 404 else FileExistsError
             if answer.data and answer.headers.get("content-type") == "application/json":

@@ -1,35 +1,48 @@
 """The service as an ASGI application."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
 from fastapi import FastAPI, Request
+from fastapi.middleware.cors import CORSMiddleware
 
 from blindpress.batch import locate
+from blindpress.batch.served import MODIFIED_HEADER, RETAINED_HEADER
 from blindpress.batch.stores import Address
 from blindpress.errors import UsageError
 from blindpress.service import codes, files, refusals
 from blindpress.service.guard import Guard
 from blindpress.service.refusals import Problem, Refusal
 from blindpress.service.state import State, state_of
+from blindpress.service.users import User
 
 _OPEN_PATHS = ("/health", "/openapi.json")
+_EXPOSED = ("accept-ranges", "content-range", "etag", "retry-after", MODIFIED_HEADER, RETAINED_HEADER)
 
 
 def create_app(
-    store: Address, token: str, *, max_upload: int = 1 << 30, jobs: int = 1, model: bytes | None = None
+    store: Address,
+    users: str | Sequence[User],
+    *,
+    max_upload: int = 1 << 30,
+    jobs: int = 1,
+    model: bytes | None = None,
+    origins: Sequence[str] = (),
 ) -> FastAPI:
-    """A service for the folder or bucket `store`.
+    """A service for the folder or bucket `store`, and for these `users`, or for one token that may do everything.
 
     `jobs` is how many coding jobs run at once. `model` is the provider's, for scrambled files that embed none.
+    Pages from `origins` may call it from a browser.
     """
-    if not re.fullmatch(r"[!-~]+", token):
-        raise UsageError("the token must be printable ASCII, with no spaces", "make one with: openssl rand -hex 32")
-    state = State(locate(store), max_upload, jobs, model)
-    if not state.store.can_hold_files():
-        raise UsageError(f"there is no folder or bucket at {state.store}", "make it first")
+    if isinstance(users, str):
+        users = [User("owner", users)]
+    origins = [_origin(each) for each in origins]
+    store = locate(store)
+    if not store.can_hold_files():
+        raise UsageError(f"there is no folder or bucket at {store}", "make it first")
+    state = State(store, users, max_upload, jobs, model)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -51,8 +64,20 @@ def create_app(
     app.include_router(files.router)
     app.include_router(codes.router)
     app.get("/health", openapi_extra={"security": []})(health)
-    app.add_middleware(Guard, token=token, open_paths=_OPEN_PATHS)
+    app.add_middleware(Guard, users=users, open_paths=_OPEN_PATHS)
+    if origins:  # It comes before the guard, since a browser asks its leave with no token.
+        app.add_middleware(
+            CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"], expose_headers=_EXPOSED
+        )
     return app
+
+
+def _origin(given: str) -> str:
+    """As a browser sends it."""
+    origin = given.lower().removesuffix("/")
+    if origin != "*" and not re.fullmatch(r"https?://[\w.:\[\]-]+", origin, re.ASCII):
+        raise UsageError(f"{given!r} is not an origin", "write it like https://photos.example.org, with no path")
+    return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
 
 
 async def health(request: Request) -> dict[str, str]:

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from blindpress.batch import Place
 from blindpress.service import downloads
+from blindpress.service.guard import within_rights
 from blindpress.service.state import BINARY, TAKES_BYTES, State, body_of, state_of
 
 router = APIRouter(prefix="/dictionaries", tags=["sparse codes"])
@@ -24,12 +25,15 @@ class Limits(BaseModel, extra="forbid"):
 async def store_dictionary(name: str, request: Request, overwrite: bool = False) -> dict[str, int]:
     """Store a dictionary: a NumPy .npy file with an atom in each row, real or complex."""
     state = state_of(request)
-    place = await state.blocking(state.dictionary, name)
+    place = await state.blocking(state.dictionary, request.user, name)
     with state.jobs.admit():
         body = await _array_body(state, request)
         atoms, length = await state.jobs.run(_shape_of_dictionary, body)
         await state.blocking(state.sweep_beside, place)
-        await state.blocking(lambda: place.write(body, overwrite=overwrite))
+        async with state.changing(place):
+            allowed = await state.blocking(within_rights, request.user, place, overwrite)
+            async with state.room(request.user, place, len(body)):
+                await state.blocking(lambda: place.write(body, overwrite=allowed))
     return {"atoms": atoms, "length": length}
 
 
@@ -39,7 +43,7 @@ async def store_dictionary(name: str, request: Request, overwrite: bool = False)
 async def code_signals(name: str, request: Request, limits: Annotated[Limits, Query()]) -> Response:
     """Post a .npy file with a signal in each row, and get their OMP codes, for `scipy.sparse.load_npz`."""
     state = state_of(request)
-    place = await state.blocking(state.dictionary, name)
+    place = await state.blocking(state.dictionary, request.user, name)
     with state.jobs.admit():
         body = await _array_body(state, request)
         codes = await state.jobs.run(_codes, place, body, limits.max_atoms, limits.max_error, limits.rule)
@@ -50,7 +54,9 @@ async def code_signals(name: str, request: Request, limits: Annotated[Limits, Qu
 async def delete_dictionary(name: str, request: Request) -> None:
     """Delete the dictionary."""
     state = state_of(request)
-    await state.blocking(lambda: state.dictionary(name).delete())
+    place = await state.blocking(state.dictionary, request.user, name)
+    async with state.changing(place), state.room(request.user, place):
+        await state.blocking(place.delete)
 
 
 async def _array_body(state: State, request: Request) -> bytes:

@@ -16,15 +16,18 @@ from blindpress.batch.indexes import index_at, span
 from blindpress.batch.place import DICTIONARIES, Overwrite
 from blindpress.batch.served import MODIFIED_HEADER, RETAINED_HEADER
 from blindpress.batch.streams import CHUNK_BYTES
-from blindpress.errors import Error, MissingError, UsageError
+from blindpress.errors import Error, MissingError, TargetError, UsageError
 from blindpress.format.container import Index, shrunk
 from blindpress.jobs import Task
 from blindpress.jobs.provider.shrinking import Shrink
 from blindpress.provider.info import facts
 from blindpress.provider.target import Target, parse_size
 from blindpress.service import conditions, downloads
+from blindpress.service.guard import within_rights
+from blindpress.service.quotas import over_quota
 from blindpress.service.refusals import plain
 from blindpress.service.state import BINARY, TAKES_BYTES, State, body_of, state_of
+from blindpress.service.users import User
 
 
 class _AnyName(PathConvertor):
@@ -82,11 +85,11 @@ class Listing(BaseModel):
 async def fetch(name: str, request: Request) -> Response:
     """The file, a `Range` of it, or with a target a preview: a smaller file, which may be below the floor."""
     state, target = state_of(request), _target(request)
-    found = await state.blocking(_fetch, state, name, target, request.headers)
+    found = await state.blocking(_fetch, state, request.user, name, target, request.headers)
     if isinstance(found, Response):
         return found
     with state.jobs.admit():
-        place = await state.blocking(state.file, name)
+        place = await state.blocking(state.file, request.user, name)
         preview = await state.jobs.run(_coded_preview, place, found.version, target, state.model)
         return await state.blocking(downloads.of_bytes, state, preview, {"etag": conditions.etag(found, preview=True)})
 
@@ -95,7 +98,9 @@ async def fetch(name: str, request: Request) -> Response:
 async def describe(name: str, request: Request) -> Response:
     """The stored file's size, its `ETag`, and in `X-Modified-Ns` its time."""
     state = state_of(request)
-    _, stat = await state.blocking(_existing, state, name)
+    if name and name == request.user.folder:
+        raise MissingError(name)
+    stat = await state.blocking(lambda: _existing(state.file(request.user, name)))
     headers = {"content-length": str(stat.size), MODIFIED_HEADER: str(stat.modified_ns), "accept-ranges": "bytes"}
     headers |= {"etag": conditions.etag(stat)} | ({RETAINED_HEADER: "true"} if stat.retained else {})
     return conditions.not_modified(request.headers, headers["etag"]) or Response(headers=headers, media_type=BINARY)
@@ -105,21 +110,29 @@ async def describe(name: str, request: Request) -> Response:
 async def upload(name: str, request: Request, overwrite: bool = False) -> dict[str, Any]:
     """Store an encrypted file. It gets its name only when all of it has come. Answers with its public facts."""
     state = state_of(request)
-    place = await state.blocking(state.file, name)
+    user = request.user
+    place = await state.blocking(state.file, user, name)
+    if user.quota is not None and int(request.headers.get("content-length", 0)) > user.quota:
+        raise over_quota(user.quota)
     with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as spool:
         async for piece in body_of(request, state.max_upload):
             await state.blocking(spool.write, piece)
-        async with state.changing(name):
+        async with state.changing(place):
             allowed = await state.blocking(conditions.may_replace, request.headers, place, overwrite)
-            return facts(await state.blocking(_store, state, place, spool, allowed))
+            index = await state.blocking(Index.of, spool)
+            allowed = await state.blocking(within_rights, user, place, allowed)
+            async with state.room(user, place, index.size):
+                await state.blocking(_store, state, place, spool, index.size, allowed)
+            return facts(index)
 
 
 @router.patch("/{name:any_name}", openapi_extra={"parameters": _TARGET_PARAMETERS})
 async def shrink_stored(name: str, request: Request) -> dict[str, Any]:
     """Shrink the stored file for good, never below its floor. Answers with its public facts."""
     state, target = state_of(request), _target(request) or Target()
-    async with state.changing(name):
-        place, stat = await state.blocking(_existing, state, name)
+    place = await state.blocking(state.file, request.user, name)
+    async with state.changing(place), state.room(request.user, place):
+        stat = await state.blocking(_existing, place)
         work = Shrink(target, model=state.model, version=conditions.required_version(request.headers, stat))
         task = Task(place, name, place, stat.size)
         await state.blocking(state.sweep_beside, place)
@@ -135,8 +148,9 @@ async def shrink_stored(name: str, request: Request) -> dict[str, Any]:
 async def delete(name: str, request: Request) -> None:
     """Delete the file."""
     state = state_of(request)
-    async with state.changing(name):
-        place, stat = await state.blocking(_existing, state, name)
+    place = await state.blocking(state.file, request.user, name)
+    async with state.changing(place), state.room(request.user, place):
+        stat = await state.blocking(_existing, place)
         await state.blocking(place.delete, conditions.required_version(request.headers, stat))
 
 
@@ -144,13 +158,16 @@ async def delete(name: str, request: Request) -> None:
 async def list_files(request: Request, paging: Annotated[Paging, Query()]) -> Listing:
     """The files in the folder `prefix`, in order of name. For the next page, give this page's `next` as `after`."""
     state, limit = state_of(request), paging.limit
-    listing = _listing(state, paging.prefix.removesuffix("/"), paging.after)
+    listing = _listing(state, request.user, paging.prefix.removesuffix("/"), paging.after)
     found = await state.blocking(lambda: list(islice(listing, limit + 1)))
     return Listing(files=found[:limit], next=found[limit - 1].name if len(found) > limit else None)
 
 
-def _listing(state: State, prefix: str, after: str) -> Iterator[Listed]:
-    folder, start = (state.file(prefix), f"{prefix}/") if prefix else (state.store, "")
+def _listing(state: State, user: User, prefix: str, after: str) -> Iterator[Listed]:
+    if not prefix or f"{user.folder}/".startswith(f"{prefix}/"):  # Above her folder, a user sees only what is in it.
+        prefix = user.folder
+    folder = state.folder(user) if prefix == user.folder else state.file(user, prefix)
+    start = f"{prefix}/" if prefix else ""
     if not ((stat := folder.stat()) and stat.folder) or (after > start and not after.startswith(start)):
         return
     for below, found in folder.walk(after=after[len(start) :] if after > start else ""):
@@ -181,31 +198,31 @@ def _target(request: Request) -> Target | None:
     return Target(**{kind: number})
 
 
-def _existing(state: State, name: str) -> tuple[Place, Stat]:
-    place = state.file(name)
-    if (stat := place.stat()) is None or stat.folder:
-        raise MissingError(name)
-    return place, stat
+def _existing(place: Place) -> Stat:
+    stat = place.stat()
+    if stat is None or stat.folder:
+        raise MissingError(place.name)
+    return stat
 
 
-def _store(state: State, place: Place, spool: BinaryIO, overwrite: Overwrite) -> Index:
-    index = Index.of(spool)
+def _store(state: State, place: Place, spool: BinaryIO, size: int, overwrite: Overwrite) -> None:
     state.sweep_beside(place)
-    with place.create(overwrite=overwrite, size=index.size) as file:
-        file.writelines(span(spool, 0, index.size))
-    return index
+    with place.create(overwrite=overwrite, size=size) as file:
+        file.writelines(span(spool, 0, size))
 
 
-def _fetch(state: State, name: str, target: Target | None, asked: Headers) -> Response | Stat:
+def _fetch(state: State, user: User, name: str, target: Target | None, asked: Headers) -> Response | Stat:
     """The answer or, if the preview is of a scrambled file that has no layers yet, the version to code."""
     with ExitStack() as cleanup:
-        file = cleanup.enter_context(state.file(name).open(read_ahead=0))
+        file = cleanup.enter_context(state.file(user, name).open(read_ahead=0))
         size, status, head = file.stat.size, 200, b""
         headers = {"etag": conditions.etag(file.stat, preview=target is not None)}
         if unchanged := conditions.not_modified(asked, headers["etag"]):
             return unchanged
         if target:
             index = Index.of(file)
+            if not index.has_picture and not target.met_by(index):
+                raise TargetError("this file holds no picture, so it has no preview", "fetch it with no target")
             if index.needs_coding and not target.met_by(index):
                 return file.stat
             kept = target.meet(index, preview=True)

@@ -1,20 +1,22 @@
 """What every request shares: the store, its limits, and the rules for names and bodies."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from fastapi import Request
 
-from blindpress.atomic import PARTIAL_NAME
 from blindpress.batch import Place
-from blindpress.batch.place import DICTIONARIES
+from blindpress.batch.place import DICTIONARIES, is_internal
 from blindpress.errors import UsageError
 from blindpress.provider.target import format_size
 from blindpress.service.jobs import Jobs
+from blindpress.service.quotas import Ledger
 from blindpress.service.refusals import Refusal
+from blindpress.service.users import User
 
 R = TypeVar("R")
 
@@ -29,13 +31,15 @@ _SILENCE = 60  # seconds that a body may stall
 
 
 class State:
-    def __init__(self, store: Place, max_upload: int, jobs: int, model: bytes | None) -> None:
+    def __init__(self, store: Place, users: Iterable[User], max_upload: int, jobs: int, model: bytes | None) -> None:
         self.store, self.max_upload = store.resolved(), max_upload
         self.jobs, self.model = Jobs(jobs), model
         self._threads = ThreadPoolExecutor(_STORE_THREADS)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self.downloads = 0  # under way
         self._swept: set[Place] = set()
+        limited = list({user.folder for user in users if user.quota is not None})
+        self._ledgers = dict(zip(limited, self._threads.map(self._open_ledger, limited), strict=True))
 
     def close(self) -> None:
         self.jobs.close()
@@ -45,22 +49,41 @@ class State:
         """Whatever touches the store goes through here, off the event loop."""
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
 
-    def changing(self, name: str) -> asyncio.Lock:
+    def changing(self, place: Place) -> asyncio.Lock:
         """Held to change a file, so that this process's own changes to it wait for one another, and don't conflict."""
-        return self._locks.setdefault(name, asyncio.Lock())
+        return self._locks.setdefault(place.address.casefold(), asyncio.Lock())
 
-    def file(self, name: str) -> Place:
-        if name.partition("/")[0].casefold() == DICTIONARIES:
-            raise UsageError(f"the name {DICTIONARIES} is the service's own", "use another name")
-        return self._inside(name)
+    def room(self, user: User, place: Place, size: int = 0) -> AbstractAsyncContextManager[None]:
+        """Entered after `changing`, to change a file or let it grow to `size`. It keeps the folder's quota."""
+        ledger = self._ledgers.get(user.folder)
+        return ledger.changing(user, place, size) if ledger else nullcontext()
 
-    def dictionary(self, name: str) -> Place:
-        return self._inside(f"{DICTIONARIES}/{name}.npy")
+    def folder(self, user: User) -> Place:
+        return self.store.child(user.folder) if user.folder else self.store
 
-    def _inside(self, name: str) -> Place:
-        if len(name.encode()) > _NAME_BYTES or PARTIAL_NAME.search(name):
+    def file(self, user: User, name: str) -> Place:
+        """A name outside the user's folder gets one answer, whether or not anything has it."""
+        if user.folder:
+            if not name.startswith(f"{user.folder}/"):
+                raise outside_folder(user)
+            name = name.removeprefix(f"{user.folder}/")
+        if name.partition("/")[0].casefold() == DICTIONARIES or is_internal(name.casefold()):
+            raise UsageError("names like this one are the service's own", "use another name")
+        return self._inside(user, name)
+
+    def dictionary(self, user: User, name: str) -> Place:
+        return self._inside(user, f"{DICTIONARIES}/{name}.npy")
+
+    def _inside(self, user: User, name: str) -> Place:
+        if len(f"{user.folder}{name}".encode()) > _NAME_BYTES:
             raise UsageError("the store can't hold this name", f"use another, of at most {_NAME_BYTES} bytes")
-        return self.store.inside(name)
+        return self.folder(user).inside(name)
+
+    def _open_ledger(self, name: str) -> Ledger:
+        folder = self.store.child(name)
+        self._swept.add(folder)
+        folder.sweep()
+        return Ledger(folder, self.blocking)
 
     def sweep_beside(self, place: Place) -> None:
         """Clear what a killed service left, the first time that this one writes to a folder."""
@@ -84,6 +107,10 @@ async def body_of(request: Request, limit: int) -> AsyncIterator[bytes]:
             yield piece
     except TimeoutError:
         raise Refusal(408, "the body stopped coming", "send it again") from None
+
+
+def outside_folder(user: User) -> Refusal:
+    return Refusal(403, f"this token is only for the folder {user.folder}", f"use names that begin with {user.folder}/")
 
 
 def state_of(request: Request) -> State:

@@ -26,6 +26,7 @@ is_folder = _this.is_folder
 is_placeholder = _this.is_placeholder
 change_time = _this.change_time
 others_can_read = _this.others_can_read
+command_to_make_private = _this.command_to_make_private
 
 # The steps of an atomic write
 open_to_read = _this.open_to_read
@@ -52,8 +53,11 @@ def state_folder() -> Path:
     return given / "blindpress" if given.is_absolute() else _this.usual_state_folder()
 
 
-def locked(path: Path) -> AbstractContextManager[object]:
-    """Waits until no other process holds the lock file at `path`, and holds it. A process that dies lets go."""
+def locked(path: Path, *, wait: bool = True) -> AbstractContextManager[object]:
+    """Waits until no other process holds the lock file at `path`, and holds it. A process that dies lets go.
+
+    Without `wait`, raises `TimeoutError` instead.
+    """
     import filelock  # It is slow to load.
 
-    return filelock.FileLock(path)
+    return filelock.FileLock(path, timeout=-1 if wait else 0)

@@ -72,6 +72,10 @@ def others_can_read(path: str) -> bool:
     return bool(os.stat(path).st_mode & 0o066)
 
 
+def command_to_make_private(path: str) -> str:
+    return quote(["chmod", "600", path])
+
+
 def open_to_read(path: str, flags: int) -> int:
     """An opener that doesn't wait for a pipe's writer."""
     return os.open(path, flags | os.O_NONBLOCK)

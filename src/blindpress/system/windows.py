@@ -87,6 +87,10 @@ def others_can_read(path: str) -> bool:
     return "NO_ACCESS_CONTROL" in rights or bool(allowed - _ADMINISTRATORS - {win32.current_user()})
 
 
+def command_to_make_private(path: str) -> str:
+    return quote(["icacls", path, "/inheritance:r", "/grant:r", f"*{win32.current_user()}:F"])
+
+
 def open_to_read(path: str, flags: int) -> int:
     if os.path.isdir(path):  # Windows would blame permissions.
         raise IsADirectoryError(path)
