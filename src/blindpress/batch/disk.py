@@ -42,6 +42,17 @@ class DiskPlace(TreePlace):
         with self._trying("find", _FAULTS):
             return type(self)(system.address_of(os.path.realpath(self._path)))
 
+    def inside(self, name: str) -> Self:
+        """Only a link can lead out, so the folders above this one needn't be looked at unless there is one."""
+        found = self.child(name)
+        rest = name
+        with self._trying("find", _FAULTS):
+            while rest:
+                if system.is_link(system.path_of(self._prefix + rest)):
+                    return super().inside(name)
+                rest = rest.rpartition("/")[0]
+        return found
+
     def identity(self) -> Hashable:
         try:
             found = os.stat(self._path)

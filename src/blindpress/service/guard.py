@@ -16,7 +16,9 @@ _NEEDED = {"GET": Rights.READ, "HEAD": Rights.READ, "POST": Rights.READ, "PUT": 
 class Guard:
     """Checks a request before routing and before any body is read, so that no route can forget to."""
 
-    def __init__(self, app: ASGIApp, open_paths: Container[str], users: Iterable[User] = (), token: str = "") -> None:
+    def __init__(
+        self, app: ASGIApp, token: str = "", open_paths: Container[str] = (), users: Iterable[User] = ()
+    ) -> None:
         """Give `users`, or one `token` that may do everything."""
         if token:
             users = [User("owner", token)]

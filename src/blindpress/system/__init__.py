@@ -23,6 +23,7 @@ quote = _this.quote
 
 # What a file is
 is_folder = _this.is_folder
+is_link = _this.is_link
 is_placeholder = _this.is_placeholder
 change_time = _this.change_time
 others_can_read = _this.others_can_read

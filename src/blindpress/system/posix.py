@@ -55,6 +55,10 @@ def is_folder(entry: os.DirEntry[str]) -> bool:
     return entry.is_dir(follow_symlinks=False)
 
 
+def is_link(path: str) -> bool:
+    return os.path.islink(path)
+
+
 def is_placeholder(found: os.stat_result) -> bool:
     """Whether a file's content is in a cloud and not on this disk, so that reading it would download it."""
     if sys.platform == "darwin":

@@ -65,6 +65,13 @@ def is_folder(entry: os.DirEntry[str]) -> bool:
     return entry.stat(follow_symlinks=False).st_reparse_tag != stat.IO_REPARSE_TAG_MOUNT_POINT  # a junction
 
 
+def is_link(path: str) -> bool:
+    try:
+        return os.lstat(path).st_reparse_tag in (stat.IO_REPARSE_TAG_SYMLINK, stat.IO_REPARSE_TAG_MOUNT_POINT)
+    except OSError:
+        return False
+
+
 def is_placeholder(found: os.stat_result) -> bool:
     return bool(found.st_file_attributes & _NOT_HERE)
 
