@@ -8,6 +8,7 @@ import blindpress
 from benchmarks import peers
 from benchmarks.peers import RATES, Point, mean_ratio, ratios
 from benchmarks.tables import DOCS, publish
+from blindpress.studies.curves import qualities_at
 
 PEERS = (peers.AVIF, peers.JPEG_2000, peers.JPEG_XL, peers.JPEG, peers.JPEG_ETC)
 _BETWEEN = (0.15, 0.19, 0.35, 0.7, 1.4, 2.3)  # more rates, for the plot
@@ -53,10 +54,7 @@ def _plot(codecs: dict[str, list[list[Point]]], pixels: int) -> None:
     rates = np.geomspace(0.15, 2, 40)
     figure, axes = plt.subplots(figsize=(7.5, 4.5), layout="constrained")
     for name, curves in codecs.items():
-        qualities = [
-            np.interp(np.log(rates * pixels / 8), np.log(sizes), psnrs, left=np.nan, right=np.nan)
-            for sizes, psnrs in (np.transpose(sorted(curve)) for curve in curves)
-        ]
+        qualities = [qualities_at(curve, rates * pixels / 8) for curve in curves]
         axes.plot(rates, np.mean(qualities, 0), label=name, linewidth=2.5 if name == "blindpress" else 1.2)
     axes.set(xscale="log", xlabel="bits per pixel, whole file", ylabel="mean PSNR on Kodak, dB")
     axes.set_xticks(RATES, map(str, RATES))

@@ -1,6 +1,5 @@
 """The codecs that blindpress is measured against, and the measure: bytes at equal PSNR."""
 
-import io
 import time
 import timeit
 from collections.abc import Callable, Iterable, Sequence
@@ -13,13 +12,13 @@ from PIL import Image
 
 import blindpress
 from benchmarks import DATA
-from blindpress import imagefiles
+from blindpress.studies import curves
 from blindpress.studies import peers as pillow
+from blindpress.studies.curves import AVIF, JPEG_2000, Measure, Peer, Point, bytes_at, mean_ratio, peak_of, psnr, ratios
+
+__all__ = ["AVIF", "JPEG_2000", "mean_ratio", "peak_of", "ratios"]  # The benchmarks take these from here too.
 
 RATES = (0.25, 0.5, 1, 2)  # bpp
-
-Point = tuple[int, float]  # bytes, and the quality that they give
-Measure = Callable[[np.ndarray, np.ndarray], float]
 
 
 def read(path: Path) -> np.ndarray:
@@ -30,35 +29,6 @@ def read(path: Path) -> np.ndarray:
 
 def kodak() -> list[np.ndarray]:
     return [read(path) for path in sorted((DATA / "kodak").glob("*.png"))]
-
-
-def peak_of(image: np.ndarray) -> int:
-    return round(imagefiles.from_array(image).peak)
-
-
-def psnr(image: np.ndarray, decoded: np.ndarray) -> float:
-    error = np.mean(np.square(image.astype(np.float32) - decoded), dtype=float)
-    return float(10 * np.log10(peak_of(image) ** 2 / max(error, 1e-10)))
-
-
-@dataclass(frozen=True)
-class Peer:
-    name: str
-    code: Callable[[np.ndarray, float], tuple[int, np.ndarray]]  # at one setting: the bytes, and the decoded image
-    settings: Sequence[float]  # from the smallest file up
-
-    def curve(self, image: np.ndarray, measure: Measure = psnr) -> list[Point]:
-        return [(size, measure(image, decoded)) for size, decoded in (self.code(image, s) for s in self.settings)]
-
-
-def _through_pillow(encode: Callable[..., bytes]) -> Callable[[np.ndarray, float], tuple[int, np.ndarray]]:
-    return lambda image, setting: (len(data := encode(image, setting)), pillow.decoded(data))
-
-
-def _avif(image: np.ndarray, quality: int) -> bytes:
-    options = {"speed": 6, "subsampling": "4:4:4", "max_threads": 1, "advanced": {"tune": "psnr"}}
-    Image.fromarray(image).save(file := io.BytesIO(), "AVIF", quality=quality, **options)
-    return file.getvalue()
 
 
 def _jpeg_xl(image: np.ndarray, distance: float) -> tuple[int, np.ndarray]:
@@ -97,16 +67,12 @@ class BetterOf:
     peers: Sequence[Peer]
 
     def curve(self, image: np.ndarray, measure: Measure = psnr) -> list[Point]:
-        curves = [peer.curve(image, measure) for peer in self.peers]
-        qualities = sorted({quality for curve in curves for _, quality in curve})
-        return [(round(np.nanmin([bytes_at(curve, quality) for curve in curves])), quality) for quality in qualities]
+        own = [peer.curve(image, measure) for peer in self.peers]
+        qualities = sorted({quality for curve in own for _, quality in curve})
+        return [(round(np.nanmin([bytes_at(curve, quality) for curve in own])), quality) for quality in qualities]
 
 
 _JPEG_QUALITIES = (3, 6, 10, 17, 28, 45, 65, 80, 89, 94, 97, 99)
-JPEG_2000 = Peer(
-    "JPEG 2000", _through_pillow(pillow.jpeg2000), (0.07, 0.12, 0.19, 0.28, 0.4, 0.56, 0.8, 1.12, 1.6, 2.2, 3.2)
-)
-AVIF = Peer("AVIF", _through_pillow(_avif), (5, 17, 29, 41, 53, 65, 77, 87, 94))
 JPEG_XL = Peer("JPEG XL", _jpeg_xl, (20, 10, 5, 2.5, 1.3, 0.7, 0.35, 0.15))
 JPEG = BetterOf("JPEG", [Peer(s, _jpeg(s, False), _JPEG_QUALITIES) for s in ("4:4:4", "4:2:0")])
 JPEG_ETC = BetterOf("JPEG EtC", [Peer(s, _jpeg(s, True), _JPEG_QUALITIES) for s in ("4:4:4", "4:2:0")])
@@ -123,26 +89,9 @@ def shrunk(
     blob: bytes, key: blindpress.Key, rates: Iterable[float] = RATES, model=None
 ) -> list[tuple[int, np.ndarray]]:
     """The size of the whole file at each rate, and what it decrypts to."""
-    files = [blindpress.compress(blob, bpp=rate) for rate in rates]
-    return [(len(file), blindpress.decrypt(file, key, model=model)) for file in files]
+    return [(len(file), decoded) for file, decoded in (curves.shrunk(blob, key, rate, model) for rate in rates)]
 
 
 def best_time(work: Callable[[], object], repeats: int = 3, timer: Callable[[], float] = time.process_time) -> float:
     """In seconds of this process's CPU time, which counts any threads that a peer starts."""
     return min(timeit.repeat(work, timer=timer, number=1, repeat=repeats))
-
-
-def bytes_at(curve: Sequence[Point], quality: float) -> float:
-    """What a codec needs for this quality, by interpolating the logarithm of its size; NaN outside its curve."""
-    sizes, qualities = np.transpose(sorted(curve))
-    return float(np.exp(np.interp(quality, np.maximum.accumulate(qualities), np.log(sizes), left=np.nan, right=np.nan)))
-
-
-def ratios(points: Iterable[Point], curve: Sequence[Point]) -> list[float]:
-    """The bytes of each point over those that the curve needs for the same quality."""
-    return [size / bytes_at(curve, quality) for size, quality in points]
-
-
-def mean_ratio(ratios: Iterable[float] | np.ndarray) -> float:
-    """The geometric mean, without the points that a peer could not reach."""
-    return float(np.exp(np.nanmean(np.log(np.array(list(ratios))))))

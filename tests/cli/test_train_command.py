@@ -64,7 +64,7 @@ def test_the_gain_is_for_the_files_that_use_the_model_and_the_rest_are_counted(c
     assert gain(out) < 0.6
     assert "no gain on 25 of the 30 images" in out
     scrambled = command("train . --exclude key --exclude model -k key -o other --scheme projection --codewords 8").out
-    assert "chosen" in scrambled and "no gain" not in scrambled
+    assert "chosen" not in scrambled and "built-in model's bytes" in scrambled and "no gain" not in scrambled
 
 
 def test_metadata_that_no_model_shrinks_counts_against_the_gain(command, images):

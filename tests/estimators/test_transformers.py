@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from sklearn import decomposition
@@ -46,3 +48,40 @@ def test_a_warm_start_goes_on_improving():
     for _ in range(3):
         learner.fit(DIGITS)
     assert seen[0].error > seen[1].error > seen[2].error
+
+
+def error_of(estimator, signals):
+    return np.std(estimator.inverse_transform(estimator.transform(signals)) - signals)
+
+
+def test_scikit_learns_names_mean_what_ours_do():
+    theirs = DictionaryLearner(n_components=20, transform_n_nonzero_coefs=3, max_iter=2, random_state=0).fit(DIGITS)
+    ours = DictionaryLearner(20, max_atoms=3, iterations=2, random_state=0).fit(DIGITS)
+    assert np.array_equal(theirs.transform(DIGITS), ours.transform(DIGITS))
+    assert (theirs.n_components_, theirs.n_iter_) == (20, 2)
+    coder = SparseCoder(ours.components_, transform_n_nonzero_coefs=2).fit(DIGITS)
+    assert np.count_nonzero(coder.transform(DIGITS), axis=1).max() == 2
+    assert DictionaryLearner(dict_init=ours.components_, max_iter=1).fit(DIGITS).n_components_ == 20
+    assert ResidualQuantizer(n_clusters=7, max_iter=2).fit(DIGITS).quantizer_.sizes == (7,) * 5
+
+
+@pytest.mark.parametrize("size", [20, 300])
+def test_batches_teach_a_dictionary_nearly_as_well_as_all_at_once(size):
+    options = {"n_components": 32, "transform_n_nonzero_coefs": 3, "random_state": 0}
+    whole = DictionaryLearner(**options).fit(DIGITS[::2])
+    learner = DictionaryLearner(**options)
+    for batch in np.array_split(np.tile(DIGITS[::2], (8, 1)), 8 * 900 // size):
+        learner = pickle.loads(pickle.dumps(learner.partial_fit(batch)))
+    before = error_of(whole, DIGITS[1::2])
+    assert error_of(learner, DIGITS[1::2]) < 1.08 * before
+    assert error_of(whole.partial_fit(DIGITS[:size:2]), DIGITS[1::2]) < 1.01 * before  # It forgets nothing at once.
+
+
+def test_batches_improve_codebooks():
+    first, *later = np.array_split(np.random.default_rng(0).permutation(DIGITS[::2]), 9)
+    quantizer = ResidualQuantizer([16, 16], random_state=0).partial_fit(first)
+    before = error_of(quantizer, DIGITS[1::2])
+    for batch in later:
+        quantizer.partial_fit(batch)
+    whole = ResidualQuantizer([16, 16], random_state=0).fit(DIGITS[::2])
+    assert error_of(quantizer, DIGITS[1::2]) < min(0.95 * before, 1.08 * error_of(whole, DIGITS[1::2]))

@@ -27,6 +27,7 @@ COMMANDS = {
     "serve": "Serve a folder or bucket over HTTP, with no key.",
     "view": "Look at what is stored, in a local page.",
     "audit": "Show what a provider could see of your images under each scheme.",
+    "curve": "Measure quality against size on your images, beside JPEG 2000 and AVIF.",
     "reproduce": "Reproduce the tables and figures of both papers.",
     "demo": "Take a photograph through two schemes, and draw the results.",
     "compile": "Compile ahead of time, so that no later command waits for it.",

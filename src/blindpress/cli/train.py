@@ -37,6 +37,8 @@ def run(
     atoms: int | None = None,
     codewords: str | None = None,
     method: str | None = None,
+    sparsity: int | None = None,
+    iterations: int | None = None,
     variant: str | None = None,
     seed: int = 0,
     recipients: keyring.Recipients = (),
@@ -62,6 +64,10 @@ def run(
         The most codewords in a layer, or the size of each layer: 256,256,128.
     method
         For atoms: rate (the default), online, ksvd or mod. For codewords: rate (the default) or paper.
+    sparsity
+        The atoms for each patch while ksvd, mod or online learns. By default up to 8, as the patch needs.
+    iterations
+        The rounds of learning, for atoms and for each layer of codewords. By default 20 for ksvd and mod.
     variant
         For dct-sign: image (the default), shared or each.
     seed
@@ -69,7 +75,19 @@ def run(
     """
     readers = Readers.of(keyring.load_key(key), keyring.load_recipients(recipients))
     destination = _writable(output)
-    choices = TrainingArguments(scheme, stages, patch, atoms, _sizes(codewords), method, variant, seed, threads)
+    choices = TrainingArguments(
+        scheme=scheme,
+        stages=stages,
+        patch=patch,
+        atoms=atoms,
+        codewords=_sizes(codewords),
+        method=method,
+        sparsity=sparsity,
+        iterations=iterations,
+        variant=variant,
+        seed=seed,
+        threads=threads,
+    )
     with messages.progress() as progress:
         sources = _sources(jobs.plan(inputs, exclude=exclude))
         trained = train_from(sources, choices, _left_out, progress)
@@ -120,6 +138,13 @@ def _left_out(name: str, reason: Error | None) -> None:
     messages.notice(f"left out: {reason}", name)
 
 
+def _verdict(trained: Trained, chain: tuple[str, ...]) -> str:
+    """Only a chain that beat another, and the built-in model too, is called chosen."""
+    if len(trained.ratios) == 1 or chain != trained.model.stages:
+        return ""
+    return ", chosen" if (trained.ratios[chain] or 0) <= 1 else ", the better of those tried"
+
+
 def _print_gain(trained: Trained) -> None:
     model = trained.model
     print(f"{model.scheme}: learned from {trained.learned_from:,} of the images, and set aside {trained.set_aside}")
@@ -132,7 +157,7 @@ def _print_gain(trained: Trained) -> None:
         if ratio is not None:
             change = f"{abs(1 - ratio):.0%} {'smaller' if ratio <= 1 else 'larger'}"
             gain = f"{ratio:.2f} of the built-in model's bytes ({change}) when shrunk to {TOP_BPP} bpp or less"
-        print(f"  {','.join(chain)}: {gain}{', chosen' if chain == model.stages else ''}")
+        print(f"  {','.join(chain)}: {gain}{_verdict(trained, chain)}")
     if trained.bypassing:
         print(f"  no gain on {trained.bypassing:,} of the {images:,} images: they are {_BYPASSING}")
     ratio = trained.ratios[model.stages]

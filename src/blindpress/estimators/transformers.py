@@ -1,4 +1,7 @@
-"""The estimators. Parameters mean what they do in `blindpress.sparse`; data is checked by scikit-learn's rules."""
+"""The estimators. Data is checked by scikit-learn's rules.
+
+Parameters have their names in `blindpress.sparse`, and scikit-learn's. Where both are set, scikit-learn's counts.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Self
@@ -11,6 +14,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from blindpress import sparse
 from blindpress.sparse.arrays import Array, as_rows
+from blindpress.sparse.learning import OnlineState, coder_for
+from blindpress.sparse.quantizer import USUAL_ITERATIONS, refined
 
 _FLOATS = [np.float64, np.float32]
 
@@ -25,6 +30,7 @@ class _Coder(_Transformer):
     """OMP over `components_`."""
 
     max_atoms: int | None
+    transform_n_nonzero_coefs: int | None
     max_error: float | None
     rule: str
     sparse_output: bool
@@ -35,6 +41,10 @@ class _Coder(_Transformer):
     def components_(self) -> Array:
         """The atoms (n_atoms, n_features)."""
         return self.dictionary_.atoms
+
+    @property
+    def n_components_(self) -> int:
+        return len(self.components_)
 
     @property
     def _n_features_out(self) -> int:
@@ -53,9 +63,10 @@ class _Coder(_Transformer):
 
     def _max_atoms(self, n_atoms: int) -> int | None:
         """With no limit given, a tenth of the features, as in scikit-learn."""
-        if self.max_atoms is None and self.max_error is None:
+        limit = _first_set(self.transform_n_nonzero_coefs, self.max_atoms)
+        if limit is None and self.max_error is None:
             return min(n_atoms, max(1, self.n_features_in_ // 10))
-        return self.max_atoms
+        return limit
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -71,12 +82,14 @@ class SparseCoder(_Coder):
         dictionary: ArrayLike | None = None,
         *,
         max_atoms: int | None = None,
+        transform_n_nonzero_coefs: int | None = None,
         max_error: float | None = None,
         rule: str = "classic",
         sparse_output: bool = False,
         threads: int | None = None,
     ) -> None:
         self.dictionary, self.max_atoms, self.max_error = dictionary, max_atoms, max_error
+        self.transform_n_nonzero_coefs = transform_n_nonzero_coefs
         self.rule, self.sparse_output, self.threads = rule, sparse_output, threads
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -87,7 +100,7 @@ class SparseCoder(_Coder):
 
 
 class DictionaryLearner(_Coder):
-    """Learns `n_atoms` atoms, by default one for each feature, and codes by OMP.
+    """Learns `n_components` atoms, by default one for each feature, and codes by OMP.
 
     With `warm_start`, `fit` goes on from the atoms that it has.
     """
@@ -96,11 +109,15 @@ class DictionaryLearner(_Coder):
         self,
         n_atoms: int | None = None,
         *,
+        n_components: int | None = None,
         max_atoms: int | None = None,
+        transform_n_nonzero_coefs: int | None = None,
         max_error: float | None = None,
         method: str = "online",
         rule: str = "ols",
         iterations: int | None = None,
+        max_iter: int | None = None,
+        dict_init: ArrayLike | None = None,
         warm_start: bool = False,
         callback: Callable[[sparse.Progress], object] | None = None,
         sparse_output: bool = False,
@@ -108,13 +125,23 @@ class DictionaryLearner(_Coder):
         threads: int | None = None,
     ) -> None:
         self.n_atoms, self.max_atoms, self.max_error = n_atoms, max_atoms, max_error
+        self.n_components = n_components
+        self.transform_n_nonzero_coefs = transform_n_nonzero_coefs
+        self.max_iter = max_iter
+        self.dict_init = dict_init
         self.method, self.rule, self.iterations = method, rule, iterations
         self.warm_start, self.callback, self.random_state = warm_start, callback, random_state
         self.sparse_output, self.threads = sparse_output, threads
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         signals = validate_data(self, X, dtype=_FLOATS)
-        n_atoms = signals.shape[1] if self.n_atoms is None else self.n_atoms
+        n_atoms = self._n_atoms()
+        initial = self._initial(keep=self.warm_start)
+
+        def after_pass(progress: sparse.Progress) -> object:
+            self.n_iter_ = progress.iteration
+            return self.callback and self.callback(progress)
+
         atoms = sparse.learn_dictionary(
             signals,
             n_atoms,
@@ -123,30 +150,54 @@ class DictionaryLearner(_Coder):
             _seed(self.random_state),
             max_error=self.max_error,
             rule=self.rule,
-            iterations=self.iterations,
-            initial=getattr(self, "components_", None) if self.warm_start else None,
-            callback=self.callback,
+            iterations=_first_set(self.max_iter, self.iterations),
+            initial=initial,
+            callback=after_pass,
             threads=self.threads,
         )
         self.dictionary_ = sparse.Dictionary(atoms)
+        self.online_state_: OnlineState | None = None
         return self
+
+    def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn online from one more batch, whatever the `method`."""
+        signals = validate_data(self, X, dtype=_FLOATS, reset=not hasattr(self, "dictionary_"))
+        state = getattr(self, "online_state_", None)
+        if state is None:
+            state = OnlineState.starting(signals, self._n_atoms(), self._initial(keep=True), _seed(self.random_state))
+        limit = self._max_atoms(len(state.dictionary))
+        state.learn(signals, coder_for(limit, self.max_error, self.rule, self.threads))
+        self.online_state_ = state
+        self.dictionary_ = sparse.Dictionary(state.dictionary)
+        return self
+
+    def _n_atoms(self) -> int:
+        usual = self.n_features_in_ if self.dict_init is None else len(as_rows(self.dict_init, "dict_init"))
+        return _first_set(self.n_components, self.n_atoms, usual)
+
+    def _initial(self, *, keep: bool) -> ArrayLike | None:
+        return self.components_ if keep and hasattr(self, "dictionary_") else self.dict_init
 
 
 class ResidualQuantizer(_Transformer):
     """Turns each sample into one codeword index for each of `sizes`.
 
-    By default there are five layers of 256 codewords, or of one for each sample if there are fewer.
+    By default there are five layers of `n_clusters` codewords: 256, or one for each sample if there are fewer.
     """
 
     def __init__(
         self,
         sizes: Sequence[int] | None = None,
         *,
+        n_clusters: int | None = None,
+        max_iter: int = USUAL_ITERATIONS,
         beam: int = 1,
         random_state: Any = None,
         threads: int | None = None,
     ) -> None:
         self.sizes, self.beam, self.random_state, self.threads = sizes, beam, random_state, threads
+        self.n_clusters = n_clusters
+        self.max_iter = max_iter
 
     @property
     def _n_features_out(self) -> int:
@@ -155,7 +206,19 @@ class ResidualQuantizer(_Transformer):
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         signals = validate_data(self, X, dtype=_FLOATS)
         sizes = [min(256, len(signals))] * 5 if self.sizes is None else self.sizes
-        self.quantizer_ = sparse.train_quantizer(signals, sizes, _seed(self.random_state), threads=self.threads)
+        if self.n_clusters is not None:
+            sizes = [self.n_clusters] * np.size(sizes)
+        seed = _seed(self.random_state)
+        self.quantizer_ = sparse.train_quantizer(signals, sizes, seed, iterations=self.max_iter, threads=self.threads)
+        self.n_iter_ = self.max_iter
+        self.weights_ = [np.full(size, len(signals) / size) for size in self.quantizer_.sizes]
+        return self
+
+    def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn from one more batch. The first must have at least a sample for each codeword of a layer."""
+        if not hasattr(self, "quantizer_"):
+            return self.fit(X)
+        self.quantizer_ = refined(self.quantizer_, self.weights_, self._signals(X), self.threads)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
@@ -172,6 +235,10 @@ class ResidualQuantizer(_Transformer):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _first_set(*values: Any) -> Any:
+    return next((value for value in values if value is not None), None)
 
 
 def _seed(random_state: Any) -> int:

@@ -18,6 +18,10 @@ Codes = tuple[Array, Array, Array]  # counts (N,), atoms (N, T) and coefficients
 Coder = Callable[[Array, Array], tuple[Codes, Array]]  # (rows of the signals, dictionary) -> codes, residual energies
 
 _TWINS = 0.99  # Two atoms more correlated than this are one atom's worth.
+_BATCH_PER_ATOM = 4  # signals, in online learning
+_BATCHES_PER_CHECK = 8  # for idle atoms
+_FORGETTING = 16  # The statistics remember about the last sixteenth of the batches.
+_SETTLED_BATCHES = 256
 
 
 class Progress(NamedTuple):
@@ -59,11 +63,7 @@ def learn_dictionary(
         raise UsageError("max_atoms and max_error must be single numbers here", "give one for all signals")
     random = np.random.default_rng(whole_number(seed, "seed", 0))
 
-    def code(batch: Array, dictionary: Array) -> tuple[Codes, Array]:
-        parts = list(Pursuit(batch, dictionary, max_atoms, max_error, rule_named(rule), threads).run(lambda s: s))
-        counts, atoms, coefficients, _, left = (np.concatenate(column) for column in zip(*parts, strict=True))
-        return (counts, atoms, coefficients), left[np.arange(len(left)), counts]
-
+    code = coder_for(max_atoms, max_error, rule, threads)
     learner = learner_type(rows, _first_atoms(rows, n_atoms, initial, random), code, random)
     iterations = learner.usual_iterations() if iterations is None else whole_number(iterations, "iterations")
     for iteration in range(1, iterations + 1):
@@ -72,6 +72,15 @@ def learn_dictionary(
         if answer is True or answer is np.True_:  # Not any true value: a log's `write` returns a count.
             break
     return learner.dictionary
+
+
+def coder_for(max_atoms: int | None, max_error: float | None, rule: str, threads: int | None) -> Coder:
+    def code(batch: Array, dictionary: Array) -> tuple[Codes, Array]:
+        parts = list(Pursuit(batch, dictionary, max_atoms, max_error, rule_named(rule), threads).run(lambda s: s))
+        counts, atoms, coefficients, _, left = (np.concatenate(column) for column in zip(*parts, strict=True))
+        return (counts, atoms, coefficients), left[np.arange(len(left)), counts]
+
+    return code
 
 
 def _first_atoms(signals: Array, n_atoms: int, initial: ArrayLike | None, random: np.random.Generator) -> Array:
@@ -140,34 +149,75 @@ class _Mod(_Learner):
         np.divide(atoms, norms, out=self.dictionary, where=norms > 0, casting="same_kind")
 
 
-class _Online(_Learner):
+class OnlineState:
     """After Mairal, Bach, Ponce and Sapiro: running statistics that forget, and one sweep of the atoms per batch."""
 
+    def __init__(self, dictionary: Array) -> None:
+        self.dictionary = dictionary  # It is changed in place.
+        self.outer = np.zeros((len(dictionary),) * 2, dictionary.dtype)
+        self.cross = np.zeros_like(dictionary)
+        self.uses = np.zeros(len(dictionary))
+        self.batches = 0
+        self.unchecked = 0  # signals since idle atoms were last replaced
+
+    @classmethod
+    def starting(cls, signals: Array, n_atoms: int, initial: ArrayLike | None, seed: int) -> "OnlineState":
+        """For a stream whose first `signals` are these. Atoms that are given count as if they had been learned."""
+        n_atoms = whole_number(n_atoms, "n_atoms", 1, MAX_ATOMS)
+        state = cls(_first_atoms(signals, n_atoms, initial, np.random.default_rng(seed)))
+        if initial is not None:
+            weight = _SETTLED_BATCHES / _FORGETTING * _BATCH_PER_ATOM * energies(signals, "signals").mean()
+            np.fill_diagonal(state.outer, weight)
+            state.cross[:] = weight * state.dictionary
+            state.batches = _SETTLED_BATCHES
+        return state
+
+    def learn(self, signals: Array, code: Coder) -> None:
+        """From the next part of a stream, of any length."""
+        size = _BATCH_PER_ATOM * len(self.dictionary)
+        for span in spans(len(signals), size):
+            batch = for_kernel(signals[span], self.dictionary.dtype)
+            left = self.step(batch, code)
+            if self.unchecked >= _BATCHES_PER_CHECK * size:
+                self.replace_idle(batch, left)
+
+    def step(self, batch: Array, code: Coder) -> Array:
+        """Returns the energy that coding left of each signal."""
+        codes, left = code(batch, self.dictionary)
+        self.batches += 1
+        self.unchecked += len(batch)
+        memory = (1 - 1 / self.batches) ** _FORGETTING
+        self.outer *= memory
+        self.cross *= memory
+        updates.accumulate(batch, *codes, self.outer, self.cross)
+        updates.coordinate_sweep(self.outer, self.cross, self.dictionary)
+        self.uses += updates.uses(*codes[:2], len(self.dictionary))
+        return left
+
+    def replace_idle(self, batch: Array, left: Array) -> None:
+        fresh = updates.replace_atoms(self.dictionary, self.uses == 0, batch, left, _TWINS)
+        self.outer[fresh] = self.outer[:, fresh] = self.cross[fresh] = self.uses[:] = 0
+        self.unchecked = 0
+
+
+class _Online(_Learner):
     def __init__(self, signals: Array, dictionary: Array, code: Coder, random: np.random.Generator) -> None:
         super().__init__(signals, dictionary, code, random)
-        self.batches = spans(len(signals), -(-len(signals) // max(1, len(signals) // (4 * len(dictionary)))))
-        self.outer, self.cross = self.empty_statistics()
-        self.seen = 0
-        self.uses = np.zeros(len(dictionary))
+        count = max(1, len(signals) // (_BATCH_PER_ATOM * len(dictionary)))
+        self.batches = spans(len(signals), -(-len(signals) // count))
+        self.state = OnlineState(dictionary)
 
     def usual_iterations(self) -> int:
         return max(2, -(-400 // len(self.batches)))
 
     def one_pass(self) -> float:
-        order, total = self.random.permutation(len(self.signals)), 0.0
+        order = self.random.permutation(len(self.signals))
+        total = 0.0
         for number, span in enumerate(self.batches, 1):
             batch = for_kernel(self.signals[order[span]], self.signals.dtype)
-            codes, left = self.code(batch, self.dictionary)
-            self.seen += 1
-            memory = (1 - 1 / self.seen) ** 16
-            self.outer *= memory
-            self.cross *= memory
-            updates.accumulate(batch, *codes, self.outer, self.cross)
-            updates.coordinate_sweep(self.outer, self.cross, self.dictionary)
-            self.uses += updates.uses(*codes[:2], len(self.dictionary))
-            if number % 8 == 0 or number == len(self.batches):
-                fresh = self.replace(self.uses == 0, batch, left)
-                self.outer[fresh] = self.outer[:, fresh] = self.cross[fresh] = self.uses[:] = 0
+            left = self.state.step(batch, self.code)
+            if number % _BATCHES_PER_CHECK == 0 or number == len(self.batches):
+                self.state.replace_idle(batch, left)
             total += left.sum()
         return total
 

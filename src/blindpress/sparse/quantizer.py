@@ -22,6 +22,7 @@ from blindpress.sparse.arrays import (
 from blindpress.sparse.kmeans import assign, k_means
 from blindpress.sparse.products import correlate, learnable_energies, squarable_energies, task_size
 
+USUAL_ITERATIONS = 36
 MAX_BEAM = 1024
 MAX_CROSS_BYTES = 2 << 30
 
@@ -127,7 +128,7 @@ def train_quantizer(
     sizes: Sequence[int] = (256,) * 5,
     seed: int = 0,
     *,
-    iterations: int = 36,
+    iterations: int = USUAL_ITERATIONS,
     threads: int | None = None,
 ) -> Quantizer:
     """Learn a codebook of each size in turn, by k-means on what the earlier ones leave.
@@ -153,6 +154,26 @@ def train_quantizer(
         codebooks.append(k_means(residuals, size, iterations, random, threads))
         nearest.subtract(residuals, codebooks[-1], assign(residuals, codebooks[-1], threads))
     return Quantizer([codebooks[0] + mean, *codebooks[1:]])
+
+
+def refined(
+    quantizer: Quantizer, weights: Sequence[Array], signals: ArrayLike, threads: int | None = None
+) -> Quantizer:
+    """A step of mini-batch k-means in each layer: a codeword moves to the running mean of what has been given to it.
+
+    weights: for each layer, how many signals each codeword stands for. They are raised in place.
+    """
+    first = quantizer.codebooks[0]
+    residuals = np.array(_real_rows(signals, "signals", first.shape[1]), first.dtype, order="C")
+    codebooks = []
+    for book, own in zip(quantizer.codebooks, weights, strict=True):
+        indices = Quantizer([book]).encode(residuals, threads=threads)[:, 0]
+        sums = book * own[:, None]
+        np.add.at(sums, indices, residuals)
+        own += np.bincount(indices, minlength=len(book))
+        codebooks.append(np.divide(sums, own[:, None], out=book.copy(), where=own[:, None] > 0, casting="same_kind"))
+        residuals -= codebooks[-1][indices]
+    return Quantizer(codebooks)
 
 
 def _real_rows(values: ArrayLike, name: str, length: int | None = None) -> Array:

@@ -22,6 +22,12 @@ def jpeg2000(pixels: Array, bpp: float | None) -> bytes:
     return _saved(pixels, "JPEG2000", **options)
 
 
+def avif(pixels: Array, quality: int) -> bytes:
+    subsampling = "4:4:4" if pixels.ndim == 3 else "4:0:0"
+    options = {"speed": 6, "subsampling": subsampling, "max_threads": 1, "advanced": {"tune": "psnr"}}
+    return _saved(pixels, "AVIF", quality=quality, **options)
+
+
 def decoded(data: bytes) -> Array:
     with Image.open(io.BytesIO(data)) as image:
         return np.asarray(image)

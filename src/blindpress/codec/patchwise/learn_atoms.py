@@ -32,22 +32,29 @@ def learn(options: TrainingOptions, mixing: type[Mixing]) -> dict[str, Array]:
     if options.sizes is not None and len(options.sizes) != 1:
         raise UsageError("a dictionary has one size", "give one number of atoms")
     count = whole_number(options.sizes[0], "the number of atoms", 1, coder.MOST_VECTORS) if options.sizes else None
+    together = method == METHODS[0]
+    if options.sparsity and together:
+        raise UsageError("the method rate gives each patch the atoms that pay", "leave sparsity out, or choose ksvd")
     grids = sampling.sample(options, mixing, _VALUES, lambda share: options.progress(0.1 * share))
     rows, random = sampling.rows_of(grids, 1.5 * _FINE), np.random.default_rng(options.seed)
     count = count or min(max(len(rows) // _SIGNALS_PER_ATOM // 64 * 64, 4 * rows.shape[1]), _MOST_ATOMS)
-    together = method == METHODS[0]
+    sparsity = min(8, count)
+    if options.sparsity:
+        sparsity = whole_number(options.sparsity, "sparsity", 1, min(count, rows.shape[1]))
     first = sparse.learn_dictionary(
         _draw(rows, count * (2 if together else 64), random),
         count,
-        min(8, count),
+        sparsity,
         METHODS[1] if together else method,
         options.seed,
-        max_error=_FINE,
-        iterations=1 if together else None,
+        max_error=None if options.sparsity else _FINE,
+        iterations=1 if together else options.iterations,
         threads=options.threads,
     )
     learner = _Learner(first, random, options.threads)
     rounds = int(np.clip(_EPOCHS * len(rows) / _BATCH, *_ROUNDS))
+    if together and options.iterations:
+        rounds = options.iterations
     with threadpool_limits(1, "blas"):  # BLAS's rounding depends on its threads.
         for number in range(rounds):
             learner.improve(_draw(rows, _BATCH, random), number / rounds, together)

@@ -14,6 +14,7 @@ from blindpress.codec.stages.options import TrainingOptions
 from blindpress.errors import UsageError
 from blindpress.sparse import nearest
 from blindpress.sparse.arrays import for_kernel, one_of, whole_number
+from blindpress.sparse.quantizer import USUAL_ITERATIONS
 
 METHODS = ("rate", "paper")
 PAPER_SIZES = (256,) * 5 + (128,) * 5 + (32,) * 5 + (16,) * 5
@@ -66,8 +67,11 @@ def _tables(layers: Sequence[Layer]) -> codewords.Tables:
 def _fixed_layers(rows: Array, sizes: Sequence[int], options: TrainingOptions) -> Iterator[tuple[Layer, float]]:
     """k-means on what the earlier layers leave."""
     sizes = sizes or PAPER_SIZES
+    iterations = options.iterations or USUAL_ITERATIONS
     for number, size in enumerate(sizes):
-        quantizer = sparse.train_quantizer(rows, [size], options.seed + number, threads=options.threads)
+        quantizer = sparse.train_quantizer(
+            rows, [size], options.seed + number, iterations=iterations, threads=options.threads
+        )
         codes = quantizer.encode(rows, threads=options.threads)
         rows -= quantizer.decode(codes)
         yield Layer.of(quantizer.codebooks[0], np.bincount(codes[:, 0], minlength=size), 0), (number + 1) / len(sizes)
@@ -80,7 +84,7 @@ def _rated_layers(rows: Array, sizes: Sequence[int], options: TrainingOptions) -
     count = max(round(np.log2(max(steepest / _FINEST_SLOPE, 1))) + 1, 2)
     for number in range(count):
         slope = _FINEST_SLOPE * 2 ** (count - 1 - number)
-        layer = _fit(rows, slope, sizes[0] if sizes else _USUAL_SIZE, random, options.threads)
+        layer = _fit(rows, slope, sizes[0] if sizes else _USUAL_SIZE, random, options)
         offered = np.flatnonzero(coder.squared_norms(rows) > slope)
         for _ in range(codewords.ROUNDS):
             choices = layer.choose(rows, offered, options.threads)
@@ -89,15 +93,16 @@ def _rated_layers(rows: Array, sizes: Sequence[int], options: TrainingOptions) -
         yield layer, (number + 1) / count
 
 
-def _fit(rows: Array, slope: float, size: int, random: np.random.Generator, threads: int) -> Layer:
+def _fit(rows: Array, slope: float, size: int, random: np.random.Generator, options: TrainingOptions) -> Layer:
     """Entropy-constrained k-means. A codeword that few signals find worth its bits is dropped."""
     energies = coder.squared_norms(rows)
     able = np.flatnonzero(energies >= min(8 * slope, energies.max()))
     some = rows[random.permutation(able)[: size * _SIGNALS_PER_CODEWORD]]
     first = some[: min(size, 1 + len(some) // (2 * _FEWEST_USES))]
     layer = Layer.of(first, np.ones(len(first)), slope * _GENTLEST)
-    for iteration in range(_ITERATIONS):
-        choices = layer.choose(some, np.arange(len(some)), threads)
+    iterations = options.iterations or _ITERATIONS
+    for iteration in range(iterations):
+        choices = layer.choose(some, np.arange(len(some)), options.threads)
         took = np.flatnonzero(choices >= 0)
         if not len(took):
             break
@@ -105,7 +110,7 @@ def _fit(rows: Array, slope: float, size: int, random: np.random.Generator, thre
         nearest.add_to_cells(for_kernel(some[took], some.dtype), choices[took], sums, uses)
         uses, sums = uses[: layer.size] + uses[layer.size :], sums[: layer.size] - sums[layer.size :]
         # The slope comes in gradually, or the first codewords to do well would starve the rest.
-        eased = min(_GENTLEST + iteration / (_ITERATIONS // 2), 1)
+        eased = min(_GENTLEST + iteration / max(iterations // 2, 1), 1)
         kept = uses >= min(1 + eased * _FEWEST_USES, uses.max())
         layer = Layer.of(sums[kept] / uses[kept, None], uses[kept], slope * eased)
     return replace(layer, slope=slope)

@@ -19,6 +19,8 @@ class TrainingOptions:
     patch: int | None = None  # the side of a patch
     sizes: tuple[int, ...] | None = None  # the number of atoms, or of codewords in each layer
     method: str | None = None
+    sparsity: int | None = None  # atoms for each signal, while a dictionary is learned
+    iterations: int | None = None  # rounds of learning
     variant: str | None = None  # of a scheme that has several
     seed: int = 0
     threads: int = 1

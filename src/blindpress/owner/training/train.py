@@ -37,6 +37,8 @@ class TrainingArguments:
     variant: str | None = None
     seed: int = 0
     threads: int | None = None
+    sparsity: int | None = None
+    iterations: int | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ def train(
     atoms: int | None = None,
     codewords: int | Sequence[int] | None = None,
     method: str | None = None,
+    sparsity: int | None = None,
+    iterations: int | None = None,
     variant: str | None = None,
     seed: int = 0,
     threads: int | None = None,
@@ -66,10 +70,13 @@ def train(
 
     `stages` names the chain; by default those that suit are tried on images set aside. `patch` (a side, in pixels),
     `method`, and the number of `atoms` or `codewords` (one number, or one for each layer) apply to the stages of those
-    names, and `variant` to a scrambled scheme. `seed` fixes all but a scrambled scheme's secret. `progress` is called
-    with a step's name and the share of it that is done. What is not a usable image is left out, with a warning.
+    names, as do `iterations` of learning and, for K-SVD and its kin, the `sparsity`: atoms for each patch. `variant`
+    applies to a scrambled scheme. `seed` fixes all but a scrambled scheme's secret. `progress` is called with a step's
+    name and the share of it that is done. What is not a usable image is left out, with a warning.
     """
-    choices = TrainingArguments(scheme, stages, patch, atoms, codewords, method, variant, seed, threads)
+    choices = TrainingArguments(
+        scheme, stages, patch, atoms, codewords, method, variant, seed, threads, sparsity, iterations
+    )
     return train_from(sources_of(images), choices, _warn, progress or (lambda _step, _share: None), compare=False).model
 
 
@@ -104,7 +111,8 @@ def train_from(
 def _training_options(choices: TrainingArguments, chain: Chain) -> TrainingOptions:
     """Refuses a choice that the chain would ignore."""
     sizes = {"atoms": choices.atoms, "codewords": choices.codewords}
-    needs = {"patch": set(sizes), "method": set(sizes)} | {stage: {stage} for stage in sizes}
+    needs = {"patch": set(sizes), "method": set(sizes), "iterations": set(sizes), "sparsity": {"atoms"}}
+    needs |= {stage: {stage} for stage in sizes}
     for name, stages in needs.items():
         if getattr(choices, name) is not None and chain[0] not in stages:
             hint = f"leave it out, or choose a scheme or stages with {' or '.join(sorted(stages))}"
@@ -117,6 +125,8 @@ def _training_options(choices: TrainingArguments, chain: Chain) -> TrainingOptio
         patch=None if choices.patch is None else whole_number(choices.patch, "patch", 1),
         sizes=None if size is None else tuple(size) if isinstance(size, Iterable) else (size,),
         method=choices.method,
+        sparsity=None if choices.sparsity is None else whole_number(choices.sparsity, "sparsity", 1),
+        iterations=None if choices.iterations is None else whole_number(choices.iterations, "iterations", 1),
         variant=choices.variant,
         seed=whole_number(choices.seed, "seed", 0),
         threads=thread_count(choices.threads),

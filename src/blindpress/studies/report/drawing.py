@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import cycle, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from blindpress.sparse.arrays import Array
 _COLOURS = ("#0072b2", "#e69f00", "#cc79a7", "#009e73", "#555555", "#d55e00", "#56b4e9")
 _STAMP = "Measured and drawn by blindpress, not copied from the paper"  # It stays with a chart that is saved.
 _MARKERS = "ox+s^Dv"
+_DASHES = ("-", "--", ":")  # once the colours are used up
 _STYLE = {"font.size": 10, "axes.spines.top": False, "axes.spines.right": False, "svg.hashsalt": "blindpress"}
 
 
@@ -45,8 +47,11 @@ def stretched(values: Array) -> Array:
 def chart(lines: Sequence[Line], x: str, y: str, **axis_options: Any) -> str:
     """`x` and `y` label the axes. The options are those of matplotlib's `Axes.set`."""
     with _axes(svg := io.BytesIO(), xlabel=x, ylabel=y, **axis_options) as axes:
-        for line, colour, marker in zip(lines, _COLOURS, _MARKERS, strict=False):
-            axes.plot(line.x, line.y, label=line.label, color=colour, marker=marker, fillstyle="none", linewidth=1.2)
+        for line, (dashes, (colour, marker)) in zip(
+            lines, cycle(product(_DASHES, zip(_COLOURS, _MARKERS, strict=True)))
+        ):
+            look = {"color": colour, "marker": marker, "linestyle": dashes, "fillstyle": "none", "linewidth": 1.2}
+            axes.plot(line.x, line.y, label=line.label, **look)
     return _url("svg+xml", svg.getvalue())
 
 
