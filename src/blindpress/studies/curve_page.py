@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindpress.studies import report
-from blindpress.studies.curves import FOR_PSNR, PEERS, Point, mean_ratio, qualities_at, ratios
+from blindpress.studies.curves import DEFAULT, FOR_PSNR, PEERS, Point, mean_ratio, qualities_at, ratios
 
 MOST_PLOTS = 48  # of single images
 _RATES = np.geomspace(1 / 32, 4, 15)  # of the mean curves, in bits per pixel
@@ -25,6 +25,10 @@ class Measured:
     image: str
     pixels: int
     curves: dict[str, list[Point]]  # by codec
+
+    def curve(self, codec: str) -> list[Point]:
+        """A picture that is tuned for PSNR by default has one curve for both."""
+        return self.curves.get(codec, self.curves[DEFAULT] if codec == FOR_PSNR else [])
 
 
 def table_of(measured: Sequence[Measured]) -> bytes:
@@ -66,7 +70,7 @@ def _comparison(measured: Sequence[Measured], codecs: list[str]) -> report.Table
 
 
 def _ratio(measured: Sequence[Measured], codec: str, peer: str) -> str:
-    pairs = ((each.curves.get(codec, []), each.curves.get(peer)) for each in measured)
+    pairs = ((each.curve(codec), each.curve(peer)) for each in measured)
     found = [ratio for ours, theirs in pairs if theirs for ratio in ratios(ours, theirs) if math.isfinite(ratio)]
     return f"{mean_ratio(found):.3f}" if found else "not measured"
 
@@ -77,15 +81,17 @@ def _line(measured: Measured, codec: str) -> report.Line:
 
 
 def _mean_line(measured: Sequence[Measured], codec: str) -> report.Line:
-    if not all(each.curves.get(codec) for each in measured):
+    if not all(each.curve(codec) for each in measured):
         return report.Line(codec, [], [])
-    qualities = [qualities_at(each.curves[codec], _RATES * each.pixels / 8) for each in measured]
+    qualities = [qualities_at(each.curve(codec), _RATES * each.pixels / 8) for each in measured]
     return report.Line(codec, _RATES.tolist(), np.mean(qualities, axis=0).tolist())
 
 
 def _chart(lines: list[report.Line]) -> str:
-    """Matplotlib would take dollar signs in a model's name for a formula, and hide one that starts with "_"."""
-    plain = [
-        line._replace(label=" " + line.label.encode(errors="replace").decode().replace("$", r"\$")) for line in lines
-    ]
-    return report.chart(plain, "bits per pixel, whole file", "PSNR, dB", xlim=(0, None))
+    labelled = [line._replace(label=_label(line)) for line in lines]
+    return report.chart(labelled, "bits per pixel, whole file", "PSNR, dB", xlim=(0, None))
+
+
+def _label(line: report.Line) -> str:
+    """Matplotlib hides a label that starts with an underscore, and takes dollar signs for a formula."""
+    return " " + line.label.encode(errors="replace").decode().replace("$", r"\$") if line.x else "_empty"

@@ -66,7 +66,7 @@ def layout_of(survey: TiffSurvey) -> bytes:
         for own in (directory, *below):
             if id(own) in shown:
                 entry = _drawn_entry(survey, own, shown[id(own)], pages[shown[id(own)]])
-            elif keeps_copies and not tags.WITH_OFFSETS & own.keys():
+            elif keeps_copies and not tags.WITH_OFFSETS & own.keys() and tags.WIDTH in carried(own):
                 entry = _copied_entry(survey, own)
             elif own is directory:
                 break
