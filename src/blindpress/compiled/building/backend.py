@@ -1,6 +1,7 @@
 """From modules of IR to an object file for one target."""
 
 from collections.abc import Collection, Iterable
+from typing import Any
 
 import llvmlite.binding as llvm
 from numba.core import cgutils
@@ -28,18 +29,28 @@ def text_for(machine: llvm.TargetMachine, module: object) -> str:
 
 def object_code(machine: llvm.TargetMachine, texts: Iterable[str], exported: Collection[str]) -> bytes:
     whole = _linked(machine, texts, exported)
-    # Numba's two steps: inline enough to see which counts of references cancel out, and then optimise.
+    # Numba's own steps, so that a kernel is as fast both ways: simplify each function, inline what asks for it, and
+    # optimise the whole. Each step ends by removing the counts of references that cancel out.
+    for function in whole.functions:
+        builder = _pass_builder(machine, level=3)
+        _run(builder.getFunctionPassManager(), function, builder)
     for level in (0, 3):
-        tuning = llvm.create_pipeline_tuning_options(speed_level=level)
-        tuning.loop_vectorization = level == 3
-        tuning.slp_vectorization = False
-        builder = llvm.create_pass_builder(machine, tuning)
-        passes = builder.getModulePassManager()
-        passes.add_instruction_combine_pass()
-        passes.add_refprune_pass()
-        passes.run(whole, builder)
+        builder = _pass_builder(machine, level)
+        _run(builder.getModulePassManager(), whole, builder)
     _refuse_outside_references(whole)
     return machine.emit_object(whole)
+
+
+def _pass_builder(machine: llvm.TargetMachine, level: int) -> llvm.PassBuilder:
+    tuning = llvm.create_pipeline_tuning_options(speed_level=level)
+    tuning.loop_vectorization = level > 0
+    tuning.slp_vectorization = False
+    return llvm.create_pass_builder(machine, tuning)
+
+
+def _run(passes: Any, code: Any, builder: llvm.PassBuilder) -> None:
+    passes.add_refprune_pass()
+    passes.run(code, builder)
 
 
 def _linked(machine: llvm.TargetMachine, texts: Iterable[str], exported: Collection[str]) -> llvm.ModuleRef:
