@@ -98,10 +98,12 @@ def test_a_mount_that_complains_when_a_replaced_file_is_closed_fails_nothing(tmp
     class Complaining(io.FileIO):
         def close(self):
             super().close()
-            raise OSError(errno.EIO, "the file has gone")
+            raise OSError(errno.EIO, "corrupted on transfer")
 
     place = locate(fill(tmp_path, {"a": b"old"}) / "a")
     monkeypatch.setattr(io, "FileIO", Complaining)
     with place.open() as old, place.create(overwrite=old.stat.version) as new:
         new.write(old.read().upper())
     assert contents(tmp_path) == {"a": b"OLD"}
+    with pytest.raises(StoreError, match="corrupted"):  # Of a file that is still there, the complaint is true.
+        place.read()

@@ -90,7 +90,7 @@ class DiskPlace(TreePlace):
         with self._trying("read", _FAULTS):
             raw = io.FileIO(self._path, opener=system.open_to_read)
             found = os.fstat(raw.fileno())
-            file = OpenFile(raw, _stat_of(self._path, found))
+            file = _DiskFile(raw, _stat_of(self._path, found), self)
         if not stat.S_ISREG(found.st_mode):
             file.close()
             raise self._not_a_file()
@@ -126,6 +126,21 @@ class DiskPlace(TreePlace):
 
     def sweep(self) -> None:
         atomic.sweep(self._path)
+
+
+class _DiskFile(OpenFile):
+    def __init__(self, raw: io.RawIOBase, stat: Stat, place: DiskPlace) -> None:
+        super().__init__(raw, stat)
+        self._place = place
+
+    def close(self) -> None:
+        """An rclone mount now checks what was read against the file of that name, which may have been replaced."""
+        try:
+            super().close()
+        except OSError as error:
+            now = self._place.stat()
+            if now and now.version == self.stat.version:
+                raise self._place.failure("read", error) from error
 
 
 def _stat_of(path: str, found: os.stat_result) -> Stat:

@@ -14,7 +14,7 @@ import io
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple, Self
 
@@ -82,10 +82,6 @@ class OpenFile(io.BufferedReader):
     def read(self, size: int | None = -1, /) -> bytes:
         stop_if_interrupted()
         return super().read(size)
-
-    def close(self) -> None:
-        with suppress(OSError):  # Nothing can be lost. A mounted remote complains if the file was replaced meanwhile.
-            super().close()
 
 
 Listing = Iterator[tuple[str, Stat | Error]]
