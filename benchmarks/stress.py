@@ -9,8 +9,8 @@ from PIL import Image
 
 import blindpress
 from benchmarks import DATA
-from benchmarks.hard_pictures import KINDS, as_jpeg
 from benchmarks.tables import publish
+from tests.hard_pictures import KINDS, as_jpeg
 from training.ssimulacra import Judge
 
 ASKED = (50, 60, 70, 80, 90)

@@ -1,12 +1,12 @@
 """A quality that a floor can rest on, and marks that hold between the points where they are measured."""
 
+import hard_pictures
 import numpy as np
 import pytest
 from pictures import photograph, psnr
 from PIL import Image
 
 import blindpress
-from benchmarks import hard_pictures
 from blindpress.format.container import Index
 
 
