@@ -1,4 +1,4 @@
-"""A file with HEVC pictures in it, as one stream: a record of its other bytes, and then each slice through the model."""
+"""A file with HEVC pictures in it, as one stream: a record of its other bytes, then each slice through the model."""
 
 import zlib
 from collections.abc import Iterator
@@ -48,9 +48,9 @@ def most_samples(pixels: int) -> int:
 
 
 def encode(data: bytes, found: list[Located], guide: Guide, known: bytes, notes: list[range], threads: int) -> bytes:
-    """`found` is in order, and none overlap. The `notes` are parts of the file that may be in `known`, which a decoder is given too.
+    """The `notes` are parts of the file that may be in `known`, which a decoder is given too.
 
-    A slice that wouldn't come back keeps its bytes. Raises UnusualError if the file doesn't.
+    `found` is in order, and none overlap. A slice that wouldn't come back keeps its bytes.
     """
     require(len(data) <= record.MOST_BYTES, "it is too large")
 

@@ -7,8 +7,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from blindpress import imagefiles
-from blindpress.codec.hevc import stream as hevc
-from blindpress.codec.hevc.model.state import FULL_GUIDE, THUMBNAIL_GUIDE
 from blindpress.codec.samples import shape_of
 from blindpress.codec.stages import chain
 from blindpress.codec.stages.stage import Job
@@ -18,10 +16,10 @@ from blindpress.format.floors import WHOLE_FLOOR, Floor, Measure
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Buffer
 from blindpress.owner.preamble import Kind
-from blindpress.owner.sources import heic_layout, kept_bytes, samples
+from blindpress.owner.sources import kept_bytes, samples
 from blindpress.owner.sources.source import Content, Reading, Source, Stream
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # The HEVC coder is imported where it is used, since a preview doesn't need it.
     from blindpress.codec.models.model import Model
     from blindpress.codec.samples import Samples
 
@@ -39,7 +37,7 @@ _LEAST_BYTES = 64  # of picture in a first layer
 class Lossy(NamedTuple):
     stream: Stream  # with no last layer yet
     guide: Samples
-    strength: int
+    is_thumbnail: bool
 
 
 def suits(source: Source) -> bool:
@@ -54,6 +52,9 @@ def code(source: Source, model: Model, threads: int) -> Stream | None:
         kept = kept_bytes.code(source, model, threads)
         if Floor(source.quality, Measure.QUALITY).layers(kept.grades):
             return kept
+    from blindpress.codec.hevc import stream as hevc
+    from blindpress.owner.sources import heic_layout
+
     try:
         layout = heic_layout.layout_of(source.original, shape_of(source.picture.samples).pixels)
         lossy = lossy_layers(source, model, layout.picture_bytes, threads)
@@ -61,7 +62,9 @@ def code(source: Source, model: Model, threads: int) -> Stream | None:
             return None
         guide = hevc.Guide(lossy.guide[0], layout.framing)
         known = imagefiles.plain_metadata(source.picture.metadata)
-        last = hevc.encode(source.original, layout.slices_given(lossy.strength), guide, known, layout.notes, threads)
+        last = hevc.encode(
+            source.original, layout.slices_given(lossy.is_thumbnail), guide, known, layout.notes, threads
+        )
     except ImageError:  # It has 10 bits a sample, say, or wouldn't come back exactly.
         return None
     return replace(lossy.stream, data=lossy.stream.data + last)
@@ -72,6 +75,8 @@ def draw(content: bytes, reading: Reading) -> Samples:
 
 
 def restore(layers: Sequence[Buffer], reading: Reading) -> Content:
+    from blindpress.codec.hevc import stream as hevc
+
     if not _can_guide(reading.header.shape) or not reading.model().number or len(layers) < 2:
         raise DamagedError("the header doesn't suit a HEIC")
     job = Job(reading.model(), reading.header.shape, [], reading.threads, version=reading.header.version)
@@ -96,12 +101,12 @@ def lossy_layers(source: Source, model: Model, size: int, threads: int) -> Lossy
     shares = [(len(layered.head) + point) / size for point in stream.points]
     needed = [_WORTH_KEEPING.layers(stream.grades), source.floor.layers(stream.grades)]
     if None in needed:  # No provider could use them.
-        count, strength = _thumbnail_layers(stream, shares, max(shape.height, shape.width)), THUMBNAIL_GUIDE
+        count = _thumbnail_layers(stream, shares, max(shape.height, shape.width))
     else:
-        count, strength = max(_enough_layers(stream, shares), *filter(None, needed)), FULL_GUIDE
+        count = max(_enough_layers(stream, shares), *filter(None, needed))
     data = stream.data[: stream.points[count - 1]]
     guide = chain.exact_picture(Job(model, shape, [], threads), layered.head + data)
-    return Lossy(Stream(stream.start, data, stream.points[:count], stream.grades[:count]), guide, strength)
+    return Lossy(Stream(stream.start, data, stream.points[:count], stream.grades[:count]), guide, None in needed)
 
 
 def _enough_layers(stream: Stream, shares: list[float]) -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from blindpress.codec.hevc import record, stream
 from blindpress.codec.hevc.guide import Framing, Place
-from blindpress.codec.hevc.model.state import FULL_GUIDE, NO_GUIDE
+from blindpress.codec.hevc.model.state import FULL_GUIDE, NO_GUIDE, THUMBNAIL_GUIDE
 from blindpress.codec.hevc.stream import Located
 from blindpress.codec.hevc.syntax import headers
 from blindpress.codec.hevc.syntax.headers import Colours
@@ -34,8 +34,9 @@ class Layout(NamedTuple):
         """Of the primary picture's slices."""
         return sum(len(each.span) for each in self.slices if each.place.strength != NO_GUIDE)
 
-    def slices_given(self, strength: int) -> list[Located]:
-        """With a guide of this strength for the primary picture."""
+    def slices_given(self, only_thumbnail: bool) -> list[Located]:
+        """The slices, when the primary picture's guide is, or is more than, a thumbnail."""
+        strength = THUMBNAIL_GUIDE if only_thumbnail else FULL_GUIDE
         places = [each.place._replace(strength=min(each.place.strength, strength)) for each in self.slices]
         return [each._replace(place=place) for each, place in zip(self.slices, places, strict=True)]
 
@@ -85,7 +86,7 @@ def _layout(file: Heif, data: bytes, pixels: int) -> Layout:
 
 def _size(item: Item) -> tuple[int, int]:
     width, height = struct.unpack_from(">II", item.property(b"ispe") or b"", 4)
-    require(0 < min(width, height) and max(width, height) <= record.FARTHEST, "it has no valid size")
+    require(min(width, height) > 0 and max(width, height) <= record.FARTHEST, "it has no valid size")
     return width, height
 
 

@@ -2,10 +2,13 @@
 
 Each level is coded as its distance from its centre, which is what the guide says it should be. The guide's errors are
 not independent: they go on across a block's edges, and from Cb to Cr. So a linear predictor, which learns as it goes,
-first corrects the centre. Centres and misses are in sixteenths of the quantiser's step, and errors in eighths of a sample.
+first corrects the centre.
+
+Centres, and the levels' misses of them, are in sixteenths of the quantiser's step. Errors are in eighths of a sample.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.entropy.rangecoder import REGISTERS
@@ -281,7 +284,7 @@ def _code_subblock(
 
 
 @internal
-def _ring(grids: Planes, place: int) -> int:
+def _ring(grids: NDArray[np.int32], place: int) -> int:
     """The sum of the five earlier neighbours that are not the nearest two."""
     values = flat(grids)
     above = place - GRID_PITCH
@@ -291,7 +294,7 @@ def _ring(grids: Planes, place: int) -> int:
 
 @internal
 def _hiding_feature(number: int, first: int, last: int, is_wrong: int) -> int:
-    """A hidden sign is coded like any other. What it implies for the subblock's sum then helps with the later levels."""
+    """A hidden sign is coded like any other. What it implies for the subblock's sum then helps with later levels."""
     if last < 0 or number - first < HIDING_SPAN:
         return 15
     return 16 + 12 * (2 * (last - first >= HIDING_SPAN) + is_wrong) + number - HIDING_SPAN

@@ -20,7 +20,9 @@ from blindpress.simd.words import as_int, unlikely
 
 WIDTH = 32  # of the hidden layer
 MOST_FEATURES = 32
-FEATURE_ROWS = 67  # A feature has 64 values. The spare rows keep the features' first rows in different lines of a cache.
+FEATURE_ROWS = (
+    67  # A feature has 64 values. The spare rows keep the features' first rows in different lines of a cache.
+)
 ROW_UNIT, HEAD_UNIT, LOGIT_UNIT = 1 << 11, 1 << 16, 1 << 6  # what stands for 1
 MOST_ACTIVE = 8 * ROW_UNIT - 1
 MOST_LOGIT = 11 * LOGIT_UNIT
@@ -172,9 +174,7 @@ def _code(coder: rc.Coder, network: Network, topic: Topic, head_set: int, value:
 
 
 @internal
-def code(
-    coder: rc.Coder, network: Network, topic: Topic, head_set: int, value: int, features: tuple[int, ...]
-) -> int:
+def code(coder: rc.Coder, network: Network, topic: Topic, head_set: int, value: int, features: tuple[int, ...]) -> int:
     """Describe a symbol, and code it."""
     describe(network, topic, as_int(0), features)
     return _code(coder, network, topic, as_int(head_set), as_int(value))

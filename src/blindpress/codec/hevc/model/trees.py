@@ -85,7 +85,14 @@ def _start_group(scene: Scene, tools: Tools, x: int, y: int) -> None:
 
 @internal
 def _code_unit(
-    coder: rc.Coder, network: Network, scene: Scene, tools: Tools, elements: Elements, left: int, top: int, unit_log: int
+    coder: rc.Coder,
+    network: Network,
+    scene: Scene,
+    tools: Tools,
+    elements: Elements,
+    left: int,
+    top: int,
+    unit_log: int,
 ) -> None:
     cells = elements.cells
     scene.memory[st.UNIT_LOG] = unit_log
@@ -168,7 +175,9 @@ def _code_split_flag(
         1 + cell(cells, x, y, el.LUMA_MODE) if what == _BLOCK else 0,
         remembered(scene.memory, st.UNIT_LOG) - log + 4 + 8 * what,
     )
-    return net.code(coder, network, net.SPLIT, 4 * (what == _BLOCK) + (0 if what == _PARTS else log - 3), given, features)
+    return net.code(
+        coder, network, net.SPLIT, 4 * (what == _BLOCK) + (0 if what == _PARTS else log - 3), given, features
+    )
 
 
 @subroutine

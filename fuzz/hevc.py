@@ -1,0 +1,72 @@
+"""HEICs: their parameter sets and slices, and the last layer that writes them again."""
+
+import zlib
+from functools import cache
+from random import Random
+
+import numpy as np
+
+from blindpress.codec.hevc import stream
+from blindpress.codec.hevc.model.slices import Learner
+from blindpress.codec.hevc.model.weights import builtin_weights
+from blindpress.codec.hevc.syntax import trees
+from blindpress.format.deflate import RAW
+from blindpress.format.wire import Reader, counted, varint
+from blindpress.owner.sources.heic_layout import layout_of
+from fuzz import Parts, must_work
+from fuzz.mutating import mutated
+from tests.heics import by_x265
+from tests.pictures import photograph
+
+RGB = photograph(72, 136)
+KNOWN = b"metadata that the decoder is given too"
+SOURCES = [
+    by_x265(RGB),
+    by_x265(RGB, "tskip=1 signhide=1 tu-intra-depth=4 qg-size=8", quality=95),
+    by_x265(RGB, "ctu=16 wpp=1 slices=2 scaling-list=default", quality=30),
+    by_x265(RGB[..., 0], "wpp=0 aq-mode=0", xmp=KNOWN),
+    by_x265(RGB, tile_size=64, thumbnails=[32]),
+]
+_MOST_SAMPLES = 1 << 17  # A larger slice would only take longer.
+
+
+def case(rng: Random) -> Parts:
+    source = rng.choice(SOURCES)
+    if rng.random() < 0.6:
+        # Changes that keep the length, so that the boxes still lead to the slices.
+        headers = [source.index(b"hvcC") + skip for skip in range(0, 120, 20)]
+        starts = [each.span.start - 12 for each in layout_of(source, RGB.size).slices]
+        return {"heic": mutated(source, rng, headers + starts)[: len(source)].ljust(len(source), b"\0")}
+    reader = Reader(_coded(source))
+    record = zlib.decompress(reader.counted(), RAW)  # A change to it as stored would seldom get past Deflate.
+    slices = bytes(reader.rest())
+    if rng.random() < 0.6:
+        record = mutated(record, rng, [8, 20])
+    else:
+        slices = mutated(slices, rng) + bytes(len(slices))
+    return {"layer": varint(len(source)) + counted(zlib.compress(record, wbits=RAW)) + slices}
+
+
+def check(parts: Parts) -> None:
+    if "layer" in parts:
+        reader = Reader(parts["layer"])
+        size = reader.varint()
+        stream.decode(reader.rest(), RGB, KNOWN, size, threads=1)
+        return
+    data = parts["heic"]
+    layout = layout_of(data, RGB.size)
+    slices = [each for each in layout.slices if each.tools.width * each.tools.height <= _MOST_SAMPLES]
+    guide = stream.Guide(RGB, layout.framing)
+    with must_work():
+        stream.encode(data, slices, guide, KNOWN, layout.notes, threads=1)
+    # `encode` passes over a damaged slice. Whatever that was read as must be safe for the model too.
+    for each in slices[:2]:
+        elements = trees.read(data[each.span.start : each.span.stop], each.tools)
+        coded = Learner(builtin_weights()).encode(elements, guide.given(each), 1 << 20)
+        assert np.array_equal(Learner(builtin_weights()).decode(coded, guide.given(each)).levels, elements.levels)
+
+
+@cache
+def _coded(source: bytes) -> bytes:
+    layout = layout_of(source, RGB.size)
+    return stream.encode(source, layout.slices, stream.Guide(RGB, layout.framing), KNOWN, layout.notes, threads=1)
