@@ -13,7 +13,7 @@ Parts = dict[str, bytes]  # one input: files, by name
 
 TARGETS = (
     *("container", "table", "images", "jpeg_parser", "sealed", "residual", "thumbnail", "jpeg_stream"),
-    *("provider", "scrambled", "records", "attachments"),
+    *("hevc", "provider", "scrambled", "records", "attachments"),
 )
 WORK = Path(__file__).resolve().parents[1] / ".fuzz"
 
