@@ -72,7 +72,7 @@ def _matrix(framing: Framing) -> NDArray[np.int64]:
     spans = np.array([[10000], [2 * (10000 - blue)], [2 * (10000 - red)]], np.int64)
     ranges = np.array([[255], [255], [255]] if framing.full_range else [[219], [224], [224]], np.int64)
     zeros = np.array([[0 if framing.full_range else 16], [128], [128]], np.int64)
-    return np.hstack([(2 * _ONE * rows * ranges // (255 * spans) + 1) // 2, _ONE * zeros + _ONE // 2])
+    return np.hstack([(2 * _ONE * rows * ranges // (255 * spans) + 1) // 2, _ONE * zeros + _ONE // 8])
 
 
 @bare_kernel
@@ -80,7 +80,7 @@ def _convert(
     samples: NDArray[np.uint8], rows: NDArray[np.int64], columns: NDArray[np.int64], next_channel: int,
     matrix: NDArray[np.int64], tools: Tools, planes: Planes,
 ) -> None:  # fmt: skip
-    """A sample of chroma is the mean of four."""
+    """To quarters of a sample. A sample of chroma is the mean of four."""
     weights = flat(matrix)
     for y in range(0, tools.height, 2):
         for x in range(0, tools.width, 2):
@@ -90,7 +90,7 @@ def _convert(
                 red = as_int(flat(samples)[at])
                 green = as_int(flat(samples)[at + next_channel])
                 blue = as_int(flat(samples)[at + 2 * next_channel])
-                luma = weights[0] * red + weights[1] * green + weights[2] * blue + weights[3] >> 16
+                luma = weights[0] * red + weights[1] * green + weights[2] * blue + weights[3] >> 14
                 flat(planes)[corner(tools, 0, x + (quarter & 1), y + (quarter >> 1))] = luma
                 reds += red
                 greens += green
@@ -98,4 +98,4 @@ def _convert(
             for channel in range(1, 3):
                 at = 4 * channel
                 sums = weights[at] * reds + weights[at + 1] * greens + weights[at + 2] * blues + 4 * weights[at + 3]
-                flat(planes)[corner(tools, channel, x, y)] = min(sums >> 18, 255)
+                flat(planes)[corner(tools, channel, x, y)] = sums >> 16

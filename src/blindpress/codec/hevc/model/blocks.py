@@ -36,8 +36,8 @@ def code_block(coder: rc.Coder, network: Network, scene: Scene, tools: Tools, el
         min(peak, 63),
         coarse(excess),
         coarse(16 * detail >> area_log),
-        coarse(4 * st.in_sixteenths(tr.EIGHTHS * edge_error, step) >> block.log),
-        min(as_int(scene.grids[st.grid_start(block.log) + st.CENTRES]), 63),
+        coarse(st.in_sixteenths(tr.EIGHTHS * edge_error, step) >> block.log),
+        min(as_int(scene.grids[st.grid_place(block, 0, 0) + st.CENTRES]), 63),
         coarse(remembered(scene.memory, st.SUBBLOCK_SUMS)),
         coarse(remembered(scene.memory, st.RECENT_MISS + block.channel) >> 2),
         8 * (remembered(scene.memory, st.UNIT_LOG) - block.log) + remembered(scene.memory, st.OWES_DELTA),
@@ -74,6 +74,7 @@ def _predict(scene: Scene, block: Block, basis: int, strong_smoothing: int) -> i
     """Fill PREDICTED, WANTED, their spectra and EDGES. Returns the sum of the sizes of the errors at the edges.
 
     WANTED is what the guide would have the block's residual be. EDGES has the guide's errors just outside the block.
+    Both are in quarters of a sample.
     """
     lines = flat(scene.lines)
     blocks = flat(scene.blocks)
@@ -92,7 +93,7 @@ def _predict(scene: Scene, block: Block, basis: int, strong_smoothing: int) -> i
         else:
             lanes.store(scene.blocks, tr.PREDICTED + y * PITCH, lanes.load(scene.lines, intra.DRAWN + y * PITCH, PITCH))
     for y in range(side):
-        predicted = lanes.load(scene.blocks, tr.PREDICTED + y * PITCH, PITCH)
+        predicted = lanes.load(scene.blocks, tr.PREDICTED + y * PITCH, PITCH) * 4
         wanted = lanes.load(scene.guide, block.start + y * pitch, PITCH) if block.strength else predicted
         lanes.store(scene.blocks, tr.WANTED + y * PITCH, wanted - predicted)
     tr.forward(scene.blocks, basis, block.log)
@@ -101,10 +102,10 @@ def _predict(scene: Scene, block: Block, basis: int, strong_smoothing: int) -> i
     has_above = block.strength and done[block.y - 1 >> 2, block.x >> 2]
     total = 0
     for step in range(side):
-        left = guide[block.start + step * pitch - 1] if has_left else blocks[tr.PREDICTED + step * PITCH]
-        above = guide[block.start - pitch + step] if has_above else blocks[tr.PREDICTED + step]
-        blocks[tr.EDGES + step] = lines[intra.LEFT + 1 + step] - left
-        blocks[tr.EDGES + PITCH + step] = lines[intra.ABOVE + 1 + step] - above
+        left = guide[block.start + step * pitch - 1] if has_left else 4 * blocks[tr.PREDICTED + step * PITCH]
+        above = guide[block.start - pitch + step] if has_above else 4 * blocks[tr.PREDICTED + step]
+        blocks[tr.EDGES + step] = 4 * lines[intra.LEFT + 1 + step] - left
+        blocks[tr.EDGES + PITCH + step] = 4 * lines[intra.ABOVE + 1 + step] - above
         total += abs(blocks[tr.EDGES + step]) + abs(blocks[tr.EDGES + PITCH + step])
     tr.forward_edges(scene.blocks, basis, block.log)
     return total

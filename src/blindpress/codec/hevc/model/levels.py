@@ -1,10 +1,7 @@
 """A block's levels, from low frequencies to high, in subblocks of 4 by 4.
 
-Each level is coded as its distance from its centre, which is what the guide says it should be. The guide's errors are
-not independent: they go on across a block's edges, and from Cb to Cr. So a linear predictor, which learns as it goes,
-first corrects the centre.
-
-Centres, and the levels' misses of them, are in sixteenths of the quantiser's step. Errors are in eighths of a sample.
+Each level is coded as its distance from its centre: what the guide says it should be, once `errors` has corrected that.
+Centres, and the levels' misses of them, are in sixteenths of the quantiser's step.
 """
 
 import numpy as np
@@ -12,23 +9,24 @@ from numpy.typing import NDArray
 
 from blindpress.codec.entropy import rangecoder as rc
 from blindpress.codec.entropy.rangecoder import REGISTERS
+from blindpress.codec.hevc.model import errors
 from blindpress.codec.hevc.model import network as net
 from blindpress.codec.hevc.model import state as st
 from blindpress.codec.hevc.model import transform as tr
 from blindpress.codec.hevc.model.intra import PITCH
 from blindpress.codec.hevc.model.network import Network, coarse, coarse_signed
-from blindpress.codec.hevc.model.state import GRID_PITCH, PREDICTOR_INPUTS, Block, Notes, Scene, Step, note, remembered
+from blindpress.codec.hevc.model.state import GRID_PITCH, Block, Notes, Scene, Step, note, remembered
 from blindpress.codec.hevc.syntax.elements import DC, Planes, subroutine
 from blindpress.codec.hevc.syntax.residual import HIDING_SPAN
 from blindpress.codec.hevc.syntax.scans import scan_for, scanned
 from blindpress.compiled import internal
 from blindpress.simd import lanes
 from blindpress.simd.memory import flat, on_stack
-from blindpress.simd.words import as_int, bit_length
+from blindpress.simd.words import as_int
 
 _FREQUENCY_CLASSES = np.repeat(np.arange(8, dtype=np.uint8), (1, 1, 1, 1, 2, 3, 6, 17))
 _INVERSES = 12 * 1024  # where they start in `Scene.factors`
-_LARGEST_INPUT = 4095  # of a predictor
+_CB_ERRORS = st.ERRORS + st.GRID_SQUARE
 _LARGEST_SIZE = 4095  # of a centre or a miss, as a neighbour
 
 
@@ -56,7 +54,7 @@ def survey(scene: Scene, block: Block, step: Step) -> tuple[int, int, int]:
             centres = lanes.minimum(abs(wanted) * inverses >> 8, 32767) * step.inverse >> 14
             centres = lanes.minimum(centres, _LARGEST_SIZE)
             detail = lanes.minimum(lanes.minimum(abs(guide) * inverses >> 8, 32767) * step.inverse >> 14, 255)
-            place = st.grid_start(block.log) + v * GRID_PITCH + 4 * column
+            place = st.grid_place(block, 4 * column, v)
             lanes.store(grids, place + st.CENTRES, centres)
             lanes.store(grids, place + st.MISSES, centres)
             lanes.store(grids, place + st.DETAIL, detail)
@@ -122,10 +120,8 @@ def code_levels(
     memory = scene.memory
     scan = scan_for(block.mode, block.log, block.channel)
     subblocks = 1 << 2 * (block.log - 2)
-    kind = 12 * block.strength + 4 * block.channel + block.log - 2 + (36 if basis == tr.SKIPPED else 0)
-    kind = min(kind, 63)
-    for at in range(st.EDGE_SUMS, st.EDGE_SUMS + 64):
-        flat(memory)[at] = 0
+    kind = 36 + block.strength if basis == tr.SKIPPED else 12 * block.strength + 4 * block.channel + block.log - 2
+    errors.start_block(scene, block, basis)
     recent = remembered(memory, st.RECENT_MISS + block.channel)
     found = 0
     empty_run = 0
@@ -184,9 +180,7 @@ def _code_subblock(
     grids = flat(scene.grids)
     memory = flat(scene.memory)
     blocks = flat(scene.blocks)
-    errors = st.ERRORS + block.channel * st.GRID_SQUARE
     direction = 0 if block.mode <= DC else 1 + (block.mode + 1 >> 2)
-    predictors = (3 * block.strength + block.channel) * 4 + block.log - 2
     count = 0
     all_misses = 0
     first = last = -1  # of the steps that have a level
@@ -196,7 +190,7 @@ def _code_subblock(
         u += 4 * column
         v += 4 * row
         at = v * PITCH + u
-        place = st.grid_start(block.log) + v * GRID_PITCH + u
+        place = st.grid_place(block, u, v)
         above = place - GRID_PITCH
         below = place + GRID_PITCH
         table = st.table_start(block) + at
@@ -204,21 +198,9 @@ def _code_subblock(
         wanted = as_int(blocks[tr.WANTED_SPECTRUM + at])
         predicted = as_int(blocks[tr.PREDICTED_SPECTRUM + at])
 
-        inputs = lanes.vector((
-            np.int32(wanted),
-            np.int32(predicted),
-            np.int32(blocks[tr.EDGES + 2 * PITCH + v]),
-            np.int32(blocks[tr.EDGES + 3 * PITCH + u]),
-            np.int32(memory[st.EDGE_SUMS + v]),
-            np.int32(memory[st.EDGE_SUMS + 32 + u]),
-            np.int32(grids[place + errors - st.GRID_SQUARE] if block.channel == 2 else grids[above + errors - 1]),
-            np.int32(grids[place + errors - 2] + grids[above + errors - GRID_PITCH]),
-        ))  # fmt: skip
-        inputs = lanes.clip(inputs, -_LARGEST_INPUT, _LARGEST_INPUT)
-        detail = as_int(grids[place + st.DETAIL])
-        predictor = 3 * (4 * predictors + min(bit_length(u + v + 1 >> 1), 3)) + (detail >= 8) + (detail >= 24)
-        weights = lanes.load(scene.predictors, predictor * PREDICTOR_INPUTS, PREDICTOR_INPUTS)
-        expected = wanted + (as_int(lanes.total((weights >> 4) * inputs)) + (1 << 11) >> 12)
+        inputs = errors.clues(scene, block, u, v)
+        predictor = errors.predictor_for(block, u, v, as_int(grids[place + st.DETAIL]))
+        expected = wanted + errors.forecast(scene, predictor, inputs)
         sign = -1 if expected < 0 else 1
         centre = min(sign * expected * inverse >> 22, 16 * 32767)
         anchor = centre + 7 >> 4
@@ -242,7 +224,7 @@ def _code_subblock(
             ),
             coarse(recent >> 2),
             coarse(memory[st.USUAL_MISS + table] >> 4),
-            coarse_signed(sign * grids[place + errors - st.GRID_SQUARE] * inverse >> 22) if block.channel == 2 else 0,
+            coarse_signed(sign * grids[place + _CB_ERRORS] * inverse >> 22) if block.channel == 2 else 0,
             16 * min(count, 3) + number,
             _hiding_feature(number, first, last, parity ^ anchor & 1) if hiding else number - last - 1,
         )  # fmt: skip
@@ -256,17 +238,8 @@ def _code_subblock(
         scaled = level * flat(scene.factors)[table] * step.scale
         blocks[tr.DEQUANTISED + at] = min(max(scaled + (4 << block.log) >> block.log + 3, -32768), 32767)
         value = min(max(scaled + 64 >> 7, -32768), 32767)
-        error = value - wanted
-        grids[place + errors] = error
-        if basis != tr.SKIPPED:
-            memory[st.EDGE_SUMS + v] += error * blocks[basis + u * PITCH] >> 6 + (block.log >> 1)
-            memory[st.EDGE_SUMS + 32 + u] += error * blocks[basis + v * PITCH] >> 6 + (block.log >> 1)
-
-        # Normalised least mean squares, with a power of two for the norm.
-        norm = as_int(lanes.total(inputs * inputs)) + (step.scale * step.scale >> 4)
-        gain = min(max(value - expected, -_LARGEST_INPUT), _LARGEST_INPUT) << 19 >> bit_length(norm)
-        weights = lanes.clip(weights + (inputs * gain + (1 << 11) >> 12), -1 << 17, 1 << 17)
-        lanes.store(scene.predictors, predictor * PREDICTOR_INPUTS, weights)
+        errors.add(scene, block, basis, u, v, value - wanted)
+        errors.learn(scene, predictor, inputs, value - expected, step)
 
         miss = min(abs(16 * sign * level - centre), _LARGEST_SIZE)
         grids[place + st.MISSES] = miss

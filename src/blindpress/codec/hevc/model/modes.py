@@ -55,7 +55,7 @@ def _add_costs(scene: Scene, block: Block, strong_smoothing: int) -> None:
     transposed = tr.PREDICTED
     for y in range(1 << block.log):
         for x in range(1 << block.log):
-            sample = flat(scene.guide)[block.start + y * scene.guide.shape[1] + x]
+            sample = flat(scene.guide)[block.start + y * scene.guide.shape[1] + x] + 2 >> 2
             blocks[upright + y * PITCH + x] = sample
             blocks[transposed + x * PITCH + y] = sample
     done = scene.notes[st.LOG, block.channel]

@@ -32,8 +32,9 @@ ODDS = COSTS + MODES
 SUBBLOCK_SUMS = ODDS + MODES  # for each subblock of the current block: of its centres' sizes
 SUBBLOCK_PEAKS = SUBBLOCK_SUMS + 64
 SUBBLOCK_DETAIL = SUBBLOCK_PEAKS + 64  # the sum of the sizes of the guide's own coefficients
-EDGE_SUMS = SUBBLOCK_DETAIL + 64  # what the block's errors so far add up to along its left edge, and its upper one
-USUAL_MISS = EDGE_SUMS + 64  # for each size, channel and frequency
+ERROR_SUMS = SUBBLOCK_DETAIL + 64  # which `errors` keeps for the current block
+ERROR_SUMS_LENGTH = 72
+USUAL_MISS = ERROR_SUMS + ERROR_SUMS_LENGTH  # for each size, channel and frequency
 MEMORY_LENGTH = USUAL_MISS + 12 * 1024
 
 # For each size of block, `Scene.grids` has a number of squares, with margins that stay 0 and a value for each level.
@@ -47,7 +48,7 @@ PREDICTORS = STRENGTHS * 3 * 4 * 4 * 3  # by the guide's strength, channel, size
 
 
 class Scene(NamedTuple):
-    guide: Planes
+    guide: Planes  # in quarters of a sample
     picture: Planes  # as the HEVC decoder has it before its filters
     notes: Notes
     memory: NDArray[np.int32]
@@ -94,8 +95,9 @@ def in_sixteenths(eighths: int, step: Step) -> int:
 
 
 @internal
-def grid_start(log: int) -> int:
-    return (log - 2) * GRID_LENGTH + 2 * GRID_PITCH + 4
+def grid_place(block: Block, u: int, v: int) -> int:
+    """Of the level with these frequencies, across and down, in the first of a block's squares."""
+    return (block.log - 2) * GRID_LENGTH + (v + 2) * GRID_PITCH + u + 4
 
 
 @internal

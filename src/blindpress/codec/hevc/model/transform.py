@@ -76,14 +76,15 @@ def _product(blocks: Blocks, left: int, right: int, product: int, log: int, shif
 
 @subroutine
 def forward(blocks: Blocks, basis: int, log: int) -> None:
-    """From PREDICTED and WANTED to their spectra."""
+    """From PREDICTED, and WANTED in quarters of a sample, to their spectra."""
     for square in range(PREDICTED, WANTED + 1, _SQUARE):
         spectrum = square + PREDICTED_SPECTRUM - PREDICTED
+        fraction = 2 if square == WANTED else 0
         if basis == SKIPPED:
             for row in range(0, 4 * PITCH, PITCH):
-                lanes.store(blocks, spectrum + row, lanes.load(blocks, square + row, 4) * EIGHTHS)
+                lanes.store(blocks, spectrum + row, lanes.load(blocks, square + row, 4) * (EIGHTHS >> fraction))
         else:
-            _product(blocks, basis, square, _HALFWAY, log, log + 2)
+            _product(blocks, basis, square, _HALFWAY, log, log + 2 + fraction)
             _product(blocks, _HALFWAY, basis + _SQUARE, spectrum, log, 7)
     for row in range(0, 4 * PITCH if basis == SKIPPED else 0, PITCH):
         lanes.store(blocks, PREDICTED_SPECTRUM + row, lanes.full(np.int16(0), 4))
@@ -92,8 +93,8 @@ def forward(blocks: Blocks, basis: int, log: int) -> None:
 
 @internal
 def forward_edges(blocks: Blocks, basis: int, log: int) -> None:
-    """From the first two rows of EDGES to the next two, each by itself."""
-    _multiply(blocks, as_int(EDGES), basis + _SQUARE, as_int(EDGES + 2 * PITCH), as_int(2), 1 << log, 3 + (log >> 1))
+    """From the first two rows of EDGES, in quarters, to the next two, each by itself."""
+    _multiply(blocks, as_int(EDGES), basis + _SQUARE, as_int(EDGES + 2 * PITCH), as_int(2), 1 << log, 5 + (log >> 1))
 
 
 @subroutine

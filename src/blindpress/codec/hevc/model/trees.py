@@ -34,7 +34,7 @@ def code_slice(coder: rc.Coder, network: Network, scene: Scene, tools: Tools, el
             memory[st.CURRENT_QP] = tools.qp
         if tools.luma_sao or tools.chroma_sao:
             activity = st.activity_in(scene.notes, left, top, tools.ctu_log)
-            brightness = as_int(scene.guide[top + 4, left + 4])
+            brightness = as_int(scene.guide[top + 4, left + 4]) >> 2
             code_sao(coder, network, memory, tools, elements.sao, ctu, activity, brightness)
         number = 0
         while number < 1 << 2 * (tools.ctu_log - 2):
@@ -65,7 +65,7 @@ def _measure_activity(scene: Scene, tools: Tools) -> None:
                 for across in range(3):
                     total += abs(guide[start + along * pitch + across + 1] - guide[start + along * pitch + across])
                     total += abs(guide[start + (across + 1) * pitch + along] - guide[start + across * pitch + along])
-            scene.notes[st.ACTIVITY, 0, row, column] = total
+            scene.notes[st.ACTIVITY, 0, row, column] = total >> 2
 
 
 @internal
