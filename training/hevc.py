@@ -41,12 +41,11 @@ MOST_RECORDS = 3_000_000  # of one picture with one guide
 EPOCHS = 3
 RATE = 0.012
 _PART = 768  # pixels a side
+_LAST_FILES = 8  # whose linear predictors are averaged
 _MOST_BYTES = 1 << 26
 
 
 def heics(data: Path, rng: np.random.Generator) -> Iterator[bytes]:
-    for path in sorted(data.glob("camera/phones/*.heic")):
-        yield path.read_bytes()
     for path in sorted(data.glob("camera/train/*.jpg"))[::2]:
         options = {
             "preset": str(rng.choice(["veryfast", "medium", "slow"])),
@@ -59,6 +58,8 @@ def heics(data: Path, rng: np.random.Generator) -> Iterator[bytes]:
         file = io.BytesIO()
         pillow_heif.from_pillow(part).save(file, quality=int(rng.integers(40, 75)), enc_params=options)
         yield file.getvalue()
+    for path in sorted(data.glob("camera/phones/*.heic")):
+        yield path.read_bytes()
 
 
 def runs_of(data: bytes) -> Iterator[list[tuple[Elements, Given]]]:
@@ -91,7 +92,7 @@ def untrained(rng: np.random.Generator) -> Weights:
 
 
 def recorded(files: Iterator[bytes], start: Weights) -> tuple[np.ndarray, np.ndarray]:
-    """The records of all symbols, and the mean of the linear predictors, which go on learning from file to file."""
+    """The records of all symbols, and the linear predictors, which go on learning from file to file."""
     records = []
     predictors = [start.predictors]
     for data in files:
@@ -104,7 +105,7 @@ def recorded(files: Iterator[bytes], start: Weights) -> tuple[np.ndarray, np.nda
             latest = learner.predictors
         predictors.append(latest)
         print(f"recorded {sum(map(len, records)):,} symbols", flush=True)
-    return np.concatenate(records), np.mean(predictors[1:], 0).astype(np.int32)
+    return np.concatenate(records), np.mean(predictors[-_LAST_FILES:], 0).astype(np.int32)
 
 
 def fitted(start: Weights, records: np.ndarray, rng: np.random.Generator) -> Weights:

@@ -73,7 +73,7 @@ def test_the_guide_is_turned_back_as_the_camera_coded_it(orientation):
     found = layout(data)
     assert decoded(data).shape[:2] == (grey.shape if orientation < 5 else grey.shape[::-1])
     given = stream.Guide(decoded(data), found.framing).given(found.slices[0])
-    assert psnr(grey, given.guide[:99, :131]) > 45
+    assert psnr(grey, given.guide[:99, :131] / 4) > 45
 
 
 @pytest.mark.parametrize(("matrix", "full_range"), [(1, 0), (1, 1), (6, 0), (9, 1)])
@@ -83,7 +83,7 @@ def test_the_guide_has_the_colours_that_the_file_states(matrix, full_range):
     red, blue = {1: (0.2126, 0.0722), 6: (0.299, 0.114), 9: (0.2627, 0.0593)}[matrix]
     luma = decoded(data) @ [red, 1 - red - blue, blue]
     given = stream.Guide(decoded(data), found.framing).given(found.slices[0])
-    assert np.abs(given.guide[:96, :128] - (luma if full_range else 16 + luma * 219 / 255)).max() < 0.51
+    assert np.abs(given.guide[:96, :128] / 4 - (luma if full_range else 16 + luma * 219 / 255)).max() < 0.14
 
 
 def test_metadata_is_stored_once(encrypt_bytes):

@@ -27,7 +27,7 @@ USES_MODEL = True
 
 # About 40% of the layers' bytes add to the whole file, since the last layer saves the rest. So they stop at the first
 # of these that they reach: a share of the picture's HEVC bytes, with at least this quality.
-_ENOUGH = ((0.0, 79), (0.36, 73), (0.5, 0))
+_ENOUGH = ((0.0, 80), (0.33, 74), (0.48, 0))
 _THUMBNAIL = 0.02  # the most that it may add, as such a share
 _THUMBNAIL_SIDE = 256
 _WORTH_KEEPING = Floor(50, Measure.QUALITY)

@@ -21,6 +21,7 @@ from blindpress.imagefiles import heif
 from blindpress.imagefiles.heif import Heif, Item
 
 _MOST_NOTES = 16
+_MOST_UNITS = 512  # in one item
 _SHARES = {1: 1, 9: 2}  # for the matrices of BT.709 and BT.2020. Any other is taken for BT.601's
 
 
@@ -52,7 +53,9 @@ def layout_of(data: bytes, pixels: int) -> Layout:
 
 def _layout(file: Heif, data: bytes, pixels: int) -> Layout:
     xs, ys, transposed = _shown(file.primary)
-    corners = {tile: (left - min(xs), top - min(ys)) for tile, left, top in _tiles(file)}
+    first_x = min(xs)
+    first_y = min(ys)
+    corners = {tile: (left - first_x, top - first_y) for tile, left, top in _tiles(file)}
     others = [item for item in file.items.values() if item.type == b"hvc1" and item not in corners]
     found = []
     colours = None
@@ -145,12 +148,13 @@ def _slices(data: bytes, item: Item) -> Iterator[tuple[range, headers.Slice]]:
     units = []
     for _ in range(configuration.byte()):
         for _ in range(int.from_bytes(configuration.take(3)[1:])):
+            require(len(units) < _MOST_UNITS, "it has too many parameter sets")
             units.append(configuration.take(int.from_bytes(configuration.take(2))))
     spans = [range(0)] * len(units)
     for extent in item.spans or ():
         while extent:
             length = int.from_bytes(data[extent.start : extent.start + length_bytes])
-            require(0 < length <= len(extent) - length_bytes and len(units) < record.MOST_GAPS, "a unit is unsound")
+            require(0 < length <= len(extent) - length_bytes and len(units) < _MOST_UNITS, "a unit is unsound")
             spans.append(extent[length_bytes : length_bytes + length])
             units.append(memoryview(data)[spans[-1].start : spans[-1].stop])
             extent = extent[length_bytes + length :]

@@ -74,17 +74,20 @@ def clues(scene: Scene, block: Block, u: int, v: int) -> Any:
     near = memory[_ACROSS] * errors[place - 1] + memory[_DOWN] * errors[above] >> 7
     far = memory[_TWO_ACROSS] * errors[place - 2] + memory[_TWO_DOWN] * errors[above - GRID_PITCH]
     far = far + memory[_DIAGONAL] * diagonals >> 7
-    predicted = flat(scene.blocks)[tr.PREDICTED_SPECTRUM + v * PITCH + u]  # A weak guide lacks the prediction's detail.
+    if block.strength != st.FULL_GUIDE:  # It shows no detail, and so it takes the prediction's for an error.
+        near = flat(scene.blocks)[tr.PREDICTED_SPECTRUM + v * PITCH + u]
+        far = flat(scene.blocks)[tr.WANTED_SPECTRUM + v * PITCH + u]
+    second_neighbours = errors[place - 2] + errors[above - GRID_PITCH]
     alike = memory[_ALIKE_ACROSS] * errors[place - 1] + memory[_ALIKE_DOWN] * errors[above]
     inputs = lanes.vector((
         np.int32(flat(scene.blocks)[tr.EDGES + 2 * PITCH + v]),
         np.int32(flat(scene.blocks)[tr.EDGES + 3 * PITCH + u]),
         np.int32(memory[_LEFT_SUMS + v]),
         np.int32(memory[_UPPER_SUMS + u]),
-        np.int32(errors[place - st.GRID_SQUARE] if block.channel == 2 else near),
-        np.int32(far if block.strength == st.FULL_GUIDE else predicted),
+        np.int32(near),
+        np.int32(far),
         np.int32(alike >> bit_length(memory[_SEEN] + 16) - 2),
-        np.int32(errors[place - 2] + errors[above - GRID_PITCH]),
+        np.int32(errors[place - st.GRID_SQUARE] if block.channel == 2 else second_neighbours),
     ))  # fmt: skip
     return lanes.clip(inputs, -_LARGEST, _LARGEST)
 

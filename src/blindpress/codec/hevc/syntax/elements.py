@@ -47,7 +47,7 @@ def blank_cells(tools: Tools, fields: int) -> Cells:
 
 def blank_planes(tools: Tools) -> Planes:
     """With a margin, so that a vector can be loaded from any sample."""
-    return np.zeros((tools.height * 3 // 2, tools.width + 32), np.int16)
+    return np.zeros((tools.height * 3 // 2 + 1, tools.width + 32), np.int16)
 
 
 @internal

@@ -98,7 +98,7 @@ def _alone(whole: Slice, end: int | None) -> Slice:
 
 
 def _escaped_length(unit: Buffer, length: int) -> int:
-    for escape in _ESCAPE.finditer(unit):
+    for escape in _ESCAPE.finditer(unit[:_LONGEST_HEADER]):
         if escape.end() > length:
             break
         length += 1
