@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, cast
 
-from blindpress.errors import Error
 from blindpress.format.wire import Buffer
 from blindpress.owner import original
 from blindpress.owner.preamble import Kind, Preamble
@@ -24,13 +23,12 @@ _KINDS = {  # in the order in which they are offered a source. The last takes an
     Kind.WRAPPER: "wrapper",
     Kind.REBUILT_WRAPPER: "wrapper",
     Kind.SAMPLES: "samples",
+    Kind.HEIC: "heic",
     Kind.KEPT_BYTES: "kept_bytes",
 }
 
 
 def kind_named(kind: Kind) -> SourceKind:
-    if kind not in _KINDS:
-        raise Error("the file holds something that this version doesn't know", "upgrade blindpress")
     return cast(SourceKind, importlib.import_module(f"{__name__}.{_KINDS[kind]}"))
 
 

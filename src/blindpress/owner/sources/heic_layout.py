@@ -145,7 +145,7 @@ def _slices(data: bytes, item: Item) -> Iterator[tuple[range, headers.Slice]]:
     require(item.type == b"hvc1" and item.spans, "its picture is not HEVC")
     configuration = Reader(item.property(b"hvcC") or b"")
     length_bytes = (configuration.take(22)[21] & 3) + 1
-    units = []
+    units: list[memoryview] = []
     for _ in range(configuration.byte()):
         for _ in range(int.from_bytes(configuration.take(3)[1:])):
             require(len(units) < _MOST_UNITS, "it has too many parameter sets")
