@@ -1,4 +1,4 @@
-"""Keyed transforms against their specification in docs/sparse.md, followed in plain Python."""
+"""Keyed transforms against their specification in docs/format/keyed.md, followed in plain Python."""
 
 import cmath
 import hashlib

@@ -1,6 +1,6 @@
 """Secret unitary transforms (Nakachi and Kiya, section 4.2), derived from a seed.
 
-Stored files depend on every bit of these derivations, which docs/sparse.md specifies. They never change.
+Stored files depend on every bit of these derivations, which docs/format/keyed.md specifies. They never change.
 """
 
 import hashlib
