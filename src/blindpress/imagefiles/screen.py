@@ -14,15 +14,16 @@ _BROWSER = formats.BY_NAME["webp"]  # holds just what a browser is sure to show:
 _PROFILE_SPACES = {Colour.RGB: b"RGB ", Colour.CMYK: b"CMYK", Colour.GREY: b"GRAY", Colour.INVERTED_GREY: b"GRAY"}
 
 
-def shown(frame: ImageFrame) -> ImageFrame:
-    """In 8-bit RGB, with or without alpha; in sRGB, unless it has a profile."""
+def shown(frame: ImageFrame, levels: tuple[int, int] | None = None) -> ImageFrame:
+    """In 8-bit RGB, with or without alpha; in sRGB, unless it has a profile. `levels` become black and white."""
     page = frame.page
     icc = page.icc if page.icc[16:20] == _PROFILE_SPACES.get(page.colour) else b""  # Browsers ignore any other.
     frame = frame.changed(frame.pixels[..., : page.colour.channels + bool(page.alpha)], icc=icc)
     if toned := tones.in_srgb(frame):
         frame = toned
-    elif frame.pixels.itemsize > 1 and frame.page.channels == 1:  # A scan or an X-ray seldom fills its 16 bits.
-        frame = frame.changed(scaled(frame.pixels, page.low, page.high, np.uint8), white=0, low=0, high=255)
+    elif frame.page.channels == 1 and (levels or frame.pixels.itemsize > 1):  # A scan seldom fills its 16 bits.
+        low, high = levels or (page.low, page.high)
+        frame = frame.changed(scaled(frame.pixels, low, high, np.uint8), white=0, low=0, high=255)
     return convert.fitted([frame.changed(chunks=b"")], _BROWSER)[0]
 
 

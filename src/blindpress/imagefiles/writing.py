@@ -93,12 +93,13 @@ def for_screen(
     frame: int = 0,
     region: Region | None = None,
     quick: bool = False,
+    levels: tuple[int, int] | None = None,
 ) -> bytes:
     """One frame as an 8-bit PNG, upright and at most `side` pixels each way. For looking, not for keeping.
 
     The samples may be reduced from a block of these `dimensions`, and may be those of that frame alone.
     With no `side`, they keep their size. If it is to be `quick`, an opaque picture is a JPEG: `format_of` tells which.
-    A `region` of the upright picture is drawn at full size.
+    A `region` of the upright picture is drawn at full size. A grey one shows its `levels` as black and white.
     """
     from blindpress.imagefiles import screen
 
@@ -106,7 +107,7 @@ def for_screen(
     rendition = rendition if region else rendition.of_one_page(side)
     (drawn,) = _upright_frames(rendition.for_samples(samples, enlarge=False), samples, whole)
     with _writing(_PNG):
-        return screen.saved(screen.shown(drawn), quick=quick)
+        return screen.saved(screen.shown(drawn, levels), quick=quick)
 
 
 def format_named(name: str) -> str | None:

@@ -1,9 +1,10 @@
-"""The owner's local page: see docs/viewer.md.
+"""The page in which a store is browsed: see docs/viewer.md.
 
-library, finding        what the catalogue lists, and the part of it that a page asks for
-health                  what is known of each file's soundness; every read goes through it
-pictures, facts, saving one file: drawn, described, handed over
-planning                what `compress` would free
-routes, app, addresses  HTTP, its protections, and addresses that give no name away
-static/                 the page, as ES modules with no build step
+library, finding, search   what the catalogue lists, and the part of it that a page asks for
+health                     what is known of each file's soundness; every read goes through it
+pictures, facts, offers    one file: drawn, described, made ready to save
+handlers, addresses        what any page can ask, the reader's too; and addresses that give no name away
+planning                   what `tidy` would free
+routes, saving, app        the owner's page over HTTP, and its protections
+static/                    the page, as ES modules with no build step
 """

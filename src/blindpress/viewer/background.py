@@ -1,13 +1,10 @@
-"""Work that can be stopped: a long job that the page watches, and a request whose page may move on."""
+"""A long job that the page watches, and can stop."""
 
-import asyncio
 import secrets
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
-
-from starlette.requests import ClientDisconnect, Request
 
 from blindpress.errors import Error, within_memory
 from blindpress.parallel import in_threads, interruption
@@ -58,28 +55,3 @@ class Job(Generic[R]):
                 self.result = work(self)
         except Error as error:
             self.error = error
-
-
-async def while_wanted(request: Request, work: Callable[[], R]) -> R:
-    """`work` on another thread. A decoder stops at its next tile if the browser drops the request."""
-    dropped = threading.Event()
-
-    def run() -> R:
-        interruption.set(dropped)
-        try:
-            with within_memory():
-                return work()
-        except KeyboardInterrupt:
-            raise ClientDisconnect from None
-
-    async def watch() -> None:
-        while (await request.receive())["type"] != "http.disconnect":
-            pass
-        dropped.set()
-
-    watching = asyncio.create_task(watch())
-    try:
-        return await asyncio.to_thread(run)
-    finally:
-        dropped.set()
-        watching.cancel()

@@ -13,7 +13,7 @@ from blindpress.format.container import Index
 from blindpress.format.marks import psnr_of
 from blindpress.provider import info
 from blindpress.provider.target import Target, fewest_layers, parse_size
-from blindpress.viewer.finding import media_type
+from blindpress.viewer.finding import finder_of, media_type
 from blindpress.viewer.health import Finding, Reading
 from blindpress.viewer.library import Item, Library
 from blindpress.viewer.pictures import Painter
@@ -27,10 +27,17 @@ def readable(path: str) -> str:
     return os.fsencode(path).decode(errors="replace")
 
 
-def row(item: Item) -> Json:
+def row(item: Item, library: Library) -> Json:
     """What a tile needs before its file is opened."""
-    stars = item.entry and item.entry.rating
-    return {"id": item.id, "name": readable(item.name), "stars": stars, "media": media_type(item.name)}
+    finder = finder_of(library)
+    return {
+        "id": item.id,
+        "name": readable(item.name),
+        "stars": item.entry and item.entry.rating,
+        "media": media_type(item.name),
+        "fate": finder.fate_of(item),
+        "live": any(media_type(each.name).startswith("video") for each in finder.companions_of(item)),
+    }
 
 
 def trail(library: Library, folder: str) -> list[Json]:
@@ -46,7 +53,7 @@ def condition(finding: Finding) -> Json:
 def listed(item: Item, library: Library) -> Json:
     """What the catalogue says, which holds even for a file that is missing."""
     entry, twins = item.entry, library.by_stored[item.stored]
-    return row(item) | {
+    return row(item, library) | {
         "trail": trail(library, item.folder),
         "date": item.date and item.date.isoformat(),
         "taken": bool(entry and entry.taken is not None),

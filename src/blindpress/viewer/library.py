@@ -1,6 +1,7 @@
 """All that a store lists, as it was when its catalogues were last read."""
 
 import posixpath
+import re
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,7 @@ from blindpress.crypto.keys import Key
 from blindpress.errors import Error, UsageError
 from blindpress.viewer.addresses import Addresses
 
+_NUMBER = re.compile("[0-9]+")
 _REST = 20  # times as long as a look for changes took, before the next
 
 
@@ -62,6 +64,7 @@ class Library:
         for archive in self.archives:
             self._add(archive)
         for items in self.current, self.earlier:
+            items.sort(key=lambda item: _in_numbers_order(item.path))
             items.sort(key=lambda item: item.date or datetime.min, reverse=True)
         self._by_id = {item.id: item for items in (self.unlisted, self.earlier, self.current) for item in items}
 
@@ -118,8 +121,9 @@ class Library:
     def _items(self, archive: Archive, entries: Iterable[Entry]) -> Iterator[Item]:
         for entry in entries:
             path = archive.prefix + entry.path
-            id = self.addresses.id_of(f"{path}\0{entry.version.added}\0{entry.file.id.hex()}")
-            yield Item(id, path, entry.date, archive, archive.prefix + entry.file.stored, entry)
+            stored = archive.prefix + entry.file.stored
+            id = self.addresses.item_id(f"{path}\0{entry.version.added}", f"{archive.prefix}\0{entry.file.id.hex()}")
+            yield Item(id, path, entry.date, archive, stored, entry)
 
     def _stray(self, archive: Archive, name: str) -> Item:
         stored = archive.prefix + name
@@ -145,6 +149,11 @@ class Watcher:
     def read_again(self) -> Library:
         self.library = Library(self.library.store, self._key)
         return self.library
+
+
+def _in_numbers_order(path: str) -> str:
+    """So that 2 comes before 10."""
+    return _NUMBER.sub(lambda number: number[0].zfill(20), path)
 
 
 def _has_changed(archive: Archive) -> bool:

@@ -8,7 +8,6 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from blindpress import imagefiles
 from blindpress.codec.samples import Samples
@@ -17,12 +16,12 @@ from blindpress.codec.view import View, Window
 from blindpress.errors import ImageError, UsageError
 from blindpress.format.container import Index
 from blindpress.format.marks import WHOLE
+from blindpress.imagefiles.levels import Levels, levels_of
+from blindpress.imagefiles.metadata.pages import decode
 from blindpress.imagefiles.rendition import Region
 from blindpress.owner.decrypt import picture_of
 from blindpress.owner.models import model_with_id
 from blindpress.owner.opening import read_preamble
-from blindpress.provider.ciphertext_picture import provider_sees
-from blindpress.provider.coding import code
 from blindpress.provider.target import Target, layers_to_fit
 from blindpress.viewer.cache import Cache
 from blindpress.viewer.finding import media_type
@@ -30,6 +29,7 @@ from blindpress.viewer.health import Reading
 
 _TRIAL = Target(bpp=2)  # how far a scrambled file is coded to show its sizes
 _ANIMATION_BYTES, _ANIMATION_PIXELS = 32 << 20, 16 << 20  # of the largest that gets a thumbnail
+_LEVELS_SIDE = 256  # of the preview from which a scan's range is taken
 _SEARCHED_SIDE, _CELL, _SPOT_CELLS = 1024, 8, 12  # where a picture changes most: see `Painter.worst_spot`
 
 
@@ -43,7 +43,9 @@ class Decoded(NamedTuple):
 class Painter:
     """A count of `layers` is one of a file's sizes. With None, a picture is drawn from all that is stored."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, quick: bool = True) -> None:
+        self.quick = quick  # whether previews may be JPEGs
+        self._levels = Cache[Levels | None](256, lambda _: 1)
         self._thumbnails = Cache[bytes](24 << 20, len)
         self._whole = Cache[Decoded](96 << 20, lambda decoded: decoded.samples.nbytes)
         self._coded = Cache[bytes](16 << 20, len)
@@ -55,7 +57,11 @@ class Painter:
         """
         index, shape = reading.index, reading.index.header.shape
         if not shape.pixels:
-            return self._thumbnails.get((reading.edition, side), lambda: _first_frame(reading, side))
+            return (
+                self._thumbnails.get((reading.edition, side), lambda: _first_frame(reading, side))
+                if self.quick
+                else b""
+            )
         count = layers_to_fit(index, side)
         if index.header.estimates and thumbnail.has_one(shape):
             count, side = 1, min(side, max(shape.height, shape.width) // 8)
@@ -71,7 +77,9 @@ class Painter:
     ) -> bytes:
         """A PNG, which adds no loss of its own to a comparison. A `region` is at true pixels."""
         decoded = self._decode(*self._layered(reading, layers), frame, side, region)
-        return _for_screen(decoded, frame=frame, side=side, region=region)
+        return _for_screen(
+            decoded, frame=frame, side=side, region=region, levels=self._levels_of(reading, decoded, frame)
+        )
 
     def worst_spot(self, reading: Reading, layers: int, frame: int) -> tuple[float, float]:
         """Where these layers differ most from what is stored, as shares of the width and the height.
@@ -108,7 +116,22 @@ class Painter:
 
     def _quick(self, reading: Reading, count: int, side: int, frame: int) -> bytes:
         decoded = self._decode(reading, reading.file, reading.index, count, frame, side, None)
-        return _for_screen(decoded, frame=frame, side=side, quick=True)
+        return _for_screen(
+            decoded, frame=frame, side=side, quick=self.quick, levels=self._levels_of(reading, decoded, frame)
+        )
+
+    def _levels_of(self, reading: Reading, decoded: Decoded, frame: int) -> Levels | None:
+        """The samples that a scan shows as black and as white. They are the same for every size and part of it."""
+        if decoded.dimensions[3] != 1:
+            return None
+
+        def small() -> Samples:
+            count = layers_to_fit(reading.index, _LEVELS_SIDE)
+            return self._decode(reading, reading.file, reading.index, count, frame, _LEVELS_SIDE, None).samples
+
+        page = decode(decoded.metadata, decoded.dimensions).pages[frame]
+        is_deep = decoded.samples.itemsize > 1
+        return self._levels.get((reading.edition, frame), lambda: levels_of(page, small if is_deep else None))
 
     def _layered(self, reading: Reading, layers: int | None) -> tuple[Reading, BinaryIO, Index, int]:
         """The file that has these layers, its index, and their count."""
@@ -136,22 +159,31 @@ class Painter:
             raise ImageError("it is not a picture that blindpress can draw", "save it, and open it in another program")
         is_kept = kept.whole and not (index.needs_coding and side)  # The patches' means give a small picture quickly.
 
-        def decode() -> Decoded:
+        def decoded() -> Decoded:
             window = None
             if shape.frames > 1 or (region and not is_kept):
-                metadata = read_preamble(file, reading.opener.key).metadata
+                metadata = read_preamble(file, reading.opener.key, index).metadata
                 wanted = None if is_kept else region
                 part = imagefiles.rendition_of(metadata, shape.dimensions, frames=frame, region=wanted)
                 window = Window(part.frames, part.rows, part.columns)
             view = View(window, None if is_kept else side)
-            samples, metadata, dimensions = picture_of(reading.opener.recover(file, index, kept, view))
-            one = samples[frame : frame + 1].copy() if len(samples) > 1 else samples
-            return Decoded(one, metadata, dimensions, kept.whole)
+            return Decoded(*picture_of(reading.opener.recover(file, index, kept, view)), kept.whole)
 
-        return self._whole.get((reading.edition, frame), decode) if is_kept else decode()
+        def one_frame(found: Decoded) -> Decoded:
+            return found._replace(samples=found.samples[frame : frame + 1].copy()) if len(found.samples) > 1 else found
+
+        if not is_kept:
+            return one_frame(decoded())
+        if index.header.kept:  # The source's own bytes give all of their frames at once.
+            return one_frame(self._whole.get(reading.edition, decoded))
+        return self._whole.get((reading.edition, frame), lambda: one_frame(decoded()))
 
 
 def ciphertext(reading: Reading) -> bytes:
+    from PIL import Image
+
+    from blindpress.provider.ciphertext_picture import provider_sees
+
     Image.fromarray(provider_sees(reading.file, side=288)).save(drawn := io.BytesIO(), "png", compress_level=1)
     return drawn.getvalue()
 
@@ -170,6 +202,8 @@ def _first_frame(reading: Reading, side: int) -> bytes:
     """Of an animation, which is stored verbatim."""
     if not media_type(reading.item.name).startswith("image/") or reading.index.size > _ANIMATION_BYTES:
         return b""
+    from PIL import Image
+
     data, drawn = b"".join(reading.opener.open(reading.file).content.original or ()), io.BytesIO()
     with suppress(Exception), Image.open(io.BytesIO(data), formats=["GIF", "PNG", "WEBP", "AVIF"]) as image:
         if image.width * image.height <= _ANIMATION_PIXELS:  # What Pillow can't read gets no thumbnail either.
@@ -179,6 +213,8 @@ def _first_frame(reading: Reading, side: int) -> bytes:
 
 
 def _coded(reading: Reading) -> bytes:
+    from blindpress.provider.coding import code
+
     model = model_with_id(reading.index.header.model_id, reading.opener.find_model)
     reading.file.seek(0)
     return code(reading.file.read(), _TRIAL, model, reading.opener.threads)

@@ -105,7 +105,7 @@ class Planner:
             "losing": len(losing),
             "madeVerbatim": sum(step.made_verbatim for *_, step in steps),
             "missed": sum(step.missed for *_, step in steps),
-            "worst": [row(item) | _loss(weighed, step) for item, weighed, step in worst],
+            "worst": [row(item, library) | _loss(weighed, step) for item, weighed, step in worst],
             "command": f"{listing} |\n  blindpress compress {store} --files-from - --in-place {CHOICES[name][0]}",
         }
 

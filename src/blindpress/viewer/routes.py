@@ -1,49 +1,61 @@
-"""What the page can ask for. Nothing here writes to the store."""
+"""The owner's page over HTTP: what any page can ask, and checking and planning too. Nothing here changes the store."""
 
+import asyncio
 import json
+import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, TypeVar
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Request, Response
+from starlette.requests import ClientDisconnect
 
 from blindpress.batch import Place
-from blindpress.errors import Error, UnreachableError
+from blindpress.errors import Error, UsageError, within_memory
 from blindpress.jobs.owner.model_cache import ModelCache
+from blindpress.parallel import interruption
 from blindpress.viewer import facts, finding, pictures
-from blindpress.viewer.background import Job, while_wanted
-from blindpress.viewer.cache import Cache
+from blindpress.viewer.background import Job
 from blindpress.viewer.facts import Json, readable
-from blindpress.viewer.health import Finding, Health, Reading
-from blindpress.viewer.library import Item, Library, Watcher
+from blindpress.viewer.handlers import PAGE_OF_ITEMS, Browsing, Fields, Handler
 from blindpress.viewer.planning import Planner, Scope
 from blindpress.viewer.saving import Form, Saver
 
-PAGE_OF_ITEMS = 200
-LONGEST_SIDE = 8192  # of anything that is drawn at once
-_MOST_FAULTS, _MOST_ALBUMS = 500, 24  # that are listed by a check, and above a gallery
+_MOST_FAULTS = 500  # that a check lists
 
-Side = Annotated[int, Query(ge=1, le=LONGEST_SIDE)]
-Count = Annotated[int, Query(ge=0)]
+R = TypeVar("R")
 router = APIRouter()
 
 
-class Viewer:
+class Viewer(Browsing):
     """All that a run of the viewer holds."""
 
     def __init__(self, store: Place, models: ModelCache, key_file: Path, token: str, threads: int) -> None:
-        self.watcher, self.health = Watcher(store, models.key), Health(models, threads)
-        self.painter, self.planner = pictures.Painter(), Planner(self.health, key_file)
+        super().__init__(store, models, threads)
+        self.planner = Planner(self.health, key_file)
         self.saver = Saver(self.health, self.painter, token)
-        self.facts = Cache[Json](64, lambda _: 1)
         self.checking: Job[None] | None = None
         self.planning: Job[Json] | None = None
+        self.handlers |= {
+            "spot": self._spot,
+            "sizes": lambda fields: self.read(fields, lambda reading: facts.sizes(reading, self.painter)),
+            "ciphertext": lambda fields: self.read(fields, pictures.ciphertext),
+            "link": self._link,
+            "check": self._check_state,
+            "plan": self._plan_state,
+        }
+        self.actions: dict[str, Handler] = {
+            "check-one": lambda fields: self.health.check(self.library.item(fields.text("id"))),
+            "check": self._start_check,
+            "plan": self._start_plan,
+        }
 
-    @property
-    def library(self) -> Library:
-        return self.watcher.library
+    def act(self, path: str, fields: Fields) -> Any:
+        if path not in self.actions:
+            raise UsageError("the page asked for something unknown", "reload it")
+        return self.actions[path](fields)
 
     def warm_up(self) -> None:
         """Load the code that the newest files need, which takes seconds, so that the first screen doesn't."""
@@ -58,208 +70,32 @@ class Viewer:
             if job:
                 job.stop()
 
+    def _spot(self, fields: Fields) -> Any:
+        layers = fields.number("layers", 1)
+        return self.read(fields, lambda reading: self.painter.worst_spot(reading, layers, fields.number("frame")))
 
-async def _viewer(request: Request) -> Viewer:
-    return request.app.state.viewer
+    def _link(self, fields: Fields) -> Json:
+        if fields.text("form") not in list(Form):
+            raise UsageError("the page asked for an unknown form of a file", "reload it")
+        return self.saver.link(self.library.item(fields.text("id")), Form(fields.text("form")), fields.number("frame"))
 
+    def _start_check(self, fields: Fields) -> None:
+        if fields.flag("stop"):
+            if self.checking:
+                self.checking.stop()
+        elif not (self.checking and self.checking.running):
+            self.checking = Job(partial(self.health.check_all, self.watcher))
 
-This = Annotated[Viewer, Depends(_viewer)]
-
-
-def answer(value: Any, status: int = 200) -> Response:
-    """Escaped to ASCII, since a message may quote a name that is not Unicode."""
-    return Response(json.dumps(value), status, media_type="application/json")
-
-
-# The library
-
-
-@router.get("/api/library")
-def library_state(viewer: This) -> Response:
-    """The page asks every few seconds."""
-    library = viewer.watcher.look()
-    state = {"edition": str(library.read_at), "name": readable(library.store.name), "earlier": len(library.earlier)}
-    return answer(state | {"faults": viewer.health.count_faults(library)})
-
-
-@router.get("/api/seal")
-async def seal(viewer: This, search: Annotated[str, Query(min_length=1, max_length=200)]) -> Response:
-    return answer(viewer.library.addresses.sealed(search))
-
-
-@lru_cache(maxsize=4)
-def _found(library: Library, query: finding.Query) -> list[Item]:
-    return finding.finder_of(library).find(query)
-
-
-async def _query(viewer: This, album: str = "", q: str = "", stars: Count = 0, earlier: bool = False) -> finding.Query:
-    return finding.Query(viewer.library.album(album), q and viewer.library.addresses.opened(q), stars, earlier)
-
-
-Asked = Annotated[finding.Query, Depends(_query)]
-
-
-@router.get("/api/listing")
-def listing(viewer: This, query: Asked, locate: str = "") -> Response:
-    """`locate` has ids, whose positions are wanted."""
-    library, ids = viewer.library, set(filter(None, locate.split(",")))
-    items, finder = _found(library, query), finding.finder_of(library)
-    inside = query.folder and f"{query.folder}/"
-    folders = finder.folders(query.search) if (query.search or inside) and not query.earlier else []
-    albums = [_album(library, each) for each in [each for each in folders if each.startswith(inside)][:_MOST_ALBUMS]]
-    return answer(
-        {
-            "edition": str(library.read_at),
-            "months": finding.months_of(items),
-            "positions": {item.id: at for at, item in enumerate(items) if item.id in ids} if ids else {},
-            "search": query.search,
-            "trail": facts.trail(library, query.folder),
-            "albums": albums,
-            "first": [*map(facts.row, items[:PAGE_OF_ITEMS])],
-        }
-    )
-
-
-@router.get("/api/items")
-def page_of_items(viewer: This, query: Asked, start: Count) -> Response:
-    return answer([*map(facts.row, _found(viewer.library, query)[start : start + PAGE_OF_ITEMS])])
-
-
-@router.get("/api/albums")
-def albums(viewer: This) -> Response:
-    return answer([_album(viewer.library, folder) for folder in viewer.library.by_folder if folder])
-
-
-def _album(library: Library, folder: str) -> Json:
-    """Its cover is the newest of its best-rated pictures."""
-    items = finding.without_sidecars(library.by_folder[folder]) or library.by_folder[folder]
-    cover = max(items, key=lambda item: (bool(item.entry and item.entry.taken), facts.row(item)["stars"] or 0))
-    above, _, name = readable(folder).rpartition("/")
-    return {
-        "id": library.album_id(folder),
-        "name": name,
-        "above": above,
-        "count": len(items),
-        "cover": facts.row(cover),
-    }
-
-
-# One file
-
-
-def _with_condition(viewer: Viewer, item: Item, read: Callable[[Reading], Json]) -> Json:
-    """A file that can't be read is an answer too: its `failure` says why."""
-    try:
-        with viewer.health.reading(item) as reading:
-            found = read(reading)
-    except UnreachableError:
-        raise
-    except Error as error:
-        found = {"failure": facts.condition(Finding.of(error))}
-    return found | {"condition": facts.condition(viewer.health.finding(item, viewer.library))}
-
-
-async def _read(request: Request, viewer: Viewer, id: str, read: Callable[[Reading], Any]) -> Response:
-    def work() -> Response:
-        with viewer.health.reading(viewer.library.item(id)) as reading:
-            found = read(reading)
-        return answer(pictures.data_url(found) if isinstance(found, bytes) else found)
-
-    return await while_wanted(request, work)
-
-
-@router.get("/api/thumbnail")
-async def thumbnail(request: Request, viewer: This, id: str, side: Annotated[int, Query(ge=1, le=512)]) -> Response:
-    def read(reading: Reading) -> Json:
-        drawn, index = viewer.painter.thumbnail(reading, side), reading.index
-        image = pictures.data_url(drawn) if drawn else None
-        return {"image": image, "shrunk": not index.whole, "frames": index.header.shape.frames}
-
-    return answer(await while_wanted(request, partial(_with_condition, viewer, viewer.library.item(id), read)))
-
-
-@router.get("/api/facts")
-def file_facts(viewer: This, id: str) -> Response:
-    def read(reading: Reading) -> Json:
-        stored = viewer.facts.get(reading.edition, lambda: facts.stored(reading, viewer.painter))
-        return {"stored": stored, "edition": reading.file.stat.version}
-
-    library = viewer.library
-    return answer(facts.listed(item := library.item(id), library) | _with_condition(viewer, item, read))
-
-
-@router.get("/api/preview")
-async def preview(request: Request, viewer: This, id: str, side: Side, frame: Count = 0) -> Response:
-    return await _read(request, viewer, id, lambda reading: viewer.painter.preview(reading, side, frame))
-
-
-@router.get("/api/exact")
-async def exact(request: Request, viewer: This, id: str, side: Side, frame: Count = 0, layers: Count = 0) -> Response:
-    return await _read(request, viewer, id, lambda reading: viewer.painter.exact(reading, layers or None, frame, side))
-
-
-@router.get("/api/region")
-async def region(
-    request: Request, viewer: This, id: str, x: Count, y: Count, w: Side, h: Side, frame: Count = 0, layers: Count = 0
-) -> Response:
-    part = slice(y, y + h), slice(x, x + w)
-    return await _read(request, viewer, id, lambda one: viewer.painter.exact(one, layers or None, frame, region=part))
-
-
-@router.get("/api/spot")
-async def spot(request: Request, viewer: This, id: str, layers: Side, frame: Count = 0) -> Response:
-    return await _read(request, viewer, id, lambda reading: viewer.painter.worst_spot(reading, layers, frame))
-
-
-@router.get("/api/sizes")
-async def sizes(request: Request, viewer: This, id: str) -> Response:
-    return await _read(request, viewer, id, lambda reading: facts.sizes(reading, viewer.painter))
-
-
-@router.get("/api/ciphertext")
-async def ciphertext(request: Request, viewer: This, id: str) -> Response:
-    return await _read(request, viewer, id, pictures.ciphertext)
-
-
-@router.get("/api/link")
-async def link(request: Request, viewer: This, id: str, form: Form, frame: Count = 0) -> Response:
-    return answer(await while_wanted(request, partial(viewer.saver.link, viewer.library.item(id), form, frame)))
-
-
-@router.get("/file")
-def file(request: Request, viewer: This, id: str, form: Form, frame: Count, ticket: str) -> Response:
-    viewer.saver.admit(id, form, frame, ticket)
-    return viewer.saver.send(viewer.library.item(id), form, frame, request.headers.get("range", ""))
-
-
-# Checking and planning
-
-
-@router.post("/api/check-one")
-async def check_one(request: Request, viewer: This, id: str) -> Response:
-    return answer(await while_wanted(request, partial(viewer.health.check, viewer.library.item(id))))
-
-
-@router.post("/api/check")
-async def start_check(viewer: This, stop: bool = False) -> Response:
-    if viewer.checking and stop:
-        viewer.checking.stop()
-    elif not (stop or (viewer.checking and viewer.checking.running)):
-        viewer.checking = Job(partial(viewer.health.check_all, viewer.watcher))
-    return answer(None)
-
-
-@router.get("/api/check")
-def check_state(viewer: This, compare: bool = False) -> Response:
-    progress, library = viewer.checking and viewer.checking.progress(), viewer.library
-    if compare:
-        viewer.health.compare_with_store(library)
-    counts, faults = viewer.health.summary(library)
-    catalogues = [archive.catalogue for archive in library.archives if archive.catalogue.id]
-    return answer(
-        {
+    def _check_state(self, fields: Fields) -> Json:
+        progress = self.checking and self.checking.progress()
+        library = self.library
+        if fields.flag("compare"):
+            self.health.compare_with_store(library)
+        counts, faults = self.health.summary(library)
+        catalogues = [archive.catalogue for archive in library.archives if archive.catalogue.id]
+        return {
             "progress": progress,
-            "checkedAt": viewer.health.checked_at // 10**6,
+            "checkedAt": self.health.checked_at // 10**6,
             "counts": counts,
             "faults": [
                 {"name": readable(name), "id": item and item.id} | facts.condition(found)
@@ -269,29 +105,69 @@ def check_state(viewer: This, compare: bool = False) -> Response:
             "newestRecord": max((catalogue.newest for catalogue in catalogues), default=0) // 10**6,
             "uncatalogued": any(archive.facts and not archive.catalogue.id for archive in library.archives),
         }
-    )
+
+    def _start_plan(self, fields: Fields) -> Json:
+        library = self.watcher.look()
+        spared = [library.item(id) for id in fields.text("spare").split(",") if id]
+        most = -1 if fields.text("most") == "-1" else fields.number("most", 0, 5) if fields.text("most") else None
+        folder = library.album(fields.text("album"))
+        scope = Scope(folder, fields.text("after"), fields.text("before"), most, tuple(item.path for item in spared))
+        if self.planning:
+            self.planning.stop()
+        self.planning = job = Job(partial(self.planner.plan, library, scope))
+        rows = [facts.row(item, library) for item in spared]
+        return {"job": job.id, "trail": facts.trail(library, scope.folder), "spared": rows}
+
+    def _plan_state(self, fields: Fields) -> Json | None:
+        """None once another page has asked for a plan."""
+        latest = self.planning
+        return latest.progress() | {"plan": latest.result} if latest and latest.id == fields.text("job") else None
 
 
-@router.post("/api/plan")
-def start_plan(
-    viewer: This,
-    album: str = "",
-    after: str = "",
-    before: str = "",
-    most: Annotated[int | None, Query(ge=-1, le=5)] = None,
-    spare: str = "",
-) -> Response:
-    library = viewer.watcher.look()
-    spared = [library.item(id) for id in spare.split(",") if id]
-    scope = Scope(library.album(album), after, before, most, tuple(item.path for item in spared))
-    if viewer.planning:
-        viewer.planning.stop()
-    viewer.planning = job = Job(partial(viewer.planner.plan, library, scope))
-    return answer({"job": job.id, "trail": facts.trail(library, scope.folder), "spared": [*map(facts.row, spared)]})
+def answer(value: Any, status: int = 200) -> Response:
+    """Escaped to ASCII, since a message may quote a name that is not Unicode."""
+    return Response(json.dumps(value), status, media_type="application/json")
 
 
-@router.get("/api/plan")
-def plan_state(viewer: This, job: str) -> Response:
-    """None once another page has asked for a plan."""
-    latest = viewer.planning
-    return answer(latest.progress() | {"plan": latest.result} if latest and latest.id == job else None)
+@router.get("/api/{path}")
+async def ask(request: Request, path: str) -> Response:
+    viewer: Viewer = request.app.state.viewer
+    return answer(await _while_wanted(request, partial(viewer.answer, path, request.query_params)))
+
+
+@router.post("/api/{path}")
+async def act(request: Request, path: str) -> Response:
+    viewer: Viewer = request.app.state.viewer
+    return answer(await _while_wanted(request, partial(viewer.act, path, Fields(request.query_params))))
+
+
+@router.get("/file")
+def file(request: Request, id: str, form: Form, frame: int, ticket: str) -> Response:
+    viewer: Viewer = request.app.state.viewer
+    viewer.saver.admit(id, form, frame, ticket)
+    return viewer.saver.send(viewer.library.item(id), form, frame, request.headers.get("range", ""))
+
+
+async def _while_wanted(request: Request, work: Callable[[], R]) -> R:
+    """`work` on another thread. A decoder stops at its next tile if the browser drops the request."""
+    dropped = threading.Event()
+
+    def run() -> R:
+        interruption.set(dropped)
+        try:
+            with within_memory():
+                return work()
+        except KeyboardInterrupt:
+            raise ClientDisconnect from None
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        dropped.set()
+
+    watching = asyncio.create_task(watch())
+    try:
+        return await asyncio.to_thread(run)
+    finally:
+        dropped.set()
+        watching.cancel()

@@ -1,8 +1,6 @@
 """Handing a file to the browser, to save or to play."""
 
-import hashlib
 import hmac
-import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,12 +11,11 @@ from urllib.parse import quote, urlencode
 from starlette.responses import StreamingResponse
 from starlette.types import Send
 
-from blindpress import imagefiles
-from blindpress.archive.marker import payload_for
 from blindpress.errors import Error
 from blindpress.format.wire import Buffer
 from blindpress.owner.decrypt import as_file
 from blindpress.service.refusals import Refusal
+from blindpress.viewer import offers
 from blindpress.viewer.cache import Cache
 from blindpress.viewer.facts import Json, readable
 from blindpress.viewer.finding import media_type
@@ -26,7 +23,6 @@ from blindpress.viewer.health import Health, Reading
 from blindpress.viewer.library import Item
 from blindpress.viewer.pictures import Painter
 
-SMALL_SIDE = 1600
 HELD_BYTES = 64 << 20  # A larger file that is no picture is decrypted while it is sent.
 _PIECE_BYTES = 1 << 20
 
@@ -78,15 +74,18 @@ class Saver:
 
     def _offer(self, item: Item, form: Form, frame: int) -> Offer:
         with self._health.reading(item) as reading:
-            make = (lambda: self._small(reading, frame)) if form == Form.SMALL else (lambda: _restored(reading))
-            return self._offers.get((reading.edition, item.id, form, frame), make)
+            return self._offers.get((reading.edition, item.id, form, frame), lambda: self._made(reading, form, frame))
 
-    def _small(self, reading: Reading, frame: int) -> Offer:
-        """It is drawn as for the screen, so it has no tags: no place, no date and no camera."""
-        data, stem = self._painter.preview(reading, SMALL_SIDE, frame), posixpath.splitext(reading.item.name)[0]
-        return Offer(
-            readable(f"{stem} (small){imagefiles.extension(imagefiles.format_of(data) or '')}"), len(data), data
-        )
+    def _made(self, reading: Reading, form: Form, frame: int) -> Offer:
+        if form == Form.SMALL:
+            name, data = offers.small_copy(reading, self._painter, frame)
+            return Offer(name, len(data), data)
+        if not reading.index.has_picture:
+            size = reading.opener.open(reading.file).content.preamble.size or 0
+            if size > HELD_BYTES:
+                return Offer(readable(reading.item.name), size, None)
+        name, data = offers.restored(reading)
+        return Offer(name, len(data), data)
 
     def _streamed(self, item: Item) -> Iterator[Buffer]:
         with self._health.reading(item) as reading:
@@ -98,21 +97,6 @@ class _Download(StreamingResponse):
         """At damage it stops short of its stated length, and so the browser keeps nothing."""
         with suppress(Error):
             await super().stream_response(send)
-
-
-def _restored(reading: Reading) -> Offer:
-    item, opened = reading.item, reading.opener.open(reading.file)
-    name, size = readable(item.name), opened.content.preamble.size or 0
-    if not opened.index.header.shape.pixels and size > HELD_BYTES:
-        return Offer(name, size, None)
-    pieces, new_format = as_file(opened)
-    data = b"".join(pieces)
-    if new_format and imagefiles.format_named(posixpath.splitext(name)[1]) != new_format:
-        name += imagefiles.extension(new_format)
-    if item.file and not opened.index.whole:  # so that a later backup doesn't take it for a new original
-        secret = item.archive.id or reading.opener.key.secret
-        data = imagefiles.with_marker(data, payload_for(secret, item.file.id, hashlib.sha256(data).digest()))
-    return Offer(name, len(data), data)
 
 
 def _range_of(header: str, size: int) -> tuple[int, int] | None:

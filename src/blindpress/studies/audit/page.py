@@ -29,7 +29,8 @@ _WARNING = (
 _INTRODUCTION = (
     "Each image was encrypted under throwaway keys, and then examined as a provider could examine it. “As published” "
     "is a paper's own method; “in files” is what blindpress encrypt writes. A leak that is found here is real. A score "
-    "at chance shows only that these simple estimates failed."
+    "at chance shows only that these simple estimates failed. The default scheme is sealed, which is real encryption. "
+    "The others are used only if you train a model for one."
 )
 _SCORES = (
     "A score is a correlation with the truth, from 0 to 1, or a share of the patches. Its chance level is measured: "

@@ -1,7 +1,7 @@
 // Every folder that holds files, the newest first.
 
 import { get, unlessAborted } from "./api.js";
-import { el, fill, latestOnly } from "./dom.js";
+import { debounced, el, fill, latestOnly } from "./dom.js";
 import { here, href, note } from "./place.js";
 import { cancelTile, loadTile } from "./tiles.js";
 import * as words from "./words.js";
@@ -20,6 +20,8 @@ export class Albums {
     }
   }, { rootMargin: "200px" });
 
+  #watching = latestOnly();
+
   update(_, { again = false } = {}) {
     if (this.#loaded && !again) return;
     this.#loaded = true;
@@ -31,6 +33,7 @@ export class Albums {
 
   close() {
     this.#loading();
+    this.#watching();
     this.#nearby.disconnect();
   }
 
@@ -40,10 +43,17 @@ export class Albums {
       const tile = el("span.tile", { item: { ...cover, stars: 0 }, "aria-hidden": "true" });
       this.#nearby.observe(tile);
       const under = el("small", {}, above && [el("bdi", {}, above), " · "], words.count(count, "file"));
-      return el("a.album", { href: href({ album: id }), onclick: () => note({ at: id }) }, tile, el("bdi", {}, name), under);
+      return el("a.album", { href: href({ album: id }), onclick: () => note({ at: firstInSight(), from: id }) }, tile, el("bdi", {}, name), under);
     });
     const title = el(".title", {}, el("h1", {}, "Albums"), el("span.found", {}, words.count(albums.length, "album")));
     fill(this.element, el(".bar", {}, title), albums.length ? el(".albums", {}, cards) : el("p.empty", {}, NONE));
-    cards[albums.findIndex(({ id }) => id === here().at)]?.focus();
+    const cardOf = (wanted) => cards[albums.findIndex(({ id }) => id === wanted)];
+    const covered = () => this.element.firstChild.getBoundingClientRect().bottom;
+    const firstInSight = () => scrollY > 0 && albums[cards.findIndex((card) => card.getBoundingClientRect().bottom > covered() + 40)]?.id;
+    const first = cardOf(here().at);
+    if (first) scrollBy(0, first.getBoundingClientRect().top - covered());
+    cardOf(here().from)?.focus({ preventScroll: true });
+    const signal = this.#watching();
+    addEventListener("scroll", debounced(150, () => signal.aborted || note({ at: firstInSight() })), { signal });
   }
 }

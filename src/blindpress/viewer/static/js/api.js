@@ -1,27 +1,10 @@
-// Asking the viewer.
+// Asking the handlers.
 
-import { query } from "./place.js";
+import { given } from "./place.js";
+import { ask } from "./transport.js";
 
-const STOPPED = "The viewer has stopped. Run blindpress view again, and open the address that it prints";
-const LOCKED = "Open the address that blindpress view has just printed";
-const CARRY_ON = "This page will then carry on from where it is";
-
-async function ask(method, path, fields = {}, signal = undefined) {
-  const headers = { Authorization: `Bearer ${localStorage.token ?? ""}` };
-  const answer = await fetch(`/api/${path}?${query(fields)}`, { method, headers, signal }).catch((error) => {
-    throw signal?.aborted ? error : cutOff(STOPPED);
-  });
-  if (answer.status === 401) throw cutOff(LOCKED);
-  const body = await answer.json().catch(() => ({ error: "the viewer failed", hint: "its terminal says why" }));
-  signal?.throwIfAborted();
-  if (!answer.ok) throw Object.assign(new Error(body.error), { hint: body.hint });
-  return body;
-}
-
-const cutOff = (message) => Object.assign(new Error(message), { hint: CARRY_ON, cutOff: true });
-
-export const get = (path, fields, signal) => ask("GET", path, fields, signal);
-export const post = (path, fields, signal) => ask("POST", path, fields, signal);
+export const get = (path, fields = {}, signal = undefined) => ask("GET", path, given(fields), signal);
+export const post = (path, fields = {}, signal = undefined) => ask("POST", path, given(fields), signal);
 
 // A handler for a failure, which passes over work that was only called off.
 export const unlessAborted = (handle) => (error) => error.name === "AbortError" || handle(error);

@@ -3,11 +3,13 @@
 import { Listing, unlessAborted } from "./api.js";
 import { choose, debounced, el, fill, icon, latestOnly, refill } from "./dom.js";
 import { Grid } from "./grid.js";
-import { change, go, here, href, note, query, without } from "./place.js";
+import { change, given, go, here, href, note, query, without } from "./place.js";
+import { guest, saveAll } from "./transport.js";
 import * as words from "./words.js";
 
 const STARS = [["", "Any stars"], ...[1, 2, 3, 4, 5].map((n) => [n, "★".repeat(n) + (n < 5 ? " or more" : "")])];
-const EARLIER = "Versions that a later backup replaced or removed. They stay in the store until blindpress prune.";
+const FATES = [["", "Deleted or replaced"], ["deleted", "Deleted"], ["replaced", "Replaced"], ["renamed", "Renamed"]];
+const EARLIER = "Versions that a later backup ended. They stay in the store until they are pruned. A renamed file is still among your pictures.";
 
 export class Gallery {
   #bar = el(".bar");
@@ -24,7 +26,7 @@ export class Gallery {
 
   // Gives the listing, for an open picture to find its neighbours in.
   update(place, { again = false } = {}) {
-    const fields = { album: place.album, q: place.q, stars: place.stars, earlier: place.page === "earlier" };
+    const fields = { album: place.album, q: place.q, stars: place.stars, earlier: place.page === "earlier", fate: place.fate };
     const moved = (place.at ?? "") !== (this.#noted ?? "") && !place.open;
     if (!again && !moved && query(fields) === this.#asked) return this.listing;
     [this.#asked, this.#noted] = [query(fields), place.at];
@@ -34,7 +36,7 @@ export class Gallery {
       fill(this.#body, el("p.empty", {}, words.problem(error)));
     });
     return (this.listing = Listing.load(fields, [place.at], this.#loading()).then(
-      (listing) => this.#show(listing, place),
+      (listing) => this.#show(listing, place, again ? this.grid?.within : 0),
       (error) => void failed(error),
     ));
   }
@@ -56,7 +58,9 @@ export class Gallery {
     this.grid?.focus(position ?? this.grid.cursor);
   }
 
-  #show(listing, place) {
+  // `within` is how far the screen was scrolled into its first row.
+  #show(listing, place, within) {
+    if (listing.movedTo) return void change({ album: listing.movedTo });
     const signal = this.#showing();
     const hadFocus = this.#body.contains(document.activeElement);
     this.onSearch(listing.search, listing.trail.at(-1)?.name);
@@ -65,7 +69,7 @@ export class Gallery {
     const albums = listing.albums.map(({ id, name, count }) =>
       el("a.chip", { href: href({ album: id }) }, icon("albums"), el("bdi", {}, name), el("small", {}, String(count))),
     );
-    const above = [listing.fields.earlier && el("p.aside", {}, EARLIER), albums.length && el("nav.chips", {}, albums)];
+    const above = [listing.fields.earlier && el("p.aside", {}, EARLIER), albums.length && el("nav.chips", {}, albums), elsewhere(listing, place)];
     if (!listing.total) {
       this.grid = undefined;
       fill(this.#body, above, el("p.empty", {}, nothing(listing)));
@@ -86,7 +90,7 @@ export class Gallery {
     }, signal));
     const rail = el(".rail", { "aria-hidden": "true" });
     fill(this.#body, above, grid.element, rail);
-    grid.start(listing.positions[place.at]);
+    grid.start(listing.positions[place.at], within);
     jump.append(...grid.months.map(({ year, number, first }) => new Option(words.month(year, number), first)));
     jump.value = grid.months.findLast(({ first }) => first <= grid.first).first;
     drawYears(rail, grid);
@@ -105,17 +109,47 @@ export class Gallery {
   }
 
   #tools(listing, place, jump) {
-    const plan = listing.trail.length && !listing.fields.earlier && { href: href({ page: "plan", album: place.album }) };
+    const plan = !guest && listing.trail.length && !listing.fields.earlier && { href: href({ page: "plan", album: place.album }) };
     return el(".tools", {}, listing.months.length > 1 && jump,
-      choose("Stars", STARS, place.stars, (stars) => change({ stars, at: "" })),
+      listing.fields.earlier && choose("What became of them", FATES, place.fate, (fate) => change({ fate, at: "" })),
+      !guest && choose("Stars", STARS, place.stars, (stars) => change({ stars, at: "" })),
+      saveAll && listing.total && saveAllButton(listing),
       plan && el("a.button", plan, icon("shrink"), el("span.wide", {}, "Free space here")));
   }
 }
 
+function saveAllButton({ fields }) {
+  const label = el("span", { "aria-live": "polite" }, "Save all");
+  const button = el("button", {}, icon("save"), label);
+  button.onclick = async () => {
+    button.disabled = true;
+    try {
+      await saveAll(given(fields), (done, total) => fill(label, `Saving ${done} of ${total}`));
+      fill(label, "Save all");
+    } catch (error) {
+      fill(label, "Save all");
+      button.closest(".bar").after(el("p.aside.refused", { role: "alert" }, `Not all were saved. ${words.problem(error)}`));
+    }
+    button.disabled = false;
+  };
+  return button;
+}
+
+// Where else a search finds something.
+function elsewhere({ elsewhere: { outside, earlier, current } }, { page, q, album, stars }) {
+  const link = (count, where, place) => count && el("a.chip", { href: href({ q, stars, ...place }) }, `${words.count(count, "file")} ${where}`);
+  const links = [
+    link(outside, "outside this album", { page }),
+    link(earlier, "in Earlier", { page: "earlier", album }),
+    link(current, "in Pictures", { album }),
+  ];
+  return links.some(Boolean) && el("nav.chips", { "aria-label": "Also found" }, links);
+}
+
 function nothing({ search, fields }) {
-  if (search) return "Nothing has those words. A search looks at names, albums and dates, such as “beach july 2022”.";
+  if (search) return "Nothing has those words. A search looks at names, albums and dates, such as “beach 14 july 2022”.";
   if (fields.stars) return "Nothing here has that many stars.";
-  return fields.earlier ? "No file has been replaced or removed." : "Nothing is stored here.";
+  return fields.earlier ? "No file has gone in this way." : "Nothing is stored here.";
 }
 
 // Each year stands where the scroll bar would be for it. The keyboard has the list of months instead.

@@ -25,17 +25,26 @@ export class Grid {
   }
 
   // Call it once the element is in the page.
-  start(position) {
+  start(position, within = 0) {
     this.#layOut();
     this.cursor = position ?? 0;
-    this.scrollTo(this.cursor);
+    this.scrollTo(this.cursor, within);
   }
 
-  scrollTo(position) {
+  scrollTo(position, within = 0) {
+    scrollTo(0, this.#offsetOf(position) + within);
+    this.#scrolled();
+  }
+
+  get within() {
+    return scrollY - this.#offsetOf(this.first);
+  }
+
+  // How far the page is scrolled when this position's row comes first.
+  #offsetOf(position) {
     const month = this.#monthOf(position);
     const top = position - month.first < this.columns ? month.top : this.#corner(position).top;
-    scrollTo(0, position ? this.#origin() + top - this.covered() : 0);
-    this.#scrolled();
+    return position ? this.#origin() + top - this.covered() : 0;
   }
 
   focus(position) {

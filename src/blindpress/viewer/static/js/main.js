@@ -5,24 +5,29 @@ import { get, unlessAborted } from "./api.js";
 import { Check } from "./check.js";
 import { el, fill, icon, latestOnly } from "./dom.js";
 import { Gallery } from "./gallery.js";
+import { keysDialog } from "./keys.js";
 import { Photo } from "./photo.js";
-import { change, go, here, href, start } from "./place.js";
+import { change, go, here, href, start, without } from "./place.js";
 import { Plan } from "./plan.js";
+import { connect, guest } from "./transport.js";
 import * as words from "./words.js";
 
 const WATCH_EVERY = 3000; // milliseconds
 const [main, search, connection] = ["page", "search", "connection"].map((id) => document.getElementById(id));
 
-const PAGES = {
+const GUESTS_PAGES = {
   gallery: { label: "Pictures", symbol: "pictures", make: () => new Gallery(showSearch) },
   albums: { label: "Albums", symbol: "albums", make: () => new Albums() },
+};
+const PAGES = guest ? GUESTS_PAGES : {
+  ...GUESTS_PAGES,
   earlier: { label: "Earlier", symbol: "earlier", make: () => new Gallery(showSearch) },
   check: { label: "Check", symbol: "check", make: () => new Check(watch) },
   plan: { label: "Free space", symbol: "shrink", make: () => new Plan() },
 };
 const faults = el("span.count");
 const links = Object.fromEntries(Object.entries(PAGES).map(([name, { label, symbol }]) => {
-  const link = el("a", { href: href({ page: name !== "gallery" && name }) }, icon(symbol), label, name === "check" && faults);
+  const link = el("a", {}, icon(symbol), label, name === "check" && faults);
   return [name, link];
 }));
 const photo = new Photo((id) => {
@@ -43,6 +48,8 @@ function route(place, options) {
   for (const [each, link] of Object.entries(links)) {
     link.ariaCurrent = each === (name === "gallery" && place.album ? "albums" : name) ? "page" : null;
   }
+  // A plan takes work to make, and so is still there after a look at another page.
+  if (name === "plan") links.plan.href = href(without(place, "open", "frame", "zoom", "size"));
   const listing = page.update(place, options);
   if (place.open) photo.show(place, page instanceof Gallery ? listing : undefined);
   else photo.close();
@@ -62,8 +69,9 @@ search.oninput = async () => {
   try {
     const q = search.value.trim() && (await get("seal", { search: search.value }, signal));
     const place = page instanceof Gallery ? here() : {};
-    if (place.q) change({ q, at: "" });
-    else go({ ...place, q, at: "" });
+    if (!place.q && q) go({ ...place, q, at: "", was: place.at });
+    else if (q) change({ q, at: "" });
+    else if (place.q) change({ q, at: place.was, was: "" });
   } catch (error) {
     unlessAborted(watch)(error);
   }
@@ -74,15 +82,19 @@ search.onkeydown = (event) => {
   event.preventDefault();
   page.focus?.();
 };
+const keys = keysDialog();
+document.getElementById("keys").onclick = () => keys.showModal();
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input, select")) return;
+  if (!["/", "?"].includes(event.key) || event.target.matches("input, select")) return;
   event.preventDefault();
-  search.select();
+  if (event.key === "/") search.select();
+  else keys.showModal();
 });
 
 async function watch() {
   try {
     const library = await get("library");
+    if (!connection.hidden) page?.refresh?.();
     connection.hidden = true;
     fill(faults, library.faults && String(library.faults)).title = words.count(library.faults, "problem");
     const changed = edition && edition !== library.edition;
@@ -99,15 +111,26 @@ async function keepWatching() {
 }
 
 // The owner comes back from a terminal, and may have run a command there.
-addEventListener("focus", () => {
+function lookAgain() {
   watch();
   photo.poll();
   page.refresh?.();
-});
+}
+
+function showProgress(text, share) {
+  fill(main, el("p.empty.starting", { role: "status" }, text, el("progress", share >= 0 ? { value: share } : {})));
+}
 
 history.scrollRestoration = "manual";
-fill(document.getElementById("pages"), Object.values(links));
 search.before(icon("search"));
-document.body.append(photo.element);
-start(route);
-keepWatching();
+document.body.append(photo.element, keys);
+search.disabled = true;
+connect(showProgress).then(() => {
+  search.disabled = false;
+  for (const [name, link] of Object.entries(links)) link.href = href({ page: name !== "gallery" && name });
+  fill(document.getElementById("pages"), Object.values(links));
+  start(route);
+  if (guest) return;
+  addEventListener("focus", lookAgain);
+  keepWatching();
+}, (error) => fill(main, el("p.empty", { role: "alert" }, words.problem(error))));

@@ -3,15 +3,21 @@
 import { get, unlessAborted } from "./api.js";
 import { clamp, el, fill, icon, latestOnly, refill } from "./dom.js";
 import { factsOf } from "./facts.js";
-import { change, here } from "./place.js";
+import { watchFingers } from "./gestures.js";
+import { change, here, kept } from "./place.js";
 import { Sizes, stepOf } from "./sizes.js";
 import { Stage } from "./stage.js";
 import { pauseThumbnails } from "./tiles.js";
+import { fileFor, guest } from "./transport.js";
 import * as words from "./words.js";
 
 const PLAIN = { frame: "", zoom: "", size: "" };
 const USUAL_SIZE = "usual";
-const SWIPE = 60; // pixels
+const SWIPE = 60; // pixels sideways, that go on to another file
+const PULL = 120; // pixels down, that close this one
+const TAPPED = 2.5; // the least that a double tap magnifies by
+
+const zoomText = (zoom) => (zoom ? +zoom.toPrecision(4) : "");
 
 function button(symbol, label, key, onclick) {
   const named = { onclick, title: `${label} (${key})`, "aria-label": label, "aria-keyshortcuts": key };
@@ -23,7 +29,8 @@ export class Photo {
     Escape: button("back", "Close", "Escape", () => this.#leave()),
     ArrowLeft: button("previous", "Previous", "ArrowLeft", () => this.#step(-1)),
     ArrowRight: button("next", "Next", "ArrowRight", () => this.#step(1)),
-    z: button("zoom", "True pixels", "Z", () => change({ zoom: here().zoom ? "" : 1 })),
+    z: button("zoom", "True pixels", "Z", () => change({ zoom: +here().zoom === 1 ? "" : 1 })),
+    "+": button("enlarge", "Enlarge", "+", () => this.#magnify(2)),
     c: button("shrink", "Compare", "C", () => change({ size: here().size ? "" : USUAL_SIZE })),
     e: button("send", "Small copy", "E", () => this.#save("small")),
     s: button("save", "Save", "S", () => this.#save("file")),
@@ -37,7 +44,7 @@ export class Photo {
   #frameNumber = el("output");
   #frames = el(".frames", { hidden: true }, this.#frameNumber, this.#frame);
   #sizes = new Sizes((size) => change({ size }));
-  #stage = new Stage({ onclick: (centre) => this.#zoomAt(centre), onfailure: () => this.poll() });
+  #stage = new Stage({ onclick: (point) => this.#zoomAt(point, false), onfailure: () => this.poll() });
   #latest = latestOnly();
   #ahead = new Map(); // the facts of the neighbours, by id
   #direction = 1;
@@ -54,13 +61,14 @@ export class Photo {
     this.element.onkeydown = (event) => this.#onKey(event);
     this.element.oncancel = (event) => (event.preventDefault(), this.#leave());
     this.#frame.oninput = () => change({ frame: +this.#frame.value || "" });
-    let touched;
-    middle.addEventListener("touchstart", ({ touches }) => (touched = touches.length === 1 && touches[0]), { passive: true });
-    middle.addEventListener("touchend", ({ changedTouches: [end] }) => {
-      const [across, down] = touched ? [end.clientX - touched.clientX, end.clientY - touched.clientY] : [0, 0];
-      if (!this.#place.zoom && Math.abs(across) > Math.max(SWIPE, Math.abs(down))) this.#step(across < 0 ? 1 : -1);
+    watchFingers(middle, {
+      down: () => this.#stage.glide(),
+      pinch: (factor, point) => this.#stage.pinch(factor, point),
+      drag: (step, total, alone) => (this.#stage.isMagnified ? this.#stage.move(step) : alone && this.#pull(total)),
+      up: (total, speed, alone) => this.#letGo(total, speed, alone),
+      doubleTap: (point) => this.#zoomAt(point, true),
     });
-    this.#showFacts(innerWidth >= 900 && localStorage.facts !== "hidden");
+    this.#showFacts(innerWidth >= 900 && !guest && kept.facts !== "hidden");
   }
 
   // `listing` is a promise of the files around it, if it has any.
@@ -113,7 +121,7 @@ export class Photo {
     const place = this.#place;
     if (edition !== this.facts?.edition) this.steps = undefined;
     if (JSON.stringify(facts) !== JSON.stringify(this.facts)) {
-      const under = facts.ended ? `An earlier version, until ${words.moment(facts.ended)}` : facts.date && words.clock(facts.date);
+      const under = facts.ended ? `An earlier version, ${facts.fate} on ${words.moment(facts.ended)}` : facts.date && words.clock(facts.date);
       fill(this.#title, el("bdi", {}, facts.name), el(facts.ended ? "small.ended" : "small", {}, under));
       this.#listFacts(facts);
       const verdict = words.verdict(condition.verdict);
@@ -121,11 +129,12 @@ export class Photo {
       if (edition !== this.facts?.edition || !stored) fill(this.#other, !stored?.picture && standIn(facts));
     }
     this.facts = facts;
-    const { z, c, e, s } = this.#buttons;
-    z.hidden = e.hidden = !stored?.picture;
-    c.hidden = !stored?.picture || stored.verbatim;
+    const { z, "+": enlarge, c, e, s } = this.#buttons;
+    const zoom = clamp(+place.zoom || 0, 0, 1000);
+    z.hidden = enlarge.hidden = e.hidden = !stored?.picture;
+    c.hidden = guest || !stored?.picture || stored.verbatim;
     s.hidden = !stored;
-    [z.ariaPressed, c.ariaPressed] = [Boolean(place.zoom), Boolean(place.size)];
+    [z.ariaPressed, c.ariaPressed] = [zoom === 1, Boolean(place.size)];
     this.#frames.hidden = !(stored?.frames > 1);
     this.#sizes.element.hidden ||= !place.size || c.hidden;
     if (!this.element.contains(document.activeElement) || !document.activeElement.checkVisibility()) this.middle.focus();
@@ -135,14 +144,14 @@ export class Photo {
     Object.assign(this.#frame, { max: stored.frames - 1, value: frame });
     fill(this.#frameNumber, `Frame ${frame + 1} of ${stored.frames}`);
     const now = stored.whole ? "The original" : `Shrunk: ${words.quality(stored.quality).toLowerCase()}`;
-    let panes = [{ label: place.zoom ? `${now}, at true pixels` : stored.whole ? "" : now, layers: undefined }];
+    const magnified = `${now}, at ${zoom === 1 ? "true pixels" : words.percent(zoom)}`;
+    let panes = [{ label: guest ? "" : zoom ? magnified : stored.whole ? "" : now, layers: undefined }];
     if (place.size && !c.hidden) {
       this.steps ??= await get("sizes", { id: facts.id }, signal);
       const step = stepOf(this.steps, +place.size);
       this.#sizes.show(facts, this.steps, step);
       if (step) panes = [{ label: now, layers: 0 }, { label: `At ${step.text}`, layers: step.layers }];
     }
-    const zoom = Boolean(place.zoom);
     this.drawn = this.#stage.show({ ...viewOf(facts, frame), zoom, panes });
     if (zoom && !this.zoomed && !place.size) this.#stage.focus();
     this.zoomed = zoom;
@@ -195,13 +204,38 @@ export class Photo {
     else change({ ...PLAIN, open: "" });
   }
 
-  #zoomAt(centre) {
-    this.#stage.centreOn(centre);
-    this.#buttons.z.click();
+  // A click goes to true pixels, or fills the screen with a picture that has those already.
+  #zoomAt(point, byFinger) {
+    if (!this.facts?.stored?.picture) return;
+    if (this.#place.zoom) return change({ zoom: "" });
+    const { fitted, filling } = this.#stage;
+    this.#stage.centreOn(this.#stage.sharesAt(point));
+    if (byFinger) change({ zoom: zoomText(Math.max(Math.min(TAPPED * filling, 1), TAPPED * fitted, filling)) });
+    else change({ zoom: fitted < 1 ? 1 : zoomText(Math.max(filling, 2 * fitted)) });
+  }
+
+  #magnify(factor) {
+    if (this.facts?.stored?.picture) change({ zoom: zoomText(this.#stage.zoomBy(factor)) });
+  }
+
+  // A fitted picture follows the finger sideways, or down.
+  #pull({ x, y }) {
+    const sideways = Math.abs(x) > Math.abs(y);
+    for (const part of [this.#stage.element, this.#other]) part.style.translate = sideways ? `${x}px` : `0 ${Math.max(y, 0)}px`;
+  }
+
+  #letGo({ x, y }, speed, alone) {
+    this.#pull({ x: 0, y: 0 });
+    const pinched = this.#stage.release();
+    if (!this.#place) return;
+    if (pinched !== undefined) change({ zoom: zoomText(pinched) });
+    else if (this.#place.zoom) this.#stage.glide(speed);
+    else if (alone && Math.abs(x) > Math.max(SWIPE, Math.abs(y))) this.#step(x < 0 ? 1 : -1);
+    else if (alone && y > PULL) this.#leave();
   }
 
   #showFacts(shown) {
-    if (this.element.open) localStorage.facts = shown ? "shown" : "hidden";
+    if (this.element.open) kept.facts = shown ? "shown" : "hidden";
     this.#aside.hidden = !shown;
     this.#buttons.i.ariaPressed = shown;
   }
@@ -214,9 +248,9 @@ export class Photo {
     const { id, stored } = this.facts;
     this.#say("Decrypting…");
     try {
-      const { url, name, bytes } = await get("link", { id, form, frame: form === "small" && this.#frame.value });
+      const { url, name, bytes } = await fileFor({ id, form, frame: form === "small" && !this.#frames.hidden ? +this.#frame.value : 0 });
       el("a", { href: url, download: name }).click();
-      const what = form === "small" ? "It has no place, date or camera in it." : stored.whole ? "" : "It is the shrunk picture.";
+      const what = form === "small" ? "It has no place, date or camera in it." : stored.whole || guest ? "" : "It is the shrunk picture.";
       if (id === this.#place?.open) this.#say(`Saving ${name}, ${words.size(bytes)}. ${what}`);
     } catch (error) {
       if (id !== this.#place?.open) return;
@@ -231,7 +265,7 @@ export class Photo {
     if (isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
     const turn = (by) => () => this.#frames.hidden || change({ frame: clamp(+this.#frame.value + by, 0, +this.#frame.max) || "" });
     const [before, after] = [-1, 1].map((direction) => () => this.#step(direction));
-    const others = { ArrowLeft: before, k: before, ArrowRight: after, j: after, ",": turn(-1), ".": turn(1) };
+    const others = { ArrowLeft: before, k: before, ArrowRight: after, j: after, ",": turn(-1), ".": turn(1), "=": () => this.#magnify(2), "-": () => this.#magnify(1 / 2) };
     const pressed = this.#buttons[key] ?? this.#buttons[key.toLowerCase()];
     const act = others[key] ?? (pressed && !pressed.hidden && (() => pressed.click()));
     if (!act) return;
@@ -254,6 +288,6 @@ function standIn({ id, name, media, stored, failure }) {
   if (!kind) return stored.text ? el("pre", { tabIndex: 0 }, stored.text.start, !stored.text.complete && "\n…\nSave it to read the rest.") : unknown();
   const player = kind === "image" ? el("img", { alt: name }) : el(kind, { controls: true, preload: "none", "aria-label": name });
   player.onerror = () => player.replaceWith(unknown());
-  get("link", { id, form: "played" }).then(({ url }) => (player.src = url), player.onerror);
+  fileFor({ id, form: "played", frame: 0 }).then(({ url }) => (player.src = url), player.onerror);
   return player;
 }

@@ -176,7 +176,7 @@ export class Plan {
       const layers = item.layers ?? (await get("sizes", { id }, signal)).findLast(({ bytes }, at) => !at || bytes <= item.after).layers;
       const [{ stored, edition }, centre] = await Promise.all([get("facts", { id }, signal), get("spot", { id, layers }, signal)]);
       const panes = [{ label: `Now: ${words.size(item.before)}`, layers: 0 }, { label: `After: ${words.size(item.after)}`, layers }];
-      this.#stage.show({ id, name, edition, frame: 0, sides: stored.sides[0], zoom: true, centre, panes });
+      this.#stage.show({ id, name, edition, frame: 0, sides: stored.sides[0], zoom: 1, centre, panes });
     } catch (error) {
       unlessAborted(() => fill(about, words.problem(error)))(error);
     }

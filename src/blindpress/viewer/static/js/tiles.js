@@ -2,6 +2,7 @@
 
 import { get } from "./api.js";
 import { el, fill, icon } from "./dom.js";
+import { guest } from "./transport.js";
 import * as words from "./words.js";
 
 const AT_ONCE = 4; // A browser makes six connections, and the others are for whatever the owner does next.
@@ -36,8 +37,8 @@ function fetchMore() {
     if (!tile.isConnected) continue;
     fetching += 1;
     get("thumbnail", { id: item.id, side: thumbnailSide() })
-      .catch((error) => ({ failure: error, condition: { verdict: "unchecked" } }))
-      .then((found) => draw(tile, item, found))
+      .catch((error) => !error.cutOff && { failure: error, condition: { verdict: "unchecked" } })
+      .then((found) => found && draw(tile, item, found)) // A viewer that has stopped says nothing of the file.
       .finally(() => {
         fetching -= 1;
         fetchMore();
@@ -53,13 +54,15 @@ function draw(tile, item, { image, shrunk, frames, failure, condition }) {
   const picture = image && (before?.src === image ? before : el("img", { src: image, alt: "", draggable: false }));
   const marks = [
     (verdict.fault || failure) && el(`span.badge.${verdict.tone}`, {}, state),
-    shrunk && el("span.badge", {}, "Shrunk"),
+    item.fate && el(`span.badge.${item.fate === "deleted" ? "odd" : "plain"}`, {}, words.fate(item.fate)),
+    shrunk && !guest && el("span.badge", {}, "Shrunk"),
+    item.live && el("span.badge", {}, icon("play"), "Live"),
     frames > 1 && el("span.badge", {}, icon("frames"), String(frames)),
     item.stars > 0 && !failure && el("span.badge", {}, `★ ${item.stars}`),
     verdict.tone === "good" && el("span.badge.checked", {}, icon("tick")),
   ];
   fill(tile, picture || el("span.blank", {}, icon(symbol), el("bdi", {}, item.name)), el("span.badges", {}, marks));
-  const said = [item.name, state, shrunk && "shrunk", item.stars > 0 && words.count(item.stars, "star")];
+  const said = [item.name, (!guest || failure) && state, item.fate && words.fate(item.fate), shrunk && !guest && "shrunk", item.stars > 0 && words.count(item.stars, "star")];
   tile.dataset.state = condition.verdict;
   if (tile.matches("a, button")) tile.ariaLabel = tile.title = said.filter(Boolean).join(", ");
 }

@@ -13,11 +13,12 @@ export const problem = (error) => [error.reason ?? error.error ?? error.message,
 const MONTH = new Intl.DateTimeFormat("en", { month: "long", timeZone: "UTC" });
 const MOMENT = new Intl.DateTimeFormat("en-GB", { dateStyle: "long", timeStyle: "short" });
 const CLOCK = new Intl.DateTimeFormat("en-GB", { dateStyle: "long", timeStyle: "short", timeZone: "UTC" });
+const DAY = new Intl.DateTimeFormat("en-GB", { dateStyle: "long", timeZone: "UTC" });
 
 export const month = (year, number) => (year ? `${MONTH.format(Date.UTC(2000, number - 1))} ${year}` : "No date");
 export const moment = (milliseconds) => MOMENT.format(milliseconds);
-// A camera's clock has no time zone, so it is shown as it stands.
-export const clock = (iso) => CLOCK.format(new Date(`${iso}Z`));
+// A camera's clock has no time zone, so it is shown as it stands. Midnight is what a day with no time gives.
+export const clock = (iso) => (iso.endsWith("T00:00:00") ? DAY : CLOCK).format(new Date(`${iso}Z`));
 
 const QUALITIES = [
   [90, "Can't be told apart"],
@@ -32,6 +33,9 @@ export const measures = ({ quality, psnr, bpp }) =>
   [`quality about ${quality} of 100`, `${psnr} dB or better`, bpp && `${+bpp.toPrecision(2)} bpp`]
     .filter(Boolean)
     .join(" · ");
+
+const FATES = { deleted: "Deleted", replaced: "Replaced", renamed: "Renamed" };
+export const fate = (name) => FATES[name];
 
 // For each of the verdicts of `blindpress verify`: its words, its icon and its tone.
 const VERDICTS = {
