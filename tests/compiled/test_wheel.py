@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from blindpress.compiled import targets
+from blindpress.compiled import calls, targets
+from blindpress.compiled.kernels import Kernel
 
 pytestmark = pytest.mark.long
 ROOT = Path(__file__).parents[2]
@@ -42,7 +43,7 @@ def tour(*path, **variables):
 def clone(tmp_path_factory):
     """After `blindpress compile`."""
     clone = tmp_path_factory.mktemp("clone")
-    shutil.copytree(ROOT / "src", clone / "src", ignore=shutil.ignore_patterns("__pycache__", "built", "runtime"))
+    shutil.copytree(ROOT / "src", clone / "src", ignore=shutil.ignore_patterns("__pycache__", "built", "reader"))
     for name in ("pyproject.toml", "hatch_build.py", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, clone)
     python("-m", "blindpress", "compile", path=[clone / "src"])
@@ -80,7 +81,7 @@ def kernels_that_python_names():
     kernels, named = {}, set()
     for path in (ROOT / "src/blindpress").rglob("*.py"):
         module = ".".join(path.relative_to(ROOT / "src/blindpress").with_suffix("").parts)
-        if f"{module}.".startswith(OTHER_SCHEMES):
+        if f"{module}.".startswith((*OTHER_SCHEMES, "system.")):  # One of those loads only on Windows.
             continue
         tree = ast.parse(path.read_text())
         homes = {}  # of the names that the module imports
@@ -88,8 +89,8 @@ def kernels_that_python_names():
             if isinstance(node, ast.ImportFrom):
                 homes |= {each.asname or each.name: f"{node.module}.{each.name}" for each in node.names}
         for statement in tree.body:
-            decorators = " ".join(map(ast.unparse, getattr(statement, "decorator_list", [])))
-            if any(word in decorators for word in ("kernel", "inlined", "internal", "fusing")):
+            is_decorated = isinstance(statement, ast.FunctionDef) and statement.decorator_list
+            if is_decorated and isinstance(calls.named(f"{module}.{statement.name}"), Kernel):
                 kernels[f"blindpress.{module}.{statement.name}"] = f"{module}.{statement.name}"
                 continue
             for node in ast.walk(statement):
