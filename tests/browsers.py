@@ -24,9 +24,9 @@ def browser():
 
 
 @contextmanager
-def new_page(launched):
+def new_page(launched, **options):
     """An empty one, which shares nothing with any other."""
-    with launched.new_context(viewport=WINDOW) as context:
+    with launched.new_context(**{"viewport": WINDOW} | options) as context:
         context.set_default_timeout(PATIENCE)
         yield context.new_page()
 

@@ -1,14 +1,19 @@
 """An owner at the viewer's page."""
 
+import os
 import re
 import shlex
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import uvicorn
+from archives import fill
+from libraries import succeeds
 from playwright.sync_api import expect
 
 from blindpress.batch import locate
@@ -40,6 +45,47 @@ def in_shell(line, status=0):
     program = f'blindpress() {{ {shlex.quote(sys.executable)} -m blindpress "$@"; }}\nset -o pipefail\n{line}'
     done = subprocess.run(["bash", "-c", program], capture_output=True, text=True)
     assert done.returncode == status, done.stderr
+
+
+def folder_of(command, files):
+    """The archive `own`, of a new folder `files`. They all have one time."""
+    fill(Path("files"), files)
+    for path in Path("files").rglob("*"):
+        os.utime(path, (1.5e9, 1.5e9))
+    succeeds(command, "encrypt files -k key -o own")
+    return "own"
+
+
+class Fingers:
+    """Their events carry their own times, so that a busy machine changes no gesture."""
+
+    def __init__(self, page):
+        self._session = page.context.new_cdp_session(page)
+        self._time = time.time()
+
+    def tap(self, point, times=1):
+        for _ in range(times):
+            self._send("touchStart", [point])
+            self._send("touchEnd", [])
+
+    def drag(self, start, end):
+        self._move([start], [end])
+
+    def pinch(self, centre, apart, then_apart):
+        x, y = centre
+        self._move(*([(x, y - each / 2), (x, y + each / 2)] for each in (apart, then_apart)))
+
+    def _move(self, starts, ends):
+        self._send("touchStart", starts)
+        for points in np.linspace(starts, ends, 9)[1:]:
+            self._send("touchMove", points.tolist())
+        self._time += 0.2  # A finger that rests flings nothing.
+        self._send("touchEnd", [])
+
+    def _send(self, type, points):
+        self._time += 0.02
+        touches = [{"x": x, "y": y, "id": id} for id, (x, y) in enumerate(points)]
+        self._session.send("Input.dispatchTouchEvent", {"type": type, "touchPoints": touches, "timestamp": self._time})
 
 
 def go_to(page, name):

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,12 +14,14 @@ from pictures import photograph, psnr
 from PIL import Image
 from playwright.sync_api import expect
 from viewing import (
+    TOKEN,
     close,
     come_back,
     drawn,
     expect_names,
     expect_open,
     fact,
+    folder_of,
     go_to,
     open_file,
     press,
@@ -237,3 +240,81 @@ def test_a_folder_with_no_catalogue_shows_its_files_scrambled_ones_too(visit, ke
     expect(page.locator("aside")).to_contain_text("only scrambled")
     press(page, "Compare")
     assert psnr(photograph(64, 64), pixels_of(drawn(page, 1))[:64, :64]) > 25
+
+
+def test_albums_keeps_its_place_through_a_reload_and_back(visit, command):
+    page = visit(folder_of(command, {f"album {number:02}/a.txt": b"the same" for number in range(60)}))
+    go_to(page, "Albums")
+    card = page.get_by_role("link", name="album 40")
+    card.evaluate("card => card.scrollIntoView({block: 'center'})")
+    page.wait_for_url("**at=*")
+    page.reload()
+    expect(card).to_be_in_viewport()
+    card.click()
+    expect_names(page, ["a.txt"])
+    page.go_back()
+    expect(card).to_be_in_viewport()
+    expect(page.get_by_role("link", name="album 00")).not_to_be_in_viewport()
+
+
+def test_neither_a_search_nor_a_renamed_folder_moves_the_timeline(visit, command):
+    page = visit(folder_of(command, {f"old/{number:03}.txt": b"%d" % number for number in range(150)}))
+    tile(page, "000.txt").wait_for()
+    page.evaluate("scrollTo(0, 2000)")
+    page.wait_for_url("**at=*")
+    first = page.evaluate("document.elementFromPoint(100, 300).closest('.tile').ariaLabel").partition(",")[0]
+    page.get_by_role("searchbox").click()
+    page.keyboard.type(" ")
+    assert page.evaluate("scrollY") == 2000
+    search(page, "149")
+    page.get_by_role("searchbox").fill("")
+    expect(tile(page, first)).to_be_in_viewport()
+
+    address = tile(page, first).get_attribute("href")
+    Path("files/old").rename("files/new")
+    succeeds(command, "encrypt files -k key -o own --mirror")
+    come_back(page)
+    expect(tile(page, first)).not_to_have_attribute("href", address)
+    expect(tile(page, first)).to_be_in_viewport()
+
+
+def test_a_small_picture_can_be_enlarged_and_the_keys_are_listed(visit):
+    open_file(page := visit(), "cake.jpg")
+    assert drawn(page).bounding_box()["width"] == 128
+    press(page, "Enlarge")
+    expect(page.locator("dialog figcaption")).to_have_text("The original, at 200%")
+    assert drawn(page).bounding_box()["width"] == 256
+    page.keyboard.press("?")
+    expect(page.get_by_role("dialog", name="Keys")).to_contain_text("Enlarge")
+
+
+def test_a_viewer_that_stops_blames_no_file(visit):
+    tile(page := visit(), "beach.jpg").wait_for()
+    page.route("**/api/**", lambda route: route.abort())
+    come_back(page)
+    expect(page.get_by_role("alert")).to_contain_text("has stopped")
+    page.wait_for_timeout(500)
+    assert not page.get_by_text("Can't be read").count()
+
+
+def test_a_guest_sees_only_the_pictures_and_the_browser_keeps_nothing(visit):
+    def as_a_guest(route):
+        text = route.fetch().text().replace("guest = false", "guest = true").replace("localStorage.token", repr(TOKEN))
+        text = text.replace("fixed = {}", "fixed = {key: 'K'}").replace(
+            "saveAll = undefined", "saveAll = async () => {}"
+        )
+        route.fulfill(body=text, content_type="text/javascript")
+
+    page = visit()
+    page.route("**/transport.js", as_a_guest)
+    tile(page, "beach.jpg").wait_for()
+    page.reload()
+    page.get_by_role("button", name="Save all").wait_for()
+    page.evaluate("localStorage.clear()")
+    expect(page.get_by_role("navigation", name="Pages").get_by_role("link")).to_have_text(["Pictures", "Albums"])
+    page.get_by_role("link", name="turned.jpg").click()
+    drawn(page).wait_for()
+    press(page, "Facts")
+    expect(fact(page, "Camera")).to_have_text("Maker")
+    assert not page.get_by_role("button", name=re.compile("Compare|Check")).count()
+    assert "key=K" in page.url and page.evaluate("localStorage.length") == 0

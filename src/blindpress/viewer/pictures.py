@@ -158,10 +158,11 @@ class Painter:
         if not shape.pixels:
             raise ImageError("it is not a picture that blindpress can draw", "save it, and open it in another program")
         is_kept = kept.whole and not (index.needs_coding and side)  # The patches' means give a small picture quickly.
+        is_from_bytes = is_kept and index.header.kept  # The source's own bytes give all of their frames at once.
 
         def decoded() -> Decoded:
             window = None
-            if shape.frames > 1 or (region and not is_kept):
+            if (shape.frames > 1 and not is_from_bytes) or (region and not is_kept):
                 metadata = read_preamble(file, reading.opener.key, index).metadata
                 wanted = None if is_kept else region
                 part = imagefiles.rendition_of(metadata, shape.dimensions, frames=frame, region=wanted)
@@ -174,7 +175,7 @@ class Painter:
 
         if not is_kept:
             return one_frame(decoded())
-        if index.header.kept:  # The source's own bytes give all of their frames at once.
+        if is_from_bytes:
             return one_frame(self._whole.get(reading.edition, decoded))
         return self._whole.get((reading.edition, frame), lambda: one_frame(decoded()))
 

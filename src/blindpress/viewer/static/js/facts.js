@@ -3,6 +3,7 @@
 import { get, post } from "./api.js";
 import { el, fill, icon } from "./dom.js";
 import { here, href, without } from "./place.js";
+import { guest } from "./transport.js";
 import * as words from "./words.js";
 
 const SCRAMBLED = "It is only scrambled, which doesn't hide the picture from a determined provider.";
@@ -15,9 +16,9 @@ export function factsOf(facts, changed) {
   const pixels = stored.width * stored.height;
   return [
     stored.caption && el("p.caption", { dir: "auto" }, stored.caption),
-    conditionOf(facts, changed),
+    !guest && conditionOf(facts, changed),
     rows([
-      [facts.taken ? "Taken" : "Modified", facts.date && words.clock(facts.date)],
+      [facts.taken ? "Taken" : "Dated", facts.date && words.clock(facts.date)],
       ["Album", trail.length && albums],
       ["Stars", facts.stars && (facts.stars < 0 ? "Rejected" : "★".repeat(facts.stars))],
       ["Pixels", pixels && [`${stored.width} × ${stored.height}`, pixels >= 1e6 && ` (${+(pixels / 1e6).toFixed(1)} MP)`]],
@@ -25,15 +26,26 @@ export function factsOf(facts, changed) {
       ["Camera", stored.camera],
       ["Lens", stored.lens],
       ["Exposure", stored.exposure],
-      ["Original file", facts.sourceBytes && words.size(facts.sourceBytes)],
-      ["In the store", stored.bytes && words.size(stored.bytes)],
-      ["Shrunk", stored.bytes && extentOf(stored)],
-      ["Floor", stored.picture && stored.floor && floorOf(stored.floor)],
-      ["Also stored for", facts.twins.length && facts.twins.map((path) => el("bdi.line", {}, path))],
+      ["With it", facts.companions?.length && facts.companions.map(({ id, name }) => el("a.line", { href: linkTo(id) }, el("bdi", {}, name)))],
+      ...(guest ? [] : storageOf(facts)),
     ]),
-    stored.scheme && stored.scheme !== "sealed" && el("p.aside", {}, SCRAMBLED, !stored.whole && ` ${UNSEALED}`),
-    (facts.versions.length > 1 || facts.ended) && versionsOf(facts),
-    stored.bytes && providersView(facts),
+    !guest && [
+      stored.scheme && stored.scheme !== "sealed" && el("p.aside", {}, SCRAMBLED, !stored.whole && ` ${UNSEALED}`),
+      (facts.versions.length > 1 || facts.ended) && versionsOf(facts),
+      stored.bytes && providersView(facts),
+    ],
+  ];
+}
+
+const linkTo = (id) => href({ ...without(here(), "frame", "zoom", "size"), open: id });
+
+function storageOf({ stored = {}, sourceBytes, twins }) {
+  return [
+    ["Original file", sourceBytes && words.size(sourceBytes)],
+    ["In the store", stored.bytes && words.size(stored.bytes)],
+    ["Shrunk", stored.bytes && extentOf(stored)],
+    ["Floor", stored.picture && stored.floor && floorOf(stored.floor)],
+    ["Also stored for", twins.length && twins.map((path) => el("bdi.line", {}, path))],
   ];
 }
 
@@ -71,7 +83,7 @@ function floorOf(floor) {
 
 function versionsOf({ id, versions }) {
   const lines = versions.map((version) => {
-    const link = el("a", { href: href({ ...without(here(), "frame", "zoom", "size"), open: version.id }), "data-key": version.id });
+    const link = el("a", { href: linkTo(version.id), "data-key": version.id });
     const name = version.conflict ? "Rival version" : version.ended ? `Until ${words.moment(version.ended)}` : "Current";
     const since = version.added > 1000 && `stored ${words.moment(version.added)}`;
     if (version.id === id) link.ariaCurrent = "true";

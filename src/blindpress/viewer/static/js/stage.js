@@ -117,7 +117,7 @@ export class Stage {
 
   // The zoom that lies this factor away, within the limits.
   zoomBy(factor) {
-    const zoom = Math.min((this.#pinched || this.#view.zoom || this.fitted) * factor, Math.max(MOST_ZOOM, 2 * this.filling));
+    const zoom = Math.min(((this.#pinched ?? this.#view.zoom) || this.fitted) * factor, Math.max(MOST_ZOOM, 2 * this.filling));
     return zoom > this.fitted * 1.001 ? zoom : 0;
   }
 
