@@ -19,6 +19,7 @@ from tests.heics import by_x265
 from tests.pictures import photograph
 
 RGB = photograph(72, 136)
+GUIDE = RGB[None]
 KNOWN = b"metadata that the decoder is given too"
 SOURCES = [
     by_x265(RGB),
@@ -35,13 +36,13 @@ def case(rng: Random) -> Parts:
     if rng.random() < 0.6:
         # Changes that keep the length, so that the boxes still lead to the slices.
         headers = [source.index(b"hvcC") + skip for skip in range(0, 120, 20)]
-        starts = [each.span.start - 12 for each in layout_of(source, RGB.size).slices]
+        starts = [each.span.start - 12 for each in layout_of(source, 1, RGB.size).slices]
         return {"heic": mutated(source, rng, headers + starts)[: len(source)].ljust(len(source), b"\0")}
     reader = Reader(_coded(source))
     record = zlib.decompress(reader.counted(), RAW)  # A change to it as stored would seldom get past Deflate.
     slices = bytes(reader.rest())
     if rng.random() < 0.6:
-        record = mutated(record, rng, [8, 20])
+        record = mutated(record, rng, [4, 20])
     else:
         slices = mutated(slices, rng) + bytes(len(slices))
     return {"layer": varint(len(source)) + counted(zlib.compress(record, wbits=RAW)) + slices}
@@ -51,22 +52,22 @@ def check(parts: Parts) -> None:
     if "layer" in parts:
         reader = Reader(parts["layer"])
         size = reader.varint()
-        stream.decode(reader.rest(), RGB, KNOWN, size, threads=1)
+        stream.decode(reader.rest(), GUIDE, KNOWN, size, threads=1)
         return
     data = parts["heic"]
-    layout = layout_of(data, RGB.size)
+    layout = layout_of(data, 1, RGB.size)
     slices = [each for each in layout.slices if each.tools.width * each.tools.height <= _MOST_SAMPLES]
-    guide = stream.Guide(RGB, layout.framing)
     with must_work():
-        stream.encode(data, slices, guide, KNOWN, layout.notes, threads=1)
+        stream.encode(data, slices, GUIDE, KNOWN, layout.notes, threads=1)
     # `encode` passes over a damaged slice. Whatever that was read as must be safe for the model too.
     for each in slices[:2]:
         elements = trees.read(data[each.span.start : each.span.stop], each.tools)
-        coded = Learner(builtin_weights()).encode(elements, guide.given(each), 1 << 20)
-        assert np.array_equal(Learner(builtin_weights()).decode(coded, guide.given(each)).levels, elements.levels)
+        given = stream.given(each, GUIDE)
+        coded = Learner(builtin_weights()).encode(elements, given, 1 << 20)
+        assert np.array_equal(Learner(builtin_weights()).decode(coded, given).levels, elements.levels)
 
 
 @cache
 def _coded(source: bytes) -> bytes:
-    layout = layout_of(source, RGB.size)
-    return stream.encode(source, layout.slices, stream.Guide(RGB, layout.framing), KNOWN, layout.notes, threads=1)
+    layout = layout_of(source, 1, RGB.size)
+    return stream.encode(source, layout.slices, GUIDE, KNOWN, layout.notes, threads=1)

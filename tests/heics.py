@@ -20,10 +20,11 @@ def by_x265(pixels, options="", quality=60, **saving):
 
 
 def decoded(data):
-    """By libheif, as (height, width, channels)."""
-    image = pillow_heif.open_heif(io.BytesIO(data))
-    return np.atleast_3d(np.asarray(image)[:, : image.size[0]]).copy()
+    """By libheif, as (frames, height, width, channels)."""
+    images = pillow_heif.open_heif(io.BytesIO(data))
+    return np.array([np.atleast_3d(np.asarray(image)[:, : image.size[0]]) for image in images])
 
 
 def layout(data):
-    return layout_of(data, decoded(data)[..., 0].size)
+    samples = decoded(data)
+    return layout_of(data, len(samples), samples[..., 0].size)

@@ -22,7 +22,7 @@ from blindpress.codec.hevc.model import state, weights
 from blindpress.codec.hevc.model.network import WIDTH
 from blindpress.codec.hevc.model.slices import Given, Learner
 from blindpress.codec.hevc.model.weights import Weights
-from blindpress.codec.hevc.stream import Guide
+from blindpress.codec.hevc.stream import given
 from blindpress.codec.hevc.syntax import trees
 from blindpress.codec.hevc.syntax.elements import Elements
 from blindpress.codec.models.builtin import builtin_model
@@ -65,17 +65,16 @@ def heics(data: Path, rng: np.random.Generator) -> Iterator[bytes]:
 def runs_of(data: bytes) -> Iterator[list[tuple[Elements, Given]]]:
     """A file's slices, once for each strength of guide."""
     picture = imagefiles.read(data)
-    layout = layout_of(data, picture.samples[..., 0].size)
+    layout = layout_of(data, len(picture.samples), picture.samples[..., 0].size)
     slices = [each for each in layout.slices if each.place.strength != state.NO_GUIDE]
     elements = [trees.read(data[each.span.start : each.span.stop], each.tools) for each in slices]
     for floor in (NO_FLOOR, WHOLE_FLOOR):
         source = Source(picture, Preamble(), data, visual=True, floor=floor)
         lossy = heic.lossy_layers(source, builtin_model(), layout.picture_bytes, threads=1)
-        guide = Guide(lossy.guide[0], layout.framing)
         strength = state.THUMBNAIL_GUIDE if lossy.is_thumbnail else state.FULL_GUIDE
-        givens = [guide.given(each)._replace(strength=strength) for each in slices]
+        givens = [given(each, lossy.guide)._replace(strength=strength) for each in slices]
         yield list(zip(elements, givens, strict=True))
-    unguided = [given._replace(strength=state.NO_GUIDE, guide=0 * given.guide) for given in givens]
+    unguided = [each._replace(strength=state.NO_GUIDE, guide=0 * each.guide) for each in givens]
     yield list(zip(elements, unguided, strict=True))[::4]
 
 
@@ -99,8 +98,8 @@ def recorded(files: Iterator[bytes], start: Weights) -> tuple[np.ndarray, np.nda
         latest = predictors[-1]
         for run in runs_of(data):
             learner = Learner(start._replace(predictors=latest), MOST_RECORDS, RECORD_EVERY[run[0][1].strength])
-            for elements, given in run:
-                learner.encode(elements, given, _MOST_BYTES)
+            for elements, known in run:
+                learner.encode(elements, known, _MOST_BYTES)
             records.append(learner.records)
             latest = learner.predictors
         predictors.append(latest)

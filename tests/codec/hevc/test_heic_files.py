@@ -30,7 +30,16 @@ def exif_with(tags):
     return exif.tobytes()
 
 
+def two_views():
+    file = pillow_heif.HeifFile()
+    for left in (0, 30):
+        file.add_from_pillow(Image.fromarray(photograph(256, 384, left=left)))
+    file.save(saved := io.BytesIO(), quality=60, primary_index=1)
+    return saved.getvalue()
+
+
 SOURCES = {
+    "two views": two_views,
     "an odd size": lambda: by_x265(RGB),
     "a grid": lambda: by_x265(RGB[:300, :434], tile_size=128),
     "grey": lambda: by_x265(RGB[..., 0]),
@@ -54,7 +63,7 @@ def test_its_layers_can_be_shrunk_and_previewed(key, encrypt_bytes):
     blob = encrypt_bytes(data)
     shrunk = blindpress.compress(blob, quality=60)
     assert len(shrunk) < 0.5 * len(data)
-    assert psnr(decoded(data), blindpress.decrypt(shrunk, key)) > 30
+    assert psnr(decoded(data)[0], blindpress.decrypt(shrunk, key)) > 30
     assert blindpress.decrypt(blob, key, fit=100).shape == (69, 100, 3)
 
 
@@ -71,8 +80,8 @@ def test_the_guide_is_turned_back_as_the_camera_coded_it(orientation):
     grey = RGB[:99, :131, 1]
     data = by_x265(grey, quality=95, exif=exif_with({274: orientation}))
     found = layout(data)
-    assert decoded(data).shape[:2] == (grey.shape if orientation < 5 else grey.shape[::-1])
-    given = stream.Guide(decoded(data), found.framing).given(found.slices[0])
+    assert decoded(data).shape[1:3] == (grey.shape if orientation < 5 else grey.shape[::-1])
+    given = stream.given(found.slices[0], decoded(data))
     assert psnr(grey, given.guide[:99, :131] / 4) > 45
 
 
@@ -81,8 +90,8 @@ def test_the_guide_has_the_colours_that_the_file_states(matrix, full_range):
     data = by_x265(RGB[:96, :128], quality=95, matrix_coefficients=matrix, full_range_flag=full_range)
     found = layout(data)
     red, blue = {1: (0.2126, 0.0722), 6: (0.299, 0.114), 9: (0.2627, 0.0593)}[matrix]
-    luma = decoded(data) @ [red, 1 - red - blue, blue]
-    given = stream.Guide(decoded(data), found.framing).given(found.slices[0])
+    luma = decoded(data)[0] @ [red, 1 - red - blue, blue]
+    given = stream.given(found.slices[0], decoded(data))
     assert np.abs(given.guide[:96, :128] / 4 - (luma if full_range else 16 + luma * 219 / 255)).max() < 0.14
 
 
@@ -95,7 +104,7 @@ def test_metadata_is_stored_once(encrypt_bytes):
 def test_the_stream_is_the_same_on_any_number_of_threads():
     data = SOURCES["a grid"]()
     found = layout(data)
-    guide = stream.Guide(decoded(data), found.framing)
+    guide = decoded(data)
     one, four = (stream.encode(data, found.slices, guide, b"", [], threads) for threads in (1, 4))
     assert one == four
 
@@ -121,12 +130,12 @@ def test_what_phones_do_not_write_keeps_its_bytes(name, key, encrypt_bytes):
     assert blindpress.decrypt_file(blob, key) == data
 
 
-def test_a_damaged_tile_keeps_its_bytes_and_the_others_are_coded():
+def test_a_damaged_tile_comes_back_and_does_not_spoil_the_others():
     sound = SOURCES["a grid"]()
     found = layout(sound)
     middle = found.slices[5].span[len(found.slices[5].span) // 2]
     data = sound[:middle] + bytes(8) + sound[middle + 8 :]
-    coded = stream.encode(data, found.slices, stream.Guide(decoded(sound), found.framing), b"", [], 1)
+    coded = stream.encode(data, found.slices, decoded(sound), b"", [], 1)
     assert stream.decode(coded, decoded(sound), b"", len(data), 1) == data
     assert len(coded) < 0.7 * len(data)
 
@@ -149,7 +158,7 @@ def test_a_heic_that_would_not_come_back_keeps_its_bytes(key, encrypt_bytes, mon
 def test_another_guide_gives_an_error_and_not_other_bytes():
     data = by_x265(RGB)
     found = layout(data)
-    coded = stream.encode(data, found.slices, stream.Guide(decoded(data), found.framing), b"", [], 1)
+    coded = stream.encode(data, found.slices, decoded(data), b"", [], 1)
     with pytest.raises(blindpress.Error, match="doesn't come back"):
         stream.decode(coded, decoded(data) ^ 1, b"", len(data), 1)
 

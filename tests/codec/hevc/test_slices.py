@@ -6,10 +6,10 @@ from heics import by_x265, decoded, layout
 from pictures import photograph
 
 from blindpress.codec.entropy import rangecoder as rc
+from blindpress.codec.hevc import stream
 from blindpress.codec.hevc.model.slices import Learner
 from blindpress.codec.hevc.model.trees import code_slice
 from blindpress.codec.hevc.model.weights import builtin_weights
-from blindpress.codec.hevc.stream import Guide
 from blindpress.codec.hevc.syntax import elements as el
 from blindpress.codec.hevc.syntax import scaling, trees
 from blindpress.codec.hevc.syntax.bits import escaped, unescaped
@@ -45,11 +45,9 @@ TOOLS = {
 
 def taken_apart(data):
     """Each slice's bytes, elements, and what the model is given when the guide is the decoded picture."""
-    found = layout(data)
-    guide = Guide(decoded(data), found.framing)
-    for each in found.slices:
+    for each in layout(data).slices:
         coded = data[each.span.start : each.span.stop]
-        yield coded, trees.read(coded, each.tools), guide.given(each)
+        yield coded, trees.read(coded, each.tools), stream.given(each, decoded(data))
 
 
 def reconstructed(elements, given):
@@ -60,8 +58,8 @@ def reconstructed(elements, given):
 
 
 def through_the_model(elements, given):
-    stream = Learner(builtin_weights()).encode(elements, given, 1 << 20)
-    return Learner(builtin_weights()).decode(stream, given), len(stream)
+    coded = Learner(builtin_weights()).encode(elements, given, 1 << 20)
+    return Learner(builtin_weights()).decode(coded, given), len(coded)
 
 
 @pytest.mark.parametrize("options", TOOLS)

@@ -9,6 +9,7 @@ from blindpress.codec.hevc.model.slices import Given
 from blindpress.codec.hevc.model.state import NO_GUIDE
 from blindpress.codec.hevc.syntax.elements import Planes, blank_planes, corner
 from blindpress.codec.hevc.syntax.tools import Tools
+from blindpress.codec.samples import Samples
 from blindpress.compiled import bare_kernel
 from blindpress.simd.memory import flat
 from blindpress.simd.words import as_int
@@ -31,9 +32,11 @@ class Framing(NamedTuple):
 class Place(NamedTuple):
     """Of a slice, in the coded picture as it is cropped."""
 
-    strength: int  # of the guide. It is NO_GUIDE for a slice of another picture, such as a thumbnail
+    strength: int  # of the guide. It is NO_GUIDE for a slice of no frame, such as a thumbnail's
+    frame: int
     left: int
     top: int
+    framing: Framing
 
 
 class Axis(NamedTuple):
@@ -44,10 +47,11 @@ class Axis(NamedTuple):
     stride: int
 
 
-def given_for(tools: Tools, scaling: bytes, place: Place, samples: NDArray[np.uint8], framing: Framing) -> Given:
-    """`samples` is (height, width, channels). Beyond its edges, they are repeated."""
+def given_for(tools: Tools, scaling: bytes, place: Place, samples: Samples) -> Given:
+    """`samples` is uint8. Beyond a frame's edges, they are repeated."""
     planes = blank_planes(tools)
-    height, width, channels = samples.shape
+    framing = place.framing
+    _, height, width, channels = samples.shape
     across = Axis(place.left, width, channels)
     down = Axis(place.top, height, width * channels)
     if framing.transposed:
@@ -55,7 +59,7 @@ def given_for(tools: Tools, scaling: bytes, place: Place, samples: NDArray[np.ui
     if place.strength != NO_GUIDE:
         columns = _offsets(across, tools.width, framing.reversed_columns)
         rows = _offsets(down, tools.height, framing.reversed_rows)
-        _convert(samples.ravel(), rows, columns, int(channels >= 3), _matrix(framing), tools, planes)
+        _convert(samples[place.frame].ravel(), rows, columns, int(channels >= 3), _matrix(framing), tools, planes)
     return Given(tools, scaling, planes, place.strength, across.length - across.start, down.length - down.start)
 
 
@@ -77,7 +81,7 @@ def _matrix(framing: Framing) -> NDArray[np.int64]:
 
 @bare_kernel
 def _convert(
-    samples: NDArray[np.uint8], rows: NDArray[np.int64], columns: NDArray[np.int64], next_channel: int,
+    samples: Samples, rows: NDArray[np.int64], columns: NDArray[np.int64], next_channel: int,
     matrix: NDArray[np.int64], tools: Tools, planes: Planes,
 ) -> None:  # fmt: skip
     """To quarters of a sample. A sample of chroma is the mean of four."""

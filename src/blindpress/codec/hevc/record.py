@@ -38,45 +38,48 @@ class Gap(NamedTuple):
     content: Quote | CodedSlice
 
 
+class Coding(NamedTuple):
+    """What many slices have in common."""
+
+    tools: Tools
+    scaling: bytes
+    framing: Framing
+
+
 @dataclass(frozen=True)
 class Record:
     model: int  # the number of the built-in weights
-    framing: Framing
     checksum: int  # the file's CRC-32
     gaps: list[Gap]  # in order
     rest: bytes  # the file without them
 
     def to_bytes(self) -> bytes:
         slices = [gap.content for gap in self.gaps if isinstance(gap.content, CodedSlice)]
-        codings = {key: n for n, key in enumerate(dict.fromkeys((each.tools, each.scaling) for each in slices))}
-        fields = [_numbers(self.model, *self.framing, self.checksum, len(codings), len(self.gaps))]
-        fields += [_numbers(*tools) + scaling for tools, scaling in codings]
+        codings = {coding: number for number, coding in enumerate(dict.fromkeys(map(_coding_of, slices)), 1)}
+        fields = [_numbers(self.model, self.checksum, len(codings), len(self.gaps))]
+        fields += [_numbers(*tools, *framing) + scaling for tools, scaling, framing in codings]
         end = 0
         for start, length, content in self.gaps:
             fields.append(_numbers(start - end, length))
             if isinstance(content, Quote):
                 fields.append(_numbers(0, content.start))
             else:
-                strength, left, top = content.place
-                coding = 1 + codings[content.tools, content.scaling]
-                fields.append(_numbers(coding, strength, FARTHEST + left, FARTHEST + top))
+                place = content.place
+                fields.append(_numbers(codings[_coding_of(content)], place.strength, place.frame))
+                fields.append(_numbers(FARTHEST + place.left, FARTHEST + place.top))
                 fields.append(_numbers(content.starts_run, content.stream_length))
             end = start + length
         deflater = zlib.compressobj(wbits=RAW)
         # Two blocks, since the numbers and the rest are so unalike.
         deflated = deflater.compress(b"".join(fields)) + deflater.flush(zlib.Z_BLOCK)
-        deflated += deflater.compress(self.rest) + deflater.flush()
-        return counted(deflated)
+        return counted(deflated + deflater.compress(self.rest) + deflater.flush())
 
     @classmethod
     def read(cls, stored: Reader, size: int) -> Self:
         """`size` is the file's."""
         require(size <= MOST_BYTES, "it is too large")
         reader = Reader(b"".join(inflate([stored.counted()], size + MOST_GAPS * _GAP_BYTES, "the HEIC's boxes")))
-        model = reader.varint()
-        framing = Framing(*(reader.varint() for _ in Framing._fields))
-        require(max(framing[:-1]) <= 1 and framing.shares < len(LUMA_SHARES), "its framing is unknown")
-        checksum, coding_count, gap_count = (reader.varint() for _ in range(3))
+        model, checksum, coding_count, gap_count = (reader.varint() for _ in range(4))
         require(coding_count <= gap_count <= MOST_GAPS, "it has too many slices")
         codings = [_read_coding(reader) for _ in range(coding_count)]
         gaps = []
@@ -89,7 +92,7 @@ class Record:
             end = start + length
         rest = bytes(reader.rest())
         require(end <= size == len(rest) + sum(gap.length for gap in gaps), "it doesn't have its stated size")
-        return cls(model, framing, checksum, gaps, rest)
+        return cls(model, checksum, gaps, rest)
 
 
 def without(data: Buffer, gaps: list[Gap]) -> bytes:
@@ -113,17 +116,24 @@ def _numbers(*values: int) -> bytes:
     return b"".join(map(varint, values))
 
 
-def _read_coding(reader: Reader) -> tuple[Tools, bytes]:
+def _coding_of(each: CodedSlice) -> Coding:
+    return Coding(each.tools, each.scaling, each.place.framing)
+
+
+def _read_coding(reader: Reader) -> Coding:
     tools = Tools(*(reader.varint() for _ in Tools._fields))
     tools.check()
-    return tools, bytes(reader.take(SCALING_BYTES))
+    framing = Framing(*(reader.varint() for _ in Framing._fields))
+    require(max(framing[:-1]) <= 1 and framing.shares < len(LUMA_SHARES), "its framing is unknown")
+    return Coding(tools, bytes(reader.take(SCALING_BYTES)), framing)
 
 
-def _read_content(reader: Reader, codings: list[tuple[Tools, bytes]]) -> Quote | CodedSlice:
+def _read_content(reader: Reader, codings: list[Coding]) -> Quote | CodedSlice:
     coding = reader.varint()
     if coding == 0:
         return Quote(reader.varint())
-    strength, left, top, starts_run, stream_length = (reader.varint() for _ in range(5))
+    strength, frame, left, top, starts_run, stream_length = (reader.varint() for _ in range(6))
     require(coding <= len(codings) and strength < STRENGTHS and max(left, top) <= 2 * FARTHEST, "a slice is unsound")
-    place = Place(strength, left - FARTHEST, top - FARTHEST)
-    return CodedSlice(*codings[coding - 1], place, bool(starts_run), stream_length)
+    tools, scaling, framing = codings[coding - 1]
+    place = Place(strength, frame, left - FARTHEST, top - FARTHEST, framing)
+    return CodedSlice(tools, scaling, place, bool(starts_run), stream_length)

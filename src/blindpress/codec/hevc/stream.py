@@ -2,27 +2,24 @@
 
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from blindpress.codec.hevc import record
-from blindpress.codec.hevc.guide import Framing, Place, given_for
+from blindpress.codec.hevc.guide import Place, given_for
 from blindpress.codec.hevc.model.slices import Given, Learner
 from blindpress.codec.hevc.model.weights import NEWEST, builtin_weights
 from blindpress.codec.hevc.record import CodedSlice, Gap, Quote, Record
 from blindpress.codec.hevc.syntax import trees
 from blindpress.codec.hevc.syntax.tools import Tools, require
 from blindpress.codec.jpeg.syntax.reconstruction import quotes_in
+from blindpress.codec.samples import Samples
 from blindpress.format.wire import Buffer, Reader
 from blindpress.parallel import in_threads, stop_if_interrupted
 
-Pixels = NDArray[np.uint8]  # (height, width, channels)
-
 _LEAST_RUNS = 4
 _RUN_BYTES = 1 << 19
-_SPARE_BYTES = 1024  # by which a slice may grow, beyond twice its length
+_SPARE_BYTES = 64  # by which a slice may grow
 
 
 class Located(NamedTuple):
@@ -34,12 +31,9 @@ class Located(NamedTuple):
     place: Place
 
 
-class Guide(NamedTuple):
-    pixels: Pixels
-    framing: Framing
-
-    def given(self, each: Located | CodedSlice) -> Given:
-        return given_for(each.tools, each.scaling, each.place, self.pixels, self.framing)
+def given(each: Located | CodedSlice, guide: Samples) -> Given:
+    require(each.place.frame < len(guide), "a slice is of no frame")
+    return given_for(each.tools, each.scaling, each.place, guide)
 
 
 def most_samples(pixels: int) -> int:
@@ -47,32 +41,33 @@ def most_samples(pixels: int) -> int:
     return 2 * pixels + (1 << 21)
 
 
-def encode(data: bytes, found: list[Located], guide: Guide, known: bytes, notes: list[range], threads: int) -> bytes:
+def encode(data: bytes, found: list[Located], guide: Samples, known: bytes, notes: list[range], threads: int) -> bytes:
     """The `notes` are parts of the file that may be in `known`, which a decoder is given too.
 
-    `found` is in order, and none overlap. A slice that wouldn't come back keeps its bytes.
+    `found` is in order, and none overlap. A slice that wouldn't come back, or would grow, keeps its bytes.
     """
     require(len(data) <= record.MOST_BYTES, "it is too large")
 
     runs = in_threads(lambda run: _encode_run(data, run, guide), _runs(found), threads)
     coded = [each for run in runs for each in run]
     gaps = [gap for gap, _ in coded]
-    gaps = sorted([*gaps, *_quotes(data, notes, known, gaps)], key=lambda gap: gap.start)
-    described = Record(NEWEST, guide.framing, zlib.crc32(data), gaps, record.without(data, gaps))
+    gaps = sorted(
+        [*gaps, *islice(_quotes(data, notes, known, gaps), record.MOST_GAPS - len(gaps))], key=lambda gap: gap.start
+    )
+    described = Record(NEWEST, zlib.crc32(data), gaps, record.without(data, gaps))
     stream = b"".join([described.to_bytes(), *(stream for _, stream in coded)])
-    require(decode(stream, guide.pixels, known, len(data), threads) == data, "it doesn't come back")
+    require(decode(stream, guide, known, len(data), threads) == data, "it doesn't come back")
     return stream
 
 
-def decode(stream: Buffer, pixels: Pixels, known: bytes, size: int, threads: int) -> bytes:
+def decode(stream: Buffer, guide: Samples, known: bytes, size: int, threads: int) -> bytes:
     """The file, which has this `size`."""
     reader = Reader(stream)
     described = Record.read(reader, size)
-    guide = Guide(pixels, described.framing)
     weights = builtin_weights(described.model)
     contents = {}
     runs: list[list[tuple[Gap, CodedSlice, memoryview]]] = []
-    room = most_samples(pixels[..., 0].size)
+    room = most_samples(guide[..., 0].size)
     for gap in described.gaps:
         if isinstance(gap.content, Quote):
             contents[gap.start] = known[gap.content.start : gap.content.start + gap.length]
@@ -87,7 +82,7 @@ def decode(stream: Buffer, pixels: Pixels, known: bytes, size: int, threads: int
         learner = Learner(weights)
         for gap, each, coded in run:
             stop_if_interrupted()
-            contents[gap.start] = trees.write(learner.decode(coded, guide.given(each)), each.tools, gap.length)
+            contents[gap.start] = trees.write(learner.decode(coded, given(each, guide)), each.tools, gap.length)
 
     in_threads(decode_run, runs, threads)
     data = record.filled(described, [contents[gap.start] for gap in described.gaps])
@@ -106,7 +101,7 @@ def _runs(found: list[Located]) -> list[list[Located]]:
     return [run for run in runs if run]
 
 
-def _encode_run(data: bytes, run: list[Located], guide: Guide) -> list[tuple[Gap, bytes]]:
+def _encode_run(data: bytes, run: list[Located], guide: Samples) -> list[tuple[Gap, bytes]]:
     coded: list[tuple[Gap, bytes]] = []
     learner = Learner(builtin_weights())
     starts_run = True
@@ -116,9 +111,12 @@ def _encode_run(data: bytes, run: list[Located], guide: Guide) -> list[tuple[Gap
         written = trees.write(elements, each.tools, len(each.span))
         if not data.startswith(written, each.span.start):
             continue
-        most = 2 * len(written) + _SPARE_BYTES
-        stream = learner.encode(elements, guide.given(each), most)
-        require(len(stream) <= most, "the model doesn't suit it")
+        most = len(written) + _SPARE_BYTES
+        stream = learner.encode(elements, given(each, guide), most)
+        if len(stream) > most:  # It keeps its bytes, and so a decoder won't learn from it.
+            learner = Learner(builtin_weights())
+            starts_run = True
+            continue
         content = CodedSlice(each.tools, each.scaling, each.place, starts_run, len(stream))
         coded.append((Gap(each.span.start, len(written), content), stream))
         starts_run = False

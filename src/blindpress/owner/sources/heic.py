@@ -15,6 +15,7 @@ from blindpress.format import marks
 from blindpress.format.floors import WHOLE_FLOOR, Floor, Measure
 from blindpress.format.shape import Shape
 from blindpress.format.wire import Buffer
+from blindpress.owner import original
 from blindpress.owner.preamble import Kind
 from blindpress.owner.sources import kept_bytes, samples
 from blindpress.owner.sources.source import Content, Reading, Source, Stream
@@ -25,12 +26,13 @@ if TYPE_CHECKING:  # The HEVC coder is imported where it is used, since a previe
 
 USES_MODEL = True
 
-# About 40% of the layers' bytes add to the whole file, since the last layer saves the rest. So they stop at the first
+# About half of the layers' bytes add to the whole file, since the last layer saves the rest. So they stop at the first
 # of these that they reach: a share of the picture's HEVC bytes, with at least this quality.
-_ENOUGH = ((0.0, 80), (0.33, 74), (0.48, 0))
+_ENOUGH = ((0.0, 80), (0.30, 73), (0.38, 71), (0.48, 0))
 _THUMBNAIL = 0.02  # the most that it may add, as such a share
 _THUMBNAIL_SIDE = 256
 _WORTH_KEEPING = Floor(50, Measure.QUALITY)
+_KEPT = 1.25  # the most that a file takes if it keeps its bytes, over those
 _LEAST_BYTES = 64  # of picture in a first layer
 
 
@@ -55,19 +57,20 @@ def code(source: Source, model: Model, threads: int) -> Stream | None:
     from blindpress.codec.hevc import stream as hevc
     from blindpress.owner.sources import heic_layout
 
+    shape = shape_of(source.picture.samples)
     try:
-        layout = heic_layout.layout_of(source.original, shape_of(source.picture.samples).pixels)
+        layout = heic_layout.layout_of(source.original, shape.frames, shape.pixels)
         lossy = lossy_layers(source, model, layout.picture_bytes, threads)
         if lossy is None:
             return None
-        guide = hevc.Guide(lossy.guide[0], layout.framing)
         known = imagefiles.plain_metadata(source.picture.metadata)
-        last = hevc.encode(
-            source.original, layout.slices_given(lossy.is_thumbnail), guide, known, layout.notes, threads
-        )
+        slices = layout.slices_given(lossy.is_thumbnail)
+        last = hevc.encode(source.original, slices, lossy.guide, known, layout.notes, threads)
     except ImageError:  # It has 10 bits a sample, say, or wouldn't come back exactly.
         return None
-    return replace(lossy.stream, data=lossy.stream.data + last)
+    data = lossy.stream.data + last
+    _, packed = original.pack(source.original)
+    return replace(lossy.stream, data=data) if len(data) <= _KEPT * len(packed) else None
 
 
 def draw(content: bytes, reading: Reading) -> Samples:
@@ -82,19 +85,18 @@ def restore(layers: Sequence[Buffer], reading: Reading) -> Content:
     job = Job(reading.model(), reading.header.shape, [], reading.threads, version=reading.header.version)
     guide = chain.exact_picture(job, b"".join(layers[:-1]))
     known = imagefiles.plain_metadata(reading.preamble.metadata)
-    data = hevc.decode(layers[-1], guide[0], known, reading.preamble.size or 0, reading.threads)
+    data = hevc.decode(layers[-1], guide, known, reading.preamble.size or 0, reading.threads)
     return Content(reading.preamble, original=[data])
 
 
 def lossy_layers(source: Source, model: Model, size: int, threads: int) -> Lossy | None:
     """For a picture that HEVC codes in `size` bytes. None if that is too few for a layer."""
-    pixels = source.picture.samples
-    shape = shape_of(pixels)
-    small = max(int(_THUMBNAIL * size), _LEAST_BYTES)
-    limit = small if source.floor == WHOLE_FLOOR else int(_ENOUGH[-1][0] * size)
     if size < 16 * _LEAST_BYTES:
         return None
-    layered = chain.encode(pixels, model, source.request(threads, limit, small))
+    shape = shape_of(source.picture.samples)
+    small = max(int(_THUMBNAIL * size), _LEAST_BYTES)
+    limit = small if source.floor == WHOLE_FLOOR else int(_ENOUGH[-1][0] * size)
+    layered = chain.encode(source.picture.samples, model, source.request(threads, limit, small))
     stream = Stream.of(source, Kind.HEIC, layered)
     if not stream.points:
         return None
@@ -123,4 +125,4 @@ def _thumbnail_layers(stream: Stream, shares: list[float], longer_side: int) -> 
 
 
 def _can_guide(shape: Shape) -> bool:
-    return shape.frames == 1 and shape.bits == 8 and not shape.signed
+    return shape.bits == 8 and not shape.signed

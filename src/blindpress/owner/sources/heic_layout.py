@@ -21,70 +21,79 @@ from blindpress.imagefiles import heif
 from blindpress.imagefiles.heif import Heif, Item
 
 _MOST_NOTES = 16
+_MOST_SLICES = record.MOST_GAPS // 2  # The other gaps are for quotations.
 _MOST_UNITS = 512  # in one item
 _SHARES = {1: 1, 9: 2}  # for the matrices of BT.709 and BT.2020. Any other is taken for BT.601's
 
 
 class Layout(NamedTuple):
     slices: list[Located]  # in the file's order
-    framing: Framing
     notes: list[range]  # where it has metadata
 
     @property
     def picture_bytes(self) -> int:
-        """Of the primary picture's slices."""
+        """Of the frames' slices."""
         return sum(len(each.span) for each in self.slices if each.place.strength != NO_GUIDE)
 
     def slices_given(self, only_thumbnail: bool) -> list[Located]:
-        """The slices, when the primary picture's guide is, or is more than, a thumbnail."""
+        """The slices, when the frames' guide is a thumbnail, or is more."""
         strength = THUMBNAIL_GUIDE if only_thumbnail else FULL_GUIDE
         places = [each.place._replace(strength=min(each.place.strength, strength)) for each in self.slices]
         return [each._replace(place=place) for each, place in zip(self.slices, places, strict=True)]
 
 
-def layout_of(data: bytes, pixels: int) -> Layout:
-    """Of a file whose picture has so many pixels. Raises an ImageError unless that picture can be taken apart."""
+def layout_of(data: bytes, frames: int, pixels: int) -> Layout:
+    """Of a file that was read as so many frames, and pixels in all. Raises an ImageError unless it is a usual one."""
     file = heif.parse(data)
     try:
-        return _layout(file, data, pixels)
+        return _layout(file, data, frames, pixels)
     except (DamagedError, struct.error) as error:
         raise UnusualError("the HEIC's properties are cut short") from error
 
 
-def _layout(file: Heif, data: bytes, pixels: int) -> Layout:
-    xs, ys, transposed = _shown(file.primary)
-    first_x = min(xs)
-    first_y = min(ys)
-    corners = {tile: (left - first_x, top - first_y) for tile, left, top in _tiles(file)}
-    others = [item for item in file.items.values() if item.type == b"hvc1" and item not in corners]
+def _layout(file: Heif, data: bytes, frames: int, pixels: int) -> Layout:
+    places: dict[Item, tuple[Place, Colours | None]] = {}
+    for frame, picture in enumerate(_pictures(file)[:frames]):
+        xs, ys, transposed = _shown(picture)
+        framing = Framing(int(transposed), reversed_columns=int(xs.step < 0), reversed_rows=int(ys.step < 0))
+        for tile, left, top in _tiles(file, picture):
+            place = Place(FULL_GUIDE, frame, left - min(xs[0], xs[-1]), top - min(ys[0], ys[-1]), framing)
+            places.setdefault(tile, (place, _stated_colours(picture) or _stated_colours(tile)))
+    for item in file.items.values():
+        if item.type == b"hvc1":
+            places.setdefault(item, (Place(NO_GUIDE, 0, 0, 0, Framing()), None))
+
     found = []
-    colours = None
     room = stream.most_samples(pixels)
-    for item in [*corners, *others]:
-        left, top = corners.get(item, (0, 0))
+    for item, (corner, colours) in places.items():
         try:
             slices = list(_slices(data, item))
         except UnusualError:
-            require(item not in corners, "its picture is not one that phones write")
+            require(corner.strength == NO_GUIDE, "its picture is not one that phones write")
             continue
         for span, each in slices:
-            colours = colours or _stated_colours(file.primary) or _stated_colours(item) or each.colours
-            place = Place(FULL_GUIDE if item in corners else NO_GUIDE, left + each.left, top + each.top)
+            matrix, full_range = colours or each.colours
+            framing = corner.framing._replace(full_range=int(full_range), shares=_SHARES.get(matrix, 0))
+            place = corner._replace(left=corner.left + each.left, top=corner.top + each.top, framing=framing)
             room -= each.tools.width * each.tools.height
             if room >= 0 and max(abs(place.left), abs(place.top)) <= record.FARTHEST:
                 found.append(Located(span, each.tools, each.scaling, place))
-    require(0 < len(found) <= record.MOST_GAPS, "it has no slices, or too many")
-    assert colours is not None
-    framing = Framing(
-        transposed=int(transposed),
-        reversed_columns=int(xs.step < 0),
-        reversed_rows=int(ys.step < 0),
-        full_range=int(colours.full_range),
-        shares=_SHARES.get(colours.matrix, 0),
-    )
+    require(0 < len(found) <= _MOST_SLICES, "it has no slices, or too many")
     found.sort(key=lambda each: each.span.start)
     require(all(one.span.stop <= other.span.start for one, other in pairwise(found)), "its items overlap")
-    return Layout(found, framing, list(islice(_notes(file, data), _MOST_NOTES)))
+    return Layout(found, list(islice(_notes(file, data), _MOST_NOTES)))
+
+
+def _pictures(file: Heif) -> list[Item]:
+    """In the order of their frames: the primary one, and then any that is not a part or a companion of another."""
+    parts = {part for item in file.items.values() for part in file.linked_from(item, b"dimg")}
+    others = [
+        item
+        for item in sorted(file.items.values(), key=lambda item: item.number)
+        if item.type in (b"hvc1", b"grid") and item not in parts and item is not file.primary
+        if not (file.linked_from(item, b"thmb") or file.linked_from(item, b"auxl"))
+    ]
+    return [file.primary, *others]
 
 
 def _size(item: Item) -> tuple[int, int]:
@@ -93,13 +102,13 @@ def _size(item: Item) -> tuple[int, int]:
     return width, height
 
 
-def _tiles(file: Heif) -> Iterator[tuple[Item, int, int]]:
-    """The primary picture's, each with its corner."""
-    if file.primary.type != b"grid":
-        yield file.primary, 0, 0
+def _tiles(file: Heif, picture: Item) -> Iterator[tuple[Item, int, int]]:
+    """Each with its corner."""
+    if picture.type != b"grid":
+        yield picture, 0, 0
         return
-    columns = struct.unpack_from("4B", file.content(file.primary))[3] + 1
-    for number, tile in enumerate(file.linked_from(file.primary, b"dimg")):
+    columns = struct.unpack_from("4B", file.content(picture))[3] + 1
+    for number, tile in enumerate(file.linked_from(picture, b"dimg")):
         width, height = _size(tile)
         yield tile, number % columns * width, number // columns * height
 

@@ -12,7 +12,7 @@ from blindpress.errors import ModelError
 from blindpress.simd.memory import aligned_copy
 
 NEWEST = 1
-RELEASED = 0  # Files in users' hands depend on the models up to this one.
+RELEASED = 1  # Files in users' hands depend on the models up to this one.
 
 
 class Weights(NamedTuple):

@@ -67,4 +67,4 @@ def ctus_along(side: int, ctu_log: int) -> int:
 
 def require(condition: object, otherwise: str) -> None:
     if not condition:
-        raise UnusualError(f"the HEVC stream can't be taken apart: {otherwise}")
+        raise UnusualError(f"the HEVC stream is damaged or unusual: {otherwise}")
