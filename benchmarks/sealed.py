@@ -72,7 +72,8 @@ def times(image: np.ndarray) -> list[tuple[float, float]]:
         (lambda: blindpress.decrypt(small, KEY, threads=1), lambda: pillow.decoded(lossy)),
         (lambda: blindpress.compress(blob, bpp=1), lambda: pillow.jpeg2000(pillow.decoded(lossless), 1)),
     ]
-    return [(best_time(ours), best_time(theirs)) for ours, theirs in pairs]
+    repeats = 3 if image.size < 10_000_000 else 1
+    return [(best_time(ours, repeats), best_time(theirs, repeats)) for ours, theirs in pairs]
 
 
 def speed() -> None:
