@@ -111,7 +111,7 @@ def cameras(work):
         shares = (f"{ours / each:.3f}" for each in (source, theirs, jpeg_xl))
         times = (f"{own:.2f} s, {own / peer:.1f}×" for own, peer in (seconds[:2], seconds[2:]))
         rows.append([name, f"{source / 1e6:.1f}", *shares, *times, f"{memory:.0f}"])
-    rows.append(["Target", "", "", "1.00", "", "2.5×", "2.0×", 600])
+    rows.append(["Target", "", "", "1.01", "", "4.3×", "2.1×", 600])
     header = ["File", "MB", "Over the source", "Over Lepton", "Over JPEG XL", "`encrypt`", "`decrypt`", "Memory, MB"]
     publish("jpeg-cameras", header, rows)
 

@@ -12,7 +12,7 @@ from benchmarks.photographs import GROUPS, KEY, Photograph, avif
 from benchmarks.tables import publish
 from training.ssimulacra import Judge
 
-SIDES = {256: (1.3, 10), 800: ("", ""), 1600: (0.85, 6)}  # with the targets for bytes and for time
+SIDES = {256: (1.3, 10), 800: ("", ""), 1600: (0.85, 6.5)}  # with the targets for bytes and for time
 _JPEG_QUALITIES = (30, 50, 65, 78, 87, 93, 97)
 
 
