@@ -216,6 +216,12 @@ def test_in_place_an_object_keeps_its_class_tags_and_metadata(url, key, tmp_path
     assert tags == {"who": "us two", "year": "2026"}
 
 
+def test_a_pages_files_get_the_types_that_a_browser_needs(url):
+    for name, expected in {"index.html": "text/html; charset=utf-8", "js/main.js": "text/javascript"}.items():
+        locate(url).child(name).write(b"x")
+        assert s3fs.S3FileSystem().info(f"{url}/{name}")["ContentType"] == expected
+
+
 def test_in_place_an_object_keeps_its_kms_key(url, monkeypatch):
     """SeaweedFS has no key service here, so the object is only said to have a key."""
     kms, sent, call = {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": "key-1"}, {}, BucketPlace._call

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import posixpath
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +26,14 @@ _KEPT = (
     *("ContentType", "ContentDisposition", "ContentLanguage", "CacheControl"),
 )
 _CHECKSUMS = ("md5chksum", "s3cmd-attrs")  # metadata in which rclone and s3cmd keep a hash of the old bytes
+_CONTENT_TYPES = {  # A browser won't run a page that is served from a bucket without these.
+    ".html": "text/html; charset=utf-8",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".mjs": "text/javascript",
+    ".txt": "text/plain; charset=utf-8",
+    ".wasm": "application/wasm",
+}
 _UPLOAD_MARK = "blindpress-upload"  # metadata by which an upload knows the object that it made
 _SETTINGS = {
     "max_pool_connections": MOST_CONNECTIONS,
@@ -240,6 +249,9 @@ class _Upload:
 
     def _attributes(self) -> dict[str, Any]:
         kept = self.place._attributes(self.place._expect(self.overwrite))
+        content_type = _CONTENT_TYPES.get(posixpath.splitext(self.place.name)[1])
+        if content_type:
+            kept.setdefault("ContentType", content_type)
         return kept | {"Metadata": kept.get("Metadata", {}) | {_UPLOAD_MARK: self.mark}}
 
     def _send_part(self) -> None:
