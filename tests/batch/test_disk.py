@@ -122,6 +122,16 @@ def test_a_walk_is_in_order_of_name_and_resumes_anywhere(tmp_path):
         assert [name for name, _ in folder.walk(after=after)] == [name for name in names if name > after]
 
 
+def test_a_file_is_replaced_or_deleted_by_one_who_still_has_it_open(tmp_path):
+    place = locate(fill(tmp_path, {"a": b"old"}) / "a")
+    with place.open() as old, place.create(overwrite=old.stat.version) as new:
+        new.write(old.read().upper())
+    with place.open() as file:
+        assert file.read() == b"OLD"
+        place.delete(file.stat.version)
+    assert contents(tmp_path) == {}
+
+
 def test_a_missing_file_is_our_error(tmp_path):
     with pytest.raises(MissingError):
         locate(tmp_path / "a").read()

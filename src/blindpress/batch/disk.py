@@ -3,9 +3,11 @@
 import io
 import os
 import stat
+import threading
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, Self
+from weakref import WeakSet
 
 from blindpress import atomic, system
 from blindpress.batch.place import READ_AHEAD, OpenFile, Overwrite, Stat
@@ -13,6 +15,16 @@ from blindpress.batch.tree import Entries, TreePlace
 from blindpress.errors import ExistsError, StoreError
 
 _FAULTS = (OSError, UnicodeEncodeError)
+
+
+class _Readers(threading.local):
+    """The files that a thread has open."""
+
+    def __init__(self) -> None:
+        self.files: WeakSet[OpenFile] = WeakSet()
+
+
+_readers = _Readers()
 
 
 class DiskPlace(TreePlace):
@@ -114,10 +126,21 @@ class DiskPlace(TreePlace):
             atomic.create(self._path, overwrite=overwrite, private=private, modified_ns=modified_ns) as file,
         ):
             yield file
+            if overwrite:
+                self._close_own_readers()
 
     def delete(self, version: str | None = None) -> None:
         with self._trying("delete", _FAULTS):
+            self._close_own_readers()
             atomic.delete(self._path, version)
+
+    def _close_own_readers(self) -> None:
+        if system.CHANGES_OPEN_FILES:
+            return
+        found = self.stat()
+        for file in list(_readers.files):
+            if found and file.stat.version == found.version:
+                file.close()
 
     def failure(self, verb: str, cause: BaseException) -> StoreError:
         if isinstance(cause, FileExistsError) and not os.path.isfile(self._path):
@@ -132,6 +155,8 @@ class _DiskFile(OpenFile):
     def __init__(self, raw: io.RawIOBase, stat: Stat, place: DiskPlace) -> None:
         super().__init__(raw, stat)
         self._place = place
+        if not system.CHANGES_OPEN_FILES:
+            _readers.files.add(self)
 
     def close(self) -> None:
         """An rclone mount now checks what was read against the file of that name, which may have been replaced."""

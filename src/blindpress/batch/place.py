@@ -6,7 +6,8 @@ else's change:
 
     with place.open() as old, place.create(overwrite=old.stat.version) as new:
         new.write(edited(old.read()))
-        old.close()  # Windows can't replace a file that is open.
+
+Windows can't replace or delete a file that is open, so there that closes this thread's readers of it.
 """
 
 import errno

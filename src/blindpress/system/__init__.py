@@ -30,6 +30,7 @@ others_can_read = _this.others_can_read
 command_to_make_private = _this.command_to_make_private
 
 # The steps of an atomic write
+CHANGES_OPEN_FILES = _this.CHANGES_OPEN_FILES
 open_to_read = _this.open_to_read
 open_new = _this.open_new
 set_time = _this.set_time

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+CHANGES_OPEN_FILES = True  # whether a file can be replaced or deleted while it is open
 APART_FROM_CTRL_C: dict[str, Any] = {"start_new_session": True}  # for `subprocess.Popen`
 
 _DATALESS = 0x40000000  # macOS's SF_DATALESS

@@ -17,6 +17,7 @@ from blindpress.system.windows_text import safe_name as safe_name
 
 assert sys.platform == "win32"
 
+CHANGES_OPEN_FILES = False
 APART_FROM_CTRL_C: dict[str, Any] = {"creationflags": 0x200}  # CREATE_NEW_PROCESS_GROUP
 
 # FILE_ATTRIBUTE_OFFLINE, _RECALL_ON_OPEN and _RECALL_ON_DATA_ACCESS, which OneDrive and its like set.
