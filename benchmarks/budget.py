@@ -60,7 +60,7 @@ def size(work):
     rows = []
     for each in (1_000, 3_000, 10_000):
         for name, target in (
-            ("`--total`", ["--total", each * FILES, "--by", "psnr"]),
+            ("`--total`", ["--total", each * FILES, "--by", "psnr", "--min-quality", 0]),
             ("equal split", ["--bytes", each]),
         ):
             command("compress", work / "in", "-o", out := work / f"{target[0]}{each}".strip("-"), *target)
@@ -75,9 +75,11 @@ def speed(work):
             link = work / "large" / str(copy) / path.relative_to(work / "in")
             link.parent.mkdir(parents=True, exist_ok=True)
             os.link(path, link)
-    _, small, small_memory = command("compress", work / "in", "--total", 3000 * FILES, "--dry-run")
-    _, large, large_memory = command("compress", work / "large", "--total", 30_000 * FILES, "--dry-run")
-    _, whole, _ = command("compress", work / "in", "-o", work / "timed", "--total", 3000 * FILES)
+    _, small, small_memory = command("compress", work / "in", "--total", 3000 * FILES, "--min-quality", 0, "--dry-run")
+    _, large, large_memory = command(
+        "compress", work / "large", "--total", 30_000 * FILES, "--min-quality", 0, "--dry-run"
+    )
+    _, whole, _ = command("compress", work / "in", "-o", work / "timed", "--total", 3000 * FILES, "--min-quality", 0)
     one = min(command("compress", work / "in/0/0.png.bp", "-o", work / f"{n}.bp", "--bpp", 1)[1] for n in range(5))
     rows = [
         ["Plan 10,000 files", f"{small:.2f} s, {small_memory:.0f} MB", "10 s"],

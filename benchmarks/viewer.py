@@ -20,7 +20,7 @@ from benchmarks.archive import quietly
 from benchmarks.tables import publish
 from blindpress import Key
 from blindpress.archive.facts import Facts, Version
-from blindpress.archive.reading import archives_in
+from blindpress.archive.inventory import inventories_in
 from blindpress.batch import locate
 from tests.browsers import OFFLINE, WINDOW, browser, new_page
 from tests.servers import viewer
@@ -63,14 +63,14 @@ def build(work):
         shutil.copy(DATA / source, photos)
     (key := Key.generate()).save(work / "key")
     quietly("encrypt", photos, "-k", work / "key", "-o", store := work / "store")
-    (archive,) = archives_in(locate(str(store)), key)
+    (archive,) = inventories_in(locate(str(store)), key)
     originals, facts, draw = list(archive.listing()), Facts(), random.Random(0)
     for number in range(FILES - len(originals)):
         original, taken = originals[number % len(originals)], 1_750_000_000 - 10_000 * number
         file = original.file._replace(id=draw.randbytes(12), stored=f"{draw.randbytes(12).hex()}.bp", taken=taken)
         (store / file.stored).hardlink_to(store / original.file.stored)
         path = f"{time.gmtime(taken).tm_year}/Album {number // 200}/IMG_{number:06}{Path(original.path).suffix}"
-        facts.add(file, Version(path, original.version.added, file.id))
+        facts.add(file, Version.beginning(path, file.id, original.version.added, None))
     archive.catalogue.append(facts, ())
 
 

@@ -11,9 +11,9 @@ from random import Random
 from unittest import mock
 
 from blindpress import Key
-from blindpress.archive import records
-from blindpress.archive.reading import archives_in
-from blindpress.archive.selection import Selection, parse_time
+from blindpress.archive import packing, records
+from blindpress.archive.inventory import inventories_in
+from blindpress.archive.selection import Selection
 from blindpress.batch import locate
 from blindpress.cli import ls
 from blindpress.crypto.archive_keys import sign
@@ -43,7 +43,7 @@ def case(rng: Random) -> Parts:
         return {"added.bp": b"".join(stored.store(io.BytesIO(mutated(data, rng)), label, Readers(KEY)))}
     name, record = rng.choice([*RECORDS.items()])
     content = record.signed(KEY)
-    body = mutated(content[96:], rng, range(len(content) - len(record.facts) - 96, len(content) - 96, 20))
+    body = mutated(content[96:], rng, range(len(content) - len(record.packed) - 96, len(content) - 96, 20))
     with mock.patch.object(records.Record, "signed", lambda *_: content[:32] + sign(KEY, record.archive, body) + body):
         blob = records.seal(replace(record, recipients=()), KEY, KEY)
     return {name: rng.choice([blob] * 9 + [mutated(blob, rng)])}
@@ -61,10 +61,10 @@ def check(parts: Parts) -> None:
                     (store / "_catalogue" / name).unlink()
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             ls.run(str(store), key=FOLDER / "owner.key", history=rng.random() < 0.5, json=rng.random() < 0.5)
-        (archive, *_) = archives_in(locate(store), KEY)
+        (archive, *_) = inventories_in(locate(store), KEY)
         archive.catalogue.check_every_record()
         archive.faults()
-        Selection(["*.jpg"], after=parse_time("2001"), min_rating=1).of(archive.listing() + archive.waiting())
-        records.unpack(records.pack(archive.facts))
+        Selection(include="*.jpg", after="2001", min_rating=1).of(archive.listing() + archive.waiting())
+        packing.unpack(packing.pack(archive.facts))
         if why := next(iter(archive.catalogue.refused.values()), None):
             raise why

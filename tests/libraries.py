@@ -9,6 +9,8 @@ from archives import contents
 from pictures import photograph
 from PIL import Image
 
+import blindpress
+
 XMP = """<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
 <rdf:Description xmlns:xmp="http://ns.adobe.com/xap/1.0/" xmp:Rating="{}"/></rdf:RDF></x:xmpmeta>"""
 
@@ -80,3 +82,21 @@ def succeeds(command, *lines):
         result = command(line)
         assert result.status == 0, f"{line}\n{result.err}"
     return result.err
+
+
+def flip(path, at=-20):
+    """One bit of a file."""
+    data = bytearray(path.read_bytes())
+    data[at] ^= 1
+    path.write_bytes(data)
+
+
+def qualities(command, store="store"):
+    """Of each listed picture, as its stored file says; 100 if it is whole."""
+    facts = {path: blindpress.info(Path(store, row["stored"]).read_bytes()) for path, row in listed(command).items()}
+    return {path: 100 if info["quality"] is None else info["quality"] for path, info in facts.items() if info["width"]}
+
+
+def floors(command, store="store"):
+    rows = listed(command).items()
+    return {path: blindpress.info(Path(store, row["stored"]).read_bytes())["floor"] for path, row in rows}

@@ -22,17 +22,30 @@ def read_record(path, secret):
     cursor = second.Cursor(content[96:])
     version, flags, archive = cursor.take(1), cursor.take(1), cursor.take(12)
     author = Ed25519PrivateKey.from_private_bytes(mac(secret, b"author", archive, 32)).public_key()
-    assert (version, author.public_bytes_raw()) == (b"\1", content[:32]) and flags[0] < 4
+    assert version in (b"\1", b"\2") and author.public_bytes_raw() == content[:32] and flags[0] < 4
     author.verify(content[32:96], hashlib.sha256(content[96:]).digest())
     assert cursor.counted().decode() == path.stem
-    _, parents, _ = cursor.varint(), items(cursor), items(cursor)
+    is_first = version == b"\1"
+    for _ in range(1 if is_first else 2):
+        cursor.varint()
+    parents, _ = items(cursor), items(cursor)
     for _ in range(cursor.varint()):
         cursor.counted()
     for _ in range(cursor.varint()):
         cursor.counted(), cursor.take(2), cursor.counted(), cursor.counted(), cursor.take(1)
-    files = zip(struct.iter_unpack("<12s12s16s12s12sQQqqbBII", cursor.counted()), items(cursor), strict=True)
-    versions = zip(struct.iter_unpack("<12sqqqq16sI", cursor.counted()), items(cursor), strict=True)
-    return archive, parents, list(files), list(versions)
+    file_row = "<12s12s16s12s12sQQqqbBII" + ("" if is_first else "2x")
+    files = list(zip(struct.iter_unpack(file_row, cursor.counted()), items(cursor), strict=True))
+    rows = zip(struct.iter_unpack("<12sqqqq16sI", cursor.counted()), items(cursor), strict=True)
+    versions = [
+        ((id, added if is_first else serial, ended, revision), path)
+        for (id, added, ended, _, serial, _, revision), path in rows
+    ]
+    cursor.counted()
+    if not is_first:
+        for _ in range(cursor.varint()):
+            cursor.counted()
+        cursor.varint(), cursor.counted()
+    return archive, parents, files, versions
 
 
 def current_listing(store, secret):
@@ -43,8 +56,8 @@ def current_listing(store, secret):
         assert set(parents) <= {each.stem for each in paths}
         for (id, pin, digest, *_, revision), stored in its_files:
             files[id] = max(files.get(id, ()), (revision, pin, stored, digest))
-        for (id, added, end, *_, revision), name in its_versions:
-            versions[name, added] = max(versions.get((name, added), ()), (revision, id))
-            ended |= {(name, added)} if end else set()
-    held = {name: files[id] for (name, added), (_, id) in versions.items() if (name, added) not in ended}
+        for (id, serial, end, revision), name in its_versions:
+            versions[name, serial] = max(versions.get((name, serial), ()), (revision, id))
+            ended |= {(name, serial)} if end else set()
+    held = {name: files[id] for (name, serial), (_, id) in versions.items() if (name, serial) not in ended}
     return archive, {name: (stored, pin, digest) for name, (_, pin, stored, digest) in held.items()}

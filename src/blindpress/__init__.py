@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from blindpress.codec.models.model import Model as Model
     from blindpress.crypto.keys import Key as Key
     from blindpress.crypto.keys import Recipient as Recipient
+    from blindpress.jobs.owner.archive import Archive as Archive
     from blindpress.owner.decrypt import decrypt as decrypt
     from blindpress.owner.decrypt import decrypt_file as decrypt_file
     from blindpress.owner.encrypt import encrypt as encrypt
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that a provider loads no key code, and dropping layers loads no NumPy.
 _HOMES = {
+    "Archive": "jobs.owner.archive",
     "Key": "crypto.keys",
     "Model": "codec.models.model",
     "Recipient": "crypto.keys",

@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,14 @@ def before_write(monkeypatch):
         monkeypatch.setattr(DiskPlace, name, patched(getattr(DiskPlace, name)))
     plan.Killed, plan.pending = Killed, plans
     return plan
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Sets this machine's clock some days ahead of the true time, or behind it."""
+    true_time = time.time_ns
+
+    def set_ahead(days):
+        monkeypatch.setattr(time, "time_ns", lambda: true_time() + int(days * 86400) * 10**9)
+
+    return set_ahead

@@ -12,7 +12,7 @@ from libraries import LIBRARY, files_in, listed, picture, records_in, restored, 
 
 import blindpress
 from blindpress import Key
-from blindpress.jobs.owner.backup import batches
+from blindpress.jobs.owner.backup import run
 
 BACK_UP = "encrypt photos -k key -o store"
 CAKE = "Anna's birthday/cake.jpg"
@@ -39,7 +39,7 @@ def test_files_are_not_written_in_the_order_of_their_paths(command):
 
 def test_a_run_with_nothing_new_changes_nothing_and_reads_no_source(command, store, monkeypatch):
     before = contents(store)
-    monkeypatch.setattr("blindpress.jobs.owner.backup.batches.hash_source", None)
+    monkeypatch.setattr("blindpress.jobs.owner.backup.run.hash_source", None)
     assert "6 skipped" in succeeds(command, BACK_UP, f"{BACK_UP} --mirror")
     assert contents(store) == before
 
@@ -66,7 +66,8 @@ def test_unshrink_stores_a_source_whole_again_for_every_path_that_shares_it(comm
     (photos / "best.jpg").unlink()
     succeeds(command, f"{BACK_UP} --unshrink", "verify store -k key --require whole")
     assert restored(command)["best.jpg"] == LIBRARY[CAKE]
-    assert "deleted 4 files" in succeeds(command, "prune store -k key --older-than 1y")
+    assert "deleted 0 files" in succeeds(command, "prune store -k key --older-than 1y")
+    assert "deleted 4 files" in succeeds(command, "prune store -k key --older-than 0")
 
 
 def test_a_run_that_loses_nothing_does_not_take_the_shrunk_file_of_one_beside_it(command, photos, before_write):
@@ -193,8 +194,10 @@ def test_two_edits_at_once_are_both_kept_and_reported(command, store, photos, be
     assert "two machines wrote this path at once" in succeeds(command, f"{BACK_UP} --update", "verify store -k key")
     films = {name: data for name, data in restored(command).items() if name.endswith(".mp4")}
     assert sorted(films.values()) == [b"ours", b"theirs"] and "Holiday/film.mp4" in films
-    succeeds(command, f"{BACK_UP} --update")
-    assert [data for name, data in restored(command).items() if name.endswith(".mp4")] == [b"ours"]
+    succeeds(command, f"{BACK_UP} --mirror", "encrypt laptop -k key -o store --mirror")
+    assert {name: data for name, data in restored(command).items() if name.endswith(".mp4")} == films
+    succeeds(command, "rm store -k key --include '*.conflict-*'")
+    assert [data for name, data in restored(command).items() if name.endswith(".mp4")] == [films["Holiday/film.mp4"]]
 
 
 def test_an_edit_beats_a_removal(command, store, photos, before_write):
@@ -206,7 +209,7 @@ def test_an_edit_beats_a_removal(command, store, photos, before_write):
 
 
 def test_a_long_run_records_each_batch_and_a_reader_needs_only_the_last_snapshot(command, monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_FILES", 2)
+    monkeypatch.setattr(run, "BATCH_FILES", 2)
     monkeypatch.setattr("blindpress.archive.catalogue.RECORDS_PER_SNAPSHOT", 4)
     fill(Path("photos"), files := {f"{n}": random.Random(n).randbytes(9) for n in range(20)})
     succeeds(command, BACK_UP)

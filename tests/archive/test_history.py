@@ -119,14 +119,12 @@ def test_a_file_that_is_in_no_record_gets_a_day(command, store, photos, before_w
     """While one run waits to record its file, another adopts it, takes it out again, and prunes."""
     shutil.copytree(photos, "laptop")
     fill(photos, {"new": b"new"})
-    other = ["encrypt laptop -k key -o store --mirror"] * 2
-    before_write(".bprecord", 1, lambda: succeeds(command, *other, f"{PRUNE} 0"))
+    other = ["encrypt laptop -k key -o store --mirror", "rm store -k key --include new", f"{PRUNE} 0"]
+    before_write(".bprecord", 1, lambda: succeeds(command, *other))
     succeeds(command, MIRROR, f"{PRUNE} 0")
     assert len(files_in()) == len(LIBRARY) + 1
-    assert restored(command)["new"] == b"new"
-    succeeds(command, *other)
     later(1.1)
-    succeeds(command, f"{PRUNE} 0")
+    succeeds(command, f"{PRUNE} 0", "verify store -k key")
     assert len(files_in()) == len(LIBRARY)
 
 

@@ -11,12 +11,13 @@ CHOSEN = {"Anna's birthday/cake.jpg", "Anna's birthday/candles.jpg"}
 
 
 @pytest.fixture
-def names(command, store):
+def names(command, photos):
+    succeeds(command, "encrypt photos -k key -o store --floor none")
     Path("list").write_text(found := command("ls store -k key --stored-names --before 2020").out)
     return found.split()
 
 
-@pytest.mark.parametrize("target", ["--psnr 28", "--total 3kB"])
+@pytest.mark.parametrize("target", ["--psnr 28", "--total 3kB --min-quality 0"])
 def test_only_the_listed_files_are_shrunk_and_a_copy_is_still_a_whole_archive(command, names, target):
     succeeds(command, *(f"compress store {to} --files-from list {target}" for to in ("-o small", "--in-place")))
     assert contents(Path("small")) == contents(Path("store"))

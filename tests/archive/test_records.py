@@ -7,34 +7,53 @@ from functools import reduce
 import pytest
 from libraries import records_in, succeeds
 
-from blindpress import DamagedError, Key
-from blindpress.archive import records
-from blindpress.archive.facts import Facts, File, Version
+from blindpress import DamagedError, Key, Recipient
+from blindpress.archive import packing, records
+from blindpress.archive.facts import Claim, Facts, File, PolicyText, Version
 from blindpress.archive.names import source_name
 from blindpress.crypto.archive_keys import sign
 
 
 @pytest.fixture
 def terms(store, key):
-    return next(iter(records.unpack(records.unseal(records_in()[1].read_bytes(), key).facts).files.values())).terms
+    return next(iter(records.unseal(records_in()[1].read_bytes(), key).facts().files.values())).terms
 
 
 def some_facts(rng, terms):
     """From few enough keys that two sets of them often disagree."""
     facts = Facts()
     for id in (bytes([number + 1]) * 12 for number in rng.sample(range(5), 3)):
-        digest, stored = rng.choice([b"", rng.randbytes(16)]), rng.choice(["", "a.bp", "caf\udce9\n.bp"])
-        taken, rating, stage, revision = (
-            rng.choice([None, -(10**9)]),
-            rng.choice([None, -1]),
-            *rng.choices(range(3), k=2),
+        file = File(
+            id=id,
+            pin=rng.randbytes(12),
+            stored=rng.choice(["", "a.bp", "caf\udce9\n.bp"]),
+            terms=terms._replace(own_floor=rng.random() < 0.5, pictureless=rng.random() < 0.5),
+            size=2**40,
+            digest=rng.choice([b"", rng.randbytes(16)]),
+            stored_size=9,
+            made=7,
+            taken=rng.choice([None, -(10**9)]),
+            day_only=rng.random() < 0.5,
+            rating=rng.choice([None, -1]),
+            dated=rng.random() < 0.5,
+            damaged=rng.random() < 0.5,
+            accepted=rng.choice([0, 100]),
+            stage=rng.randrange(3),
+            revision=rng.randrange(3),
         )
-        facts.add(
-            File(id, rng.randbytes(12), digest, b"", b"", 2**40, 9, 7, taken, rating, stage, terms, revision, stored)
+        version = Version(
+            path=rng.choice("abc"),
+            serial=rng.randrange(2),
+            file=id,
+            added=rng.choice([1, 2]),
+            ended=rng.choice([0, 20, 30]),
+            modified=rng.choice([None, -5, 5]),
+            revision=rng.randrange(3),
         )
-        modified, size, ended = rng.choice([None, -5, 5]), rng.choice([None, 7]), rng.choice([0, 20, 30])
-        facts.add(Version(rng.choice("abc"), rng.randrange(2), id, ended, modified, size, b"", rng.randrange(3)))
-        facts.claims[id, 1] = rng.random() < 0.5
+        facts.add(file, version)
+        facts.claims[Claim(id, 1)] = rng.random() < 0.5
+    facts.recipients = {Recipient(bytes([rng.randrange(3)]) * 32)}
+    facts.policy = PolicyText(rng.randrange(3), rng.choice(["", "# é"]))
     return facts
 
 
@@ -42,7 +61,7 @@ def test_facts_come_back_from_their_bytes_and_merge_alike_in_any_order(terms):
     rng = random.Random(0)
     for _ in range(300):
         parts = [some_facts(rng, terms) for _ in range(4)]
-        assert all(records.unpack(records.pack(part)) == part for part in parts)
+        assert all(packing.unpack(packing.pack(part)) == part for part in parts)
         merged = reduce(Facts.merge, parts, Facts())
         snapshot = reduce(Facts.merge, rng.sample(parts, 2), Facts())
         assert reduce(Facts.merge, rng.sample([*parts, snapshot], 5), Facts()) == merged
@@ -58,7 +77,7 @@ def test_any_change_to_a_record_s_content_is_refused(store, key):
 def test_a_record_of_a_later_release_asks_for_an_upgrade_and_cannot_be_waived(command, store, key, monkeypatch):
     record = records.unseal(records_in()[-1].read_bytes(), key)
     content = record.signed(key)
-    body = b"\2" + content[97:]
+    body = b"\3" + content[97:]
     with monkeypatch.context() as patch:
         patch.setattr(records.Record, "signed", lambda *_: content[:32] + sign(key, record.archive, body) + body)
         records_in()[-1].write_bytes(records.seal(record, key, key))

@@ -58,7 +58,7 @@ def test_after_a_change_of_key_a_backup_still_knows_every_content(command, then,
 
 def test_a_recipient_is_added_to_everything_and_removed_from_everything(command, then, friend):
     succeeds(command, f"rekey store --in-place -k key -r {friend}", "verify store -k friend --source photos")
-    assert "lost a recipient" in succeeds(command, "rekey store --in-place -k key")
+    assert "lost a recipient" in succeeds(command, "rekey store --in-place -k key --drop-recipients")
     assert not any(opens(place, Key.load("friend")) for place in all_in("store"))
     assert not verdicts(command)
 

@@ -13,14 +13,16 @@ from PIL import Image
 from blindpress import imagefiles
 
 CAKE, PNG = "Anna's birthday/cake.jpg", "Screenshot bank.png"
-MORE = {"Holiday/phone.webp": picture(210, format="webp"), "Holiday/scan.bmp": picture(260, format="bmp")}
+MORE = {"Holiday/phone.webp": picture(210, format="webp", quality=100), "Holiday/scan.bmp": picture(260, format="bmp")}
 
 
 @pytest.fixture(params=["", "--plain-names"])
 def shrunk(request, command, photos):
     """A shrunk store, restored to `home`."""
     fill(photos, MORE)
-    succeeds(command, f"encrypt photos -k key -o store {request.param}", "compress store --in-place --psnr 28")
+    succeeds(
+        command, f"encrypt photos -k key -o store --floor none {request.param}", "compress store --in-place --psnr 28"
+    )
     succeeds(command, "decrypt store -k key -o home")
     return request.param
 

@@ -26,7 +26,7 @@ def dated(command, photos):
 
 CHOICES = {
     "--include Holiday": {BEACH, SIDECAR, FILM},
-    "--include '*.jpg' --include '*.png' --exclude 'Anna*'": {BEACH, BANK},
+    "--include '*.jpg' --include '*.png' --exclude 'Anna*'": {BEACH, SIDECAR, BANK},
     "--exclude 'Holiday/*.bp'": {CAKE, CANDLES, BANK},
     "--before 2021": {CAKE, CANDLES},
     "--after 2021 --before 2022-09": {FILM, BEACH, SIDECAR},
@@ -59,7 +59,7 @@ def test_a_sidecar_s_new_rating_uploads_no_picture(command, store, photos):
     fill(photos, {"Anna's birthday/candles.XMP": rated(-1), SIDECAR: rated(0)})
     succeeds(command, "encrypt photos -k key -o store --update")
     now = listed(command)
-    assert (now[CANDLES]["rating"], now[BEACH]["rating"], stored(command, CANDLES)) == (-1, 0, before)
+    assert (now[CANDLES]["rating"], now[BEACH]["rating"], stored(command, CANDLES)) == (-1, 2, before)
 
 
 def test_a_time_with_a_zone_is_that_moment(command, dated, monkeypatch):
@@ -108,7 +108,8 @@ def test_a_date_and_a_rating_are_found_in_any_format(command, format):
     ],
 )
 def test_xmp_is_read_as_its_writers_write_it(packet, rating, taken):
-    assert dating.of_start(packet.encode()) == (taken, rating)
+    dated = dating.of_file(io.BytesIO(packet.encode()))
+    assert (dated.taken, dated.rating) == (taken, rating)
 
 
 def test_cameras_dates_are_those_that_pillow_reads(data):
@@ -117,7 +118,8 @@ def test_cameras_dates_are_those_that_pillow_reads(data):
     }
     dated = {path: text[:19] for path, text in texts.items() if text[:1] in ("1", "2")}
     assert dated
-    assert {path: f"{dating.of_start(path.read_bytes()).taken:%Y:%m:%d %H:%M:%S}" for path in dated} == dated
+    taken = {path: dating.of_file(io.BytesIO(path.read_bytes())).taken for path in dated}
+    assert {path: f"{time:%Y:%m:%d %H:%M:%S}" for path, time in taken.items()} == dated
 
 
 def test_a_dicom_file_s_date_is_that_of_its_tags(command, data):

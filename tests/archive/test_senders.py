@@ -9,8 +9,8 @@ import pytest
 from archives import contents, fill
 from libraries import LIBRARY, files_in, listed, picture, restored, succeeds, verdicts
 
-from blindpress.archive.journal import SenderJournal
-from blindpress.jobs.owner.backup.uploading import UploadOrder
+from blindpress.archive.sent import SentLog
+from blindpress.jobs.owner.backup.ledgers import SenderLedger
 
 CARD = {"DCIM/IMG_0001.JPG": picture(300, "2025:01:02 03:04:05", stars=3), "DCIM/MOV_0002.MP4": b"a video " * 99}
 VIDEO = "DCIM/MOV_0002.MP4"
@@ -83,10 +83,7 @@ def test_a_sent_file_that_the_owner_then_imports_is_not_uploaded_again(command, 
 def test_a_sender_s_word_for_a_digest_is_not_taken(command, store, send, photos, monkeypatch):
     lie = hashlib.sha256(true := b"the true" * 99).digest()
     with monkeypatch.context() as patch:
-        patch.setattr(
-            "blindpress.jobs.owner.backup.keyless.UploadOrder",
-            lambda path, id, _, *rest: UploadOrder(path, id, lie, *rest),
-        )
+        patch.setattr(SenderLedger, "sealed_digest", lambda *_: lie)
         succeeds(command, send, "accept store -k key")
     fill(photos, {VIDEO: true})
     succeeds(command, "encrypt photos -k key -o store --update")
@@ -102,7 +99,8 @@ def test_a_file_that_the_store_has_lost_is_sent_again(command, send):
 
 def test_a_kill_before_the_journal_is_written_sends_nothing_twice(command, send, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(SenderJournal, "add", lambda *_: None)
+        patch.setattr(SentLog, "append", lambda log, facts: log.facts.merge(facts))
+        patch.setattr("blindpress.archive.journal.Journal.save", lambda _: None)
         succeeds(command, send)
     before = files_in()
     succeeds(command, send, send)

@@ -13,7 +13,7 @@ from libraries import LIBRARY, files_in, listed, records_in, restored, rows, sto
 
 import blindpress
 from blindpress import Key
-from blindpress.archive import records
+from blindpress.archive import packing, records
 from blindpress.archive.facts import Facts
 from blindpress.archive.identity import Identity
 from blindpress.batch.place import OpenFile
@@ -136,10 +136,10 @@ def test_a_recipient_can_neither_replace_a_file_with_their_own_nor_add_one(comma
 def test_a_recipient_cannot_write_a_record(command, photos, key, friend):
     succeeds(command, f"{UPDATE} -r {friend}")
     last = records.unseal(records_in()[-1].read_bytes(), theirs := Key.load("friend"))
-    facts = records.unpack(last.facts)
-    emptied = records.pack(Facts(facts.files).add(*(each.until(1) for each in facts.versions.values())))
+    facts = last.facts()
+    emptied = packing.pack(Facts(facts.files).add(*(each.until(1) for each in facts.versions.values())))
     record = replace(
-        last, name=f"00000009-{'0' * 16}", parents=(last.name,), facts=emptied, recipients=(key.recipient,)
+        last, name=f"00000009-{'0' * 16}", parents=(last.name,), packed=emptied, recipients=(key.recipient,)
     )
     Path(f"store/_catalogue/{record.name}.bprecord").write_bytes(records.seal(record, theirs, theirs))
     assert list(verdicts(command)) == [f"{record.name}.bprecord"]
@@ -196,10 +196,9 @@ def test_a_store_that_gives_way_to_another_is_named(command, store, key, friend,
 
 def test_a_backup_into_a_store_that_was_emptied_does_not_hide_the_loss(command, store):
     shutil.rmtree("store")
-    assert "which has gone" in succeeds(command, UPDATE)
-    succeeds(command, UPDATE, "decrypt store -k key -o back")
-    assert verdicts(command) == {"_catalogue": "missing"}
-    succeeds(command, "accept store -k key", "verify store -k key")
+    result = command(UPDATE)
+    assert result.status == 1 and "which has gone" in result.err and not store.exists()
+    succeeds(command, f"{UPDATE} --new", UPDATE, "decrypt store -k key -o back", "verify store -k key")
 
 
 def test_a_lost_catalogue_is_rebuilt_from_the_files(command, edited, machine):

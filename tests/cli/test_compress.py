@@ -173,14 +173,14 @@ def test_a_total_is_filled_keeps_floors_and_beats_an_equal_split():
     fill(IN, collection(200))
     assert compress("in -o equal --bytes 1200") == 0
     fill(IN, {"floor.bp": container(floor=30), "whole.bp": container(floor="whole"), "m.bpmodel": stored_whole(5000)})
-    assert compress("in -o out --total 240kB") == 0
+    assert compress("in -o out --total 240kB --min-quality 0") == 0
     assert 0.99 * 240_000 <= sum(map(len, contents(OUT).values())) <= 240_000
     found = quality(OUT)
     assert (found["floor.bp"], found["whole.bp"], found["m.bpmodel"]) == (30, None, None)
     assert min(filter(None, found.values())) > min(quality(Path("equal")).values())
 
 
-@pytest.mark.parametrize("target", ["--total 20kB", "--psnr 26"])
+@pytest.mark.parametrize("target", ["--total 20kB --min-quality 0", "--psnr 26"])
 def test_a_dry_run_writes_nothing_and_tells_what_the_run_does(capsys, target):
     fill(IN, files := collection(12))
     assert compress(f"in --in-place {target} --dry-run") == 0
@@ -196,7 +196,7 @@ def test_a_dry_run_writes_nothing_and_tells_what_the_run_does(capsys, target):
     assert "12 files would stop being whole" in said
 
 
-@pytest.mark.parametrize("target", ["--bytes 3kB", "--total 9kB"])
+@pytest.mark.parametrize("target", ["--bytes 3kB", "--total 9kB --min-quality 0"])
 def test_a_dry_run_notices_an_output_that_the_run_would_refuse(capsys, target):
     fill(IN, files := collection(3))
     fill(OUT, taken := {min(files): b"something else"})
@@ -236,7 +236,8 @@ def test_dropping_layers_and_info_load_nothing_heavy():
 import sys
 from blindpress.atomic import partial_name
 from blindpress.cli import main
-assert main(["compress", "in", "-o", "out", "--total", "3kB"]) == main(["info", "out"]) == 0
+assert main(["compress", "in", "-o", "out", "--total", "3kB", "--min-quality", "0"]) == 0
+assert main(["info", "out"]) == 0
 assert not {"numpy", "numba", "cryptography", "fsspec", "blindpress.owner"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

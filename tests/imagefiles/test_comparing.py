@@ -14,7 +14,7 @@ from pictures import photograph
 
 from blindpress import imagefiles
 from blindpress.imagefiles.metadata import colour_codes, exact_values, pages
-from blindpress.jobs.owner.comparing import is_copy_of
+from blindpress.jobs.owner.likeness import is_copy_of
 from blindpress.owner.opening import Opener
 
 RGB = photograph()

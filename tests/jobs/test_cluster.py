@@ -29,7 +29,7 @@ def archive(client, tmp_path, monkeypatch):
     fill(Path("in"), collection(40) | {"cut.bp": collection(1).popitem()[1][:-1]})
 
 
-@pytest.mark.parametrize("target", ["--bpp 1", "--total 50kB"])
+@pytest.mark.parametrize("target", ["--bpp 1", "--total 50kB --min-quality 0"])
 def test_a_cluster_writes_the_same_bytes_and_errors_as_a_local_run(client, target, capsys):
     def errors():  # Dask logs there too, and whichever run comes first may say that it compiles.
         return [line for line in capsys.readouterr().err.splitlines() if line.startswith(("error:", "hint:"))]

@@ -73,6 +73,10 @@ def test_two_files_never_decrypt_to_one_name(command):
     command("encrypt photos -k key -o store --plain-names")
     command("compress store -o small --psnr 25")
     result = command("decrypt small -k key -o back --force --json --format png")
+    assert statuses(result) == {"a.jpg.bp": "done", "a.jpg.png.bp": "done"}
+    converted, own = sorted(contents(Path("back")))
+    assert own == "a.jpg.png" and converted.startswith("a.jpg.conflict-")
+    result = command("decrypt small/a.jpg.bp small/a.jpg.png.bp -k key -o loose --force --json --format png")
     assert statuses(result) == {"a.jpg.bp": "failed", "a.jpg.png.bp": "done"}
 
 
@@ -202,7 +206,7 @@ def test_a_source_that_is_written_to_meanwhile_gets_no_copy(command, monkeypatch
         return made
 
     os.utime(fill(Path("photos"), {name: SOURCES[name]}) / name, (5, 5))
-    monkeypatch.setattr("blindpress.jobs.owner.encrypting.encrypt_file", encrypt_and_edit)
+    monkeypatch.setattr("blindpress.jobs.owner.encryption.encrypt_file", encrypt_and_edit)
     result = command("encrypt photos -k key -o store")
     assert (result.status, files_in()) == (1, {})
     assert "changed while it was being read" in result.err

@@ -154,7 +154,8 @@ def test_sealed_names_that_are_one_on_the_disk_never_replace_each_other(command,
     Path("back/Day").mkdir(parents=True)
     Path("back/day").symlink_to("Day")
     result = command(f"decrypt store -k key -o back {option}")
-    assert result.status == 1 and "decrypted 1 file, 1 failed" in result.err and " too" in result.err
+    assert result.status == 0 and "takes its own name for another file's" in result.err
+    assert sorted(contents(Path("back/Day")).values()) == [b"one", b"two"]
 
 
 def test_a_preview_needs_only_the_bytes_that_it_reads(command, store, key):

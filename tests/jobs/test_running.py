@@ -129,7 +129,19 @@ assert partials >= len(after)
 def test_a_kill_at_any_moment_damages_nothing_and_a_rerun_finishes(tmp_path, where):
     files = collection(4)
     fill(tmp_path / "in", files)
-    command = [sys.executable, "-c", KILLER, "compress", *where, "--total", "5kB", "--threads", "2"]
+    command = [
+        sys.executable,
+        "-c",
+        KILLER,
+        "compress",
+        *where,
+        "--total",
+        "5kB",
+        "--min-quality",
+        "0",
+        "--threads",
+        "2",
+    ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr[-2000:]
     assert contents(tmp_path / "in") == files

@@ -46,7 +46,7 @@ def test_files_that_were_already_shrunk_do_not_change_the_plan():
 
 def test_a_files_choices_start_at_its_floor():
     blob = container(layers=12, lowest=20, floor=25)
-    choices = Choices.of(Index.parse(blob), Measure.PSNR)
+    choices = Choices.of(Index.parse(blob), Measure.PSNR, min_quality=0)
     assert list(choices.sizes) == [len(truncate(blob, count)) for count in range(6, 13)]
     assert choices.levels[0] == 50
 

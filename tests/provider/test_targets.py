@@ -38,12 +38,10 @@ def test_a_quality_keeps_the_fewest_layers_that_are_sure_of_it(psnr, left):
     assert blindpress.info(blindpress.compress(container(), psnr=psnr))["psnr"] == left
 
 
-def test_a_quality_that_is_gone_names_what_is_left():
+@pytest.mark.parametrize("target", [{"psnr": 30}, {"quality": 70}, {"max_error": 0}])
+def test_a_file_that_is_below_a_target_already_has_met_it(target):
     small = blindpress.compress(container(), psnr=24)
-    with pytest.raises(blindpress.TargetError) as miss:
-        blindpress.compress(small, psnr=30)
-    assert "24 dB" in miss.value.hint
-    assert miss.value.nearest == small
+    assert blindpress.compress(small, **target) == small
 
 
 def test_the_floor_holds():

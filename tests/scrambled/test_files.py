@@ -192,7 +192,7 @@ def test_share_writes_what_compress_needs(command, trained, key, tmp_path):
     assert command("share model -k key -o shared").status == 0
     assert command("share model -k key -o model --force").status == 1
     assert command("compress a.bp -o b.bp --psnr 30 --model shared").status == 0
-    assert command("compress a.bp -o c.bp --total 1kB --model shared").status == 0
+    assert command("compress a.bp -o c.bp --total 1kB --min-quality 0 --model shared").status == 0
     assert psnr(GREY, decrypt((tmp_path / "b.bp").read_bytes(), key, model)) >= 30
     assert 850 <= (tmp_path / "c.bp").stat().st_size <= 1000
 

@@ -197,8 +197,11 @@ def test_commands_use_the_service_as_a_store(client, store, tmp_path, monkeypatc
     url, files = f"blindpress+{client.base_url}/photos", collection(6) | {"odd ?#%.bp": container()}
     assert main(["compress", str(fill(tmp_path / "in", files)), "-o", url, "--bytes", "1MB"]) == 0
     assert contents(store / "photos") == files
-    assert main(["compress", url, "--in-place", "--total", "9kB"]) == 0
-    assert main(["compress", str(tmp_path / "in"), "-o", str(tmp_path / "out"), "--total", "9kB"]) == 0
+    assert main(["compress", url, "--in-place", "--total", "9kB", "--min-quality", "0"]) == 0
+    assert (
+        main(["compress", str(tmp_path / "in"), "-o", str(tmp_path / "out"), "--total", "9kB", "--min-quality", "0"])
+        == 0
+    )
     assert contents(store / "photos") == contents(tmp_path / "out")
 
 

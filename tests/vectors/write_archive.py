@@ -29,7 +29,7 @@ SOURCES = {
     "removed.txt": b"in the history\n",
 }
 FACTS = {"2019/cake.jpg": ["2019-05-04T15:30:00", 5]} | dict.fromkeys(
-    ["2019/twin.jpg", "2019/twin.xmp"], ("2019-05-04T15:30:00", 2)
+    ["2019/twin.jpg", "2019/twin.xmp"], ("2019-05-04T15:30:00", 5)
 )
 
 

@@ -62,7 +62,7 @@ def _backed_up(tmp_path_factory, key):
     fill(folder / "photos", _files())
     for path in (folder / "photos").rglob("*"):
         os.utime(path, (1.5e9, 1.5e9))  # July 2017
-    assert main(["encrypt", f"{folder}/photos", "-k", f"{folder}/key", "-o", f"{folder}/store"]) == 0
+    assert main(["encrypt", f"{folder}/photos", "-k", f"{folder}/key", "-o", f"{folder}/store", "--floor", "none"]) == 0
     return folder
 
 

@@ -1,4 +1,5 @@
-"""A folder of encrypted files and its sealed catalogue: names, history and selection. See docs/format/archive.md.
+"""What an archive is made of: its catalogue, listing and policy, and what a machine remembers of it.
 
-To read one, start from `reading.Archive`. Nothing is imported here, since a provider, with no key code, uses `names`.
+docs/format/archive.md has the format. What can be done to an archive is in `jobs.owner`, behind `blindpress.Archive`.
+Nothing is imported here, since a provider, which loads no key code, uses `names` and `clutter`.
 """

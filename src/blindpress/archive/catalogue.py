@@ -4,14 +4,18 @@ import hashlib
 import re
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 
-from blindpress.archive import records
-from blindpress.archive.facts import DAY_NS, Facts, PruneState
+from blindpress.archive import clock, clutter, packing, records
+from blindpress.archive.audiences import Audience, able_to_read, by_audience
+from blindpress.archive.clock import Clock
+from blindpress.archive.facts import CLAIM_LIFETIME, Facts, PolicyText
 from blindpress.archive.memory import Seen
 from blindpress.archive.names import CATALOGUE, FIRST_RECORD, RECORD_SUFFIX, record_name
+from blindpress.archive.policy import Policy
 from blindpress.archive.records import NewerRecordError, Record
 from blindpress.batch import Place, Stat
 from blindpress.crypto.archive_keys import author_of, fingerprint
@@ -20,27 +24,33 @@ from blindpress.errors import DamagedError, Error, ExistsError, LimitError, Miss
 from blindpress.parallel import in_threads
 
 RECORDS_PER_SNAPSHOT = 64
+RESTORE_OR_ACCEPT = "restore it from another copy of the store; or run accept, to go on with what is left"
 _NAME = re.compile(rf"{FIRST_RECORD}|[0-9]{{8}}-[0-9a-f]{{16}}")
 _AT_ONCE = 8  # records that are fetched
-RESTORE_OR_ACCEPT = "restore it from another copy of the store; or run accept, to go on with what is left"
 
 
 class Catalogue:
-    """`id` is empty if the store has none that this key can read. Only `refresh` and the writing methods touch it."""
+    """`id` is empty if the store has none that this key can read."""
 
     def __init__(self, store: Place, key: Key) -> None:
-        self.store, self.key = store, key
-        self.id, self.plain, self.author = b"", False, b""
+        self.store = store
+        self.key = key
+        self.id = b""
+        self.plain = False
+        self.author = b""
         self.facts = Facts()
-        self.newest = 0  # the time of a record
         self.listed: dict[str, Stat | Error] = {}  # the records in the store, by name
         self.refused: dict[str, Error] = {}  # those of them that can't be used, and why
+        self.began = 0  # the time of its first record
         self._authors: set[bytes] = set()  # whose records count
         self._used: dict[str, Record] = {}  # without their facts
         self._summed_up: set[str] = set()
         self._waived: set[str] = set()
+        self._has_read_all = False
         self._seen = Seen.at(store)  # before the listing, or a run beside this one could make the store look old
         self.refresh()
+
+    # What it says.
 
     @property
     def mine(self) -> bool:
@@ -48,113 +58,90 @@ class Catalogue:
         return self.author in self._own_authors(self.id)
 
     @property
-    def recipients(self) -> tuple[Recipient, ...]:
+    def recipients(self) -> Audience:
         """Those who can read all of it."""
-        lists = [record.recipients for record in self._latest()]
-        return tuple(each for each in (lists[0] if lists else ()) if all(each in others for others in lists))
+        audiences = [record.recipients for record in self._latest()]
+        if not audiences:
+            return ()
+        return tuple(each for each in audiences[0] if all(each in audience for audience in audiences))
+
+    @property
+    def policy(self) -> Policy:
+        return _parsed(self.facts.policy)
+
+    @property
+    def clock(self) -> Clock:
+        latest = self._latest()
+        return Clock(
+            newest=max((record.time for record in latest), default=0),
+            steady_since=max((record.steady_since for record in latest), default=0),
+        )
+
+    def public_keys(self, fingerprints: frozenset[bytes]) -> Audience:
+        """Those that are known. Release 0.2.0 kept a key only in the records that it could read."""
+        known = {fingerprint(each): each for each in self.facts.recipients}
+        if not fingerprints <= known.keys() and not self._has_read_all:
+            self.check_every_record()
+            return self.public_keys(fingerprints)
+        return tuple(known[each] for each in sorted(fingerprints) if each in known)
+
+    def times(self) -> dict[int, list[int]]:
+        """The times of the records in use, by their numbers."""
+        numbered: dict[int, list[int]] = {}
+        for name, record in self._used.items():
+            numbered.setdefault(number_of(name), []).append(record.time)
+        return numbered
+
+    # What is wrong with it.
 
     @property
     def replaced(self) -> bool:
         """Whether this machine has seen another archive here, or this one from another author."""
+        if not self._seen.archive:
+            return False
         same_author = self.mine or self._seen.author == self.author.hex()
-        return bool(self._seen.archive) and not (same_author and self._seen.archive == _hash(self.id))
-
-    @property
-    def begun_again(self) -> bool:
-        """Whether this machine began it where it had seen another. Its listing is sound, but that other has gone."""
-        return self._seen.begun_again
+        return not same_author or self._seen.archive != _hash(self.id)
 
     def gaps(self) -> set[str]:
         """The records that should count, and don't. With any, the listing may be wrong."""
-        known = self._used.keys() | self._summed_up | self._waived | self.others_only()
-        return {*self._named(), *(() if self.replaced else self._seen.heads)} - known
+        expected = self._named()
+        if not self.replaced:
+            expected.update(self._seen.heads)
+        return expected - self._used.keys() - self._summed_up - self._excused()
 
-    def others_only(self) -> set[str]:
-        """The records that a recipient was not given."""
-        return set() if self.mine else {name for name, why in self.refused.items() if isinstance(why, WrongKeyError)}
+    def lost(self) -> set[str]:
+        """The gaps, and the unreadable records that may be the newest."""
+        return self.gaps() | (self.refused.keys() - self._summed_up - self._excused())
 
     def faults(self) -> dict[str, Error]:
-        """What is wrong with it, by stored name."""
+        """By stored name."""
         if self.replaced:
             what = "another archive" if self.id else "a catalogue"
             hint = "check the address, and that the disk is mounted; if you began again here, run accept"
             return {CATALOGUE: DamagedError(f"this machine has seen {what} here, which has gone", hint)}
-        found = {name: f"the record was changed, or is a stranger's: {why}" for name, why in self.refused.items()}
-        found |= dict.fromkeys(self._named() - self.listed.keys(), "a record of the catalogue is missing")
-        for name in self.gaps() - found.keys():
-            found[name] = "the store was put back to an earlier state: this machine has seen a newer record"
-        excused = self._waived | self.others_only()
-        return {record_name(n): DamagedError(why, RESTORE_OR_ACCEPT) for n, why in found.items() if n not in excused}
+        reasons = {name: f"the record was changed, or is a stranger's: {why}" for name, why in self.refused.items()}
+        for name in self._named() - self.listed.keys():
+            reasons[name] = "a record of the catalogue is missing"
+        for name in self.gaps() - reasons.keys():
+            reasons[name] = "the store was put back to an earlier state: this machine has seen a newer record"
+        unexcused = reasons.keys() - self._excused()
+        return {record_name(name): DamagedError(reasons[name], RESTORE_OR_ACCEPT) for name in sorted(unexcused)}
+
+    # Reading.
 
     def refresh(self) -> None:
         """Read the records that are new, and that no snapshot sums up."""
-        folder = self.store.child(CATALOGUE)
-        listing = folder.walk() if folder.exists() else ()
-        self.listed = {
-            n.removesuffix(RECORD_SUFFIX): s for n, s in listing if n.endswith(RECORD_SUFFIX) and "/" not in n
-        }
+        self.listed = records_in(self.store)
         first = None if self.id else self._identify()
+
+        def fetch(name: str) -> Record | Error:
+            return first if first and name == first.name else self._fetch(name)
+
         pending = (name for name in sorted(self.listed, reverse=True) if self._is_new(name))
         while names := list(islice(pending, _AT_ONCE)):
-            fetched = in_threads(lambda name: first if first and name == first.name else self._fetch(name), names, 8)
-            for name, record in zip(names, fetched, strict=True):
+            for name, record in zip(names, in_threads(fetch, names, _AT_ONCE), strict=True):
                 if name not in self._summed_up:
                     self._consider(name, record)
-        self._remember()
-
-    def check_every_record(self) -> None:
-        """Including those that a snapshot sums up, which `refresh` skips."""
-        self.each_record(lambda record: None)
-
-    def each_record(self, work: Callable[[Record], None]) -> None:
-        """On each sound record in the store, oldest first. The others are noted as faults."""
-        for name in sorted(self.listed.keys() - self.refused.keys()):
-            if record := self._checked(name, self._fetch(name)):
-                work(record)
-
-    def begin(self, archive: bytes, plain: bool, facts: Facts, recipients: Iterable[Recipient] = ()) -> bool:
-        """Write the first record. False if another run has just done so, whose archive this then is."""
-        self._become(archive, plain, author_of(self.key, archive))
-        try:
-            self._write(self._record(facts, self._readers_of(facts, recipients), snapshot=True))
-            if self.replaced:
-                self._seen = Seen(_hash(archive), self.author.hex(), self._heads(), begun_again=True)
-                self._seen.remember(self.store)
-            return True
-        except ExistsError:
-            self.id = b""
-            self.refresh()
-            if not self.mine:
-                raise WrongKeyError(
-                    f"another key has just begun an archive in {self.store}", "use another folder"
-                ) from None
-            return False
-
-    def append(self, facts: Facts, recipients: Iterable[Recipient] | None = None) -> None:
-        """Record these facts, if there are any, for those of `recipients` who can read the files in them."""
-        if not facts:
-            return
-        files = {version.file: self.facts.files.get(version.file) for version in facts.versions.values()}
-        facts = replace(facts, files={id: file for id, file in files.items() if file} | facts.files)
-        offered = self.recipients if recipients is None else recipients
-        self._write(self._record(facts, self._readers_of(facts, offered)))
-        if len(self._latest()) >= RECORDS_PER_SNAPSHOT and not self.gaps():
-            self.snapshot(self._readers_of(self.facts, self.recipients))
-
-    def snapshot(self, recipients: tuple[Recipient, ...]) -> None:
-        """Record every fact, so that a reader needs none of the records so far."""
-        lapsed = time.time_ns() - DAY_NS
-        claims = {claim: False for claim, released in self.facts.claims.items() if not released and claim[1] > lapsed}
-        self._write(self._record(replace(self.facts, claims=claims), recipients, snapshot=True))
-
-    def accept(self) -> None:
-        """Take what is left for all that there is, on this machine and, for the owner, on every other."""
-        unsound = (self.refused.keys() | (self._named() - self.listed.keys())) - self._waived
-        if self.mine and unsound:
-            self._waived |= unsound
-            self.snapshot(self._readers_of(self.facts, self.recipients))
-        self._seen = Seen()
-        self._seen.remember(self.store)
         self._remember()
 
     def catch_up(self) -> None:
@@ -165,11 +152,111 @@ class Catalogue:
             hint = "if the key was changed, run that rekey once more, and then this with the new key"
             raise WrongKeyError(f"{self.store} has just got a record that this key doesn't open", hint)
 
+    def every_record(self) -> Iterator[Record]:
+        """The sound ones, oldest first, with those that `refresh` skips. The others are noted as faults."""
+        for name in sorted(self.listed.keys() - self.refused.keys()):
+            record = self._checked(name, self._fetch(name))
+            if record:
+                yield record
+
+    def check_every_record(self) -> None:
+        for record in self.every_record():
+            self.facts.recipients.update(record.recipients)
+        self._has_read_all = True
+
+    # Writing.
+
+    def begin(self, archive: bytes, facts: Facts, *, plain: bool, offered: Iterable[Recipient] = ()) -> bool:
+        """Write the first record. False if another run has just done so, whose archive this then is."""
+        self._become(archive, plain, author_of(self.key, archive))
+        try:
+            self._write(facts, able_to_read(facts.files.values(), offered), snapshot=True)
+        except ExistsError:
+            self.id = b""
+            self._seen = Seen()
+            self.refresh()
+            if not self.mine:
+                hint = "use another folder"
+                raise WrongKeyError(f"another key has just begun an archive in {self.store}", hint) from None
+            return False
+        self._forget_what_was_seen()
+        return True
+
+    def append(self, facts: Facts, offered: Iterable[Recipient] | None = None) -> None:
+        """Record these facts, if there are any. Each of `offered` gets those about the files that they can read."""
+        if not facts:
+            return
+        for version in facts.versions.values():
+            if version.file not in facts.files:
+                facts.files[version.file] = self.facts.file_of(version)
+        everyone = self.recipients if offered is None else offered
+        standing = _parsed(max(self.facts.policy, facts.policy)).recipients
+        for audience, part in by_audience(facts, [each for each in dict.fromkeys(everyone) if each not in standing]):
+            self._write(part, (*audience, *standing))
+        if len(self._latest()) >= RECORDS_PER_SNAPSHOT and not self.lost():
+            self.snapshot()
+
+    def snapshot(self, audience: Audience | None = None, *, at: Clock | None = None) -> None:
+        """Record every fact, so that a reader needs none of the records so far."""
+        if audience is None:
+            readers = able_to_read(self.facts.files.values(), self.recipients)
+            audience = tuple(dict.fromkeys([*readers, *self.policy.recipients]))
+        lapsed = time.time_ns() - CLAIM_LIFETIME
+        claims = {claim: False for claim in self.facts.open_claims() if claim.time > lapsed}
+        self._write(replace(self.facts, claims=claims), audience, snapshot=True, at=at)
+
+    def waive_faults(self, revived: Facts) -> None:
+        """Take what is left for all that there is, on this machine and, for the owner, on every other."""
+        unsound = (self.refused.keys() | (self._named() - self.listed.keys())) - self._waived
+        if self.mine and (unsound or revived):
+            self._waived |= unsound
+            self.facts.merge(revived)
+            self.snapshot()
+        self._forget_what_was_seen()
+
+    def waive_time(self) -> bool:
+        """Take this machine's clock for the right one. Gives whether any time had to be moved."""
+        now = time.time_ns()
+        corrections = clock.brought_back(self.facts, now)
+        if not corrections and not self.clock.fault():
+            return False
+        self.facts.merge(corrections)
+        latest = max((max(each.added, each.ended) for each in corrections.versions.values()), default=now)
+        steady_since = max((each.steady_since for each in self._used.values() if each.time <= now), default=0)
+        self.snapshot(at=Clock(newest=latest, steady_since=steady_since))
+        return True
+
+    def _write(self, facts: Facts, audience: Audience, *, snapshot: bool = False, at: Clock | None = None) -> None:
+        parents = tuple(sorted(self._used.keys() | self._summed_up)) if snapshot else self._heads()
+        at = at or self.clock
+        now = at.now()
+        record = Record(
+            archive=self.id,
+            name=next_name(parents) if parents or self.listed else FIRST_RECORD,
+            time=now,
+            steady_since=at.steady_at(now),
+            packed=packing.pack(facts),
+            plain=self.plain,
+            snapshot=snapshot,
+            parents=parents,
+            waived=tuple(sorted(self._waived)) if snapshot else (),
+            recipients=audience,
+        )
+        blob = records.seal(record, self.key, self.key)
+        self.store.child(record_name(record.name)).write(blob)
+        self.listed[record.name] = Stat(len(blob), record.time)
+        is_known = facts.files is self.facts.files
+        self._use(record, Facts() if is_known else facts)
+        self._remember()
+
+    # The records, one by one.
+
     def _identify(self) -> Record | None:
         """Take the archive's id from its first record, or else its newest. One's own count before any other's."""
         chosen = None
         for name in sorted(self.listed, key=lambda name: (name == FIRST_RECORD, name), reverse=True):
-            if isinstance(record := self._fetch(name), Error):
+            record = self._fetch(name)
+            if isinstance(record, Error):
                 self.refused[name] = record
             elif record.author in self._own_authors(record.archive):
                 chosen = record
@@ -178,10 +265,13 @@ class Catalogue:
                 chosen = chosen or record
         if chosen:
             self._become(chosen.archive, chosen.plain, chosen.author)
+            self.began = chosen.time
         return chosen
 
     def _become(self, archive: bytes, plain: bool, author: bytes) -> None:
-        self.id, self.plain, self.author = archive, plain, author
+        self.id = archive
+        self.plain = plain
+        self.author = author
         self._authors = self._own_authors(archive) if self.mine else {author}
 
     def _own_authors(self, archive: bytes) -> set[bytes]:
@@ -192,41 +282,47 @@ class Catalogue:
 
     def _fetch(self, name: str) -> Record | Error:
         """A store that fails is an error of the run, and says nothing against the record."""
+        stat = self.listed[name]
+        if isinstance(stat, Error) or not _NAME.fullmatch(name):
+            return DamagedError("it is not a record")
+        if stat.size > 2 * records.RECORD_BYTES:
+            return LimitError("it is too large for a record")
         try:
-            if isinstance(stat := self.listed[name], Error) or not _NAME.fullmatch(name):
-                raise DamagedError("it is not a record")
-            if stat.size > 2 * records.RECORD_BYTES:
-                raise LimitError("it is too large for a record")
             record = records.unseal(self.store.child(record_name(name)).read(), self.key)
-            return record if record.name == name else DamagedError("it has another record's content")
+        except NewerRecordError as error:
+            if error.author in self._own_authors(error.archive):
+                raise NewerRecordError(f"a later release has written to {self.store}", error.hint) from None
+            return error.with_traceback(None)
         except Error as error:
             if isinstance(error, StoreError) and not isinstance(error, MissingError):
                 raise
-            if isinstance(error, NewerRecordError) and error.author in self._own_authors(error.archive):
-                raise NewerRecordError(f"a later release has written to {self.store}", error.hint) from None
             return error.with_traceback(None)
+        return record if record.name == name else DamagedError("it has another record's content")
 
     def _checked(self, name: str, record: Record | Error) -> Record | None:
-        if isinstance(record, Record) and record.archive == self.id and record.author in self._authors:
-            return record
-        self.refused[name] = (
-            record if isinstance(record, Error) else DamagedError("it was not written for this archive")
-        )
-        return None
+        if isinstance(record, Error):
+            self.refused[name] = record
+            return None
+        if record.archive != self.id or record.author not in self._authors:
+            self.refused[name] = DamagedError("it was not written for this archive")
+            return None
+        return record
 
     def _consider(self, name: str, fetched: Record | Error) -> None:
-        if record := self._checked(name, fetched):
+        record = self._checked(name, fetched)
+        if record:
             try:
-                self._use(record, records.unpack(record.facts))
+                self._use(record, record.facts())
             except DamagedError as error:
                 self.refused[name] = error
 
     def _use(self, record: Record, facts: Facts) -> None:
         self.facts.merge(facts)
-        self._used[record.name] = replace(record, facts=b"")
-        self._summed_up.update(record.parents if record.snapshot else ())
+        self.facts.recipients.update(record.recipients)
+        self._used[record.name] = replace(record, packed=b"")
         self._waived.update(record.waived)
-        self.newest = max(self.newest, record.time)
+        if record.snapshot:
+            self._summed_up.update(record.parents)
 
     def _latest(self) -> list[Record]:
         return [record for name, record in self._used.items() if name not in self._summed_up]
@@ -237,37 +333,61 @@ class Catalogue:
     def _heads(self) -> tuple[str, ...]:
         return tuple(sorted(self._used.keys() - self._named()))
 
-    def _readers_of(self, facts: Facts, offered: Iterable[Recipient]) -> tuple[Recipient, ...]:
-        terms = {file.terms for file in facts.files.values() if file.stage != PruneState.DELETED}
-        return tuple(each for each in offered if all(fingerprint(each) in one.readers for one in terms))
+    def _excused(self) -> set[str]:
+        """The records that the owner has waived, and those that a recipient was not given."""
+        if self.mine:
+            return set(self._waived)
+        return self._waived | {name for name, why in self.refused.items() if isinstance(why, WrongKeyError)}
 
-    def _record(self, facts: Facts, recipients: tuple[Recipient, ...], snapshot: bool = False) -> tuple[Record, Facts]:
-        parents = tuple(sorted(self._used.keys() | self._summed_up)) if snapshot else self._heads()
-        name = next_name(parents) if parents or self.listed else FIRST_RECORD
-        waived, packed = tuple(sorted(self._waived)) if snapshot else (), records.pack(facts)
-        return Record(self.id, name, time.time_ns(), self.plain, snapshot, parents, waived, recipients, packed), facts
-
-    def _write(self, made: tuple[Record, Facts]) -> None:
-        record, facts = made
-        blob = records.seal(record, self.key, self.key)
-        self.store.child(record_name(record.name)).write(blob)
-        self.listed[record.name] = Stat(len(blob), record.time)
-        self._use(record, Facts() if facts.files is self.facts.files else facts)
-        self._remember()
+    # This machine's memory of it.
 
     def _remember(self) -> None:
         """A record that was seen stays in the memory until one that follows it is."""
-        if self.id and not self.replaced:
-            before = Seen.at(self.store)
-            ahead = set(before.heads) - self._used.keys() - self._summed_up - self._waived - self._named()
-            now = Seen(_hash(self.id), self.author.hex(), tuple(sorted(ahead.union(self._heads()))), before.begun_again)
-            if now != before and before.archive in ("", now.archive):
-                now.remember(self.store)
+        if not self.id or self.replaced:
+            return
+        before = Seen.at(self.store)
+        ahead = set(before.heads) - self._used.keys() - self._summed_up - self._waived - self._named()
+        now = Seen(archive=_hash(self.id), author=self.author.hex(), heads=tuple(sorted(ahead.union(self._heads()))))
+        if now != before and before.archive in ("", now.archive):
+            now.remember(self.store)
+
+    def _forget_what_was_seen(self) -> None:
+        self._seen = Seen()
+        self._seen.remember(self.store)
+        self._remember()
+
+
+def records_in(store: Place) -> dict[str, Stat | Error]:
+    """By name, without the folder or the suffix."""
+    folder = store.child(CATALOGUE)
+    if not folder.exists():
+        return {}
+    return {
+        name.removesuffix(RECORD_SUFFIX): stat
+        for name, stat in folder.walk()
+        if name.endswith(RECORD_SUFFIX) and "/" not in name and not clutter.is_clutter(name)
+    }
+
+
+def number_of(name: str) -> int:
+    return int(name[:8]) if _NAME.fullmatch(name) else 0
 
 
 def next_name(earlier: Iterable[str]) -> str:
-    numbers: Iterator[int] = (int(name[:8]) for name in earlier if _NAME.fullmatch(name))
-    return f"{max(numbers, default=0) + 1:08}-{secrets.token_hex(8)}"
+    number = max(map(number_of, earlier), default=0) + 1
+    return f"{number:08}-{secrets.token_hex(8)}"
+
+
+@lru_cache(maxsize=4)
+def _parsed(policy: PolicyText) -> Policy:
+    if not policy.revision:
+        return Policy()
+    try:
+        return Policy.parse(policy.text)
+    except Error as error:
+        raise NewerRecordError(
+            f"a later release has set this archive's policy: {error}", "upgrade blindpress"
+        ) from None
 
 
 def _hash(archive: bytes) -> str:

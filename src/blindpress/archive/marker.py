@@ -7,7 +7,15 @@ from blindpress.archive.identity import ID_BYTES
 from blindpress.crypto.archive_keys import mac
 
 _TAG_BYTES = 16
-MARKER_BYTES = _TAG_BYTES + ID_BYTES
+MARKER_LENGTHS = (_TAG_BYTES + ID_BYTES, _TAG_BYTES + ID_BYTES + 1)  # Release 0.2.0 wrote no quality.
+
+
+class Origin(NamedTuple):
+    """What a marker says."""
+
+    file: bytes  # the id of the file that the picture was restored from
+    quality: int  # that this file had then; 0 if that is unknown
+    edited: bool
 
 
 class Marker(NamedTuple):
@@ -16,19 +24,25 @@ class Marker(NamedTuple):
     payload: bytes
     sha256: bytes  # of that source without it
 
-    def file(self, archive: bytes) -> bytes:
-        """The id of the file that it was restored from. For another archive than that file's, this is noise."""
-        return _masked(archive, self.payload[:_TAG_BYTES], self.payload[_TAG_BYTES:])
-
-    def is_unedited(self, archive: bytes) -> bool:
-        return hmac.compare_digest(self.payload, payload_for(archive, self.file(archive), self.sha256))
-
-
-def payload_for(archive: bytes, file: bytes, sha256: bytes) -> bytes:
-    tag = mac(archive, b"restored", file + sha256, _TAG_BYTES)
-    return tag + _masked(archive, tag, file)
+    def origin(self, archive: bytes) -> Origin:
+        """For another archive than its own, this is noise."""
+        tag = self.payload[:_TAG_BYTES]
+        said = _masked(archive, tag, self.payload[_TAG_BYTES:])
+        unedited = hmac.compare_digest(tag, _tag(archive, said, self.sha256))
+        return Origin(file=said[:ID_BYTES], quality=int.from_bytes(said[ID_BYTES:]), edited=not unedited)
 
 
-def _masked(archive: bytes, tag: bytes, file: bytes) -> bytes:
+def payload_for(archive: bytes, file: bytes, quality: int, sha256: bytes) -> bytes:
+    said = file + bytes([quality])
+    tag = _tag(archive, said, sha256)
+    return tag + _masked(archive, tag, said)
+
+
+def _tag(archive: bytes, said: bytes, sha256: bytes) -> bytes:
+    return mac(archive, b"restored", said + sha256, _TAG_BYTES)
+
+
+def _masked(archive: bytes, tag: bytes, said: bytes) -> bytes:
     """A picture that is published should not show its provider which stored file it is."""
-    return bytes(a ^ b for a, b in zip(file, mac(archive, b"mask", tag, ID_BYTES), strict=False))
+    mask = mac(archive, b"mask", tag, len(said))
+    return bytes(one ^ other for one, other in zip(said, mask, strict=True))

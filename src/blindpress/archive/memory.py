@@ -1,15 +1,14 @@
-"""What this machine remembers of each store, under XDG_STATE_HOME. A provider can't change that."""
+"""What this machine remembers of each store, in its own folder for such state. A provider can't change that."""
 
 import hashlib
 import json
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from blindpress import atomic
+from blindpress import atomic, system
 from blindpress.batch import Place
 
 
@@ -19,26 +18,27 @@ class Seen(NamedTuple):
     archive: str = ""  # a hash of its id
     author: str = ""
     heads: tuple[str, ...] = ()  # the records that no other named
-    begun_again: bool = False  # whether this machine began it where it had seen another, and has not accepted that
 
     @classmethod
     def at(cls, store: Place) -> Self:
         try:
-            archive, author, heads, begun_again = json.loads(state_file(store, "seen").read_bytes())
-            return cls(archive, author, tuple(heads), begun_again)
+            archive, author, heads, *_ = json.loads(state_file(store, "seen").read_bytes())
+            return cls(archive=archive, author=author, heads=tuple(heads))
         except (OSError, ValueError, TypeError):  # This machine then knows as little as a new one.
             return cls()
 
     def remember(self, store: Place) -> None:
-        path = state_file(store, "seen")
-        with remembering(path), atomic.create(str(path), overwrite=True, private=True) as file:
-            file.write(json.dumps(self).encode())
+        write_state(state_file(store, "seen"), json.dumps(self).encode())
 
 
 def state_file(store: Place, kind: str) -> Path:
-    given = os.environ.get("XDG_STATE_HOME", "")
-    home = given if given.startswith("/") else os.path.expanduser("~/.local/state")  # noqa: PTH111 - it never raises
-    return Path(home, "blindpress", f"{hashlib.sha256(os.fsencode(str(store.resolved()))).hexdigest()[:32]}.{kind}")
+    address = system.encode_name(str(store.resolved()))
+    return system.state_folder() / f"{hashlib.sha256(address).hexdigest()[:32]}.{kind}"
+
+
+def write_state(path: Path, content: bytes) -> None:
+    with remembering(path), atomic.create(str(path), overwrite=True, private=True) as file:
+        file.write(content)
 
 
 @contextmanager

@@ -1,101 +1,153 @@
-"""Choosing from a listing by path, date and rating; and times as people write them."""
+"""Choosing from a listing by path, date and rating."""
 
-import re
+import logging
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from typing import TypedDict
 
-from blindpress.archive.globs import Globs, report_unmatched
-from blindpress.archive.listing import Entry
-from blindpress.archive.names import SUFFIX
+from blindpress.archive.entries import Entry
+from blindpress.archive.globs import Globs, of_any_kind, report_unmatched
+from blindpress.archive.names import SUFFIX, extension_of
+from blindpress.archive.times import Moment, wall_clock
 from blindpress.errors import UsageError
 
-_SECONDS = {"s": 1, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
+RATINGS = range(-1, 6)
+_PHOTOGRAPHS = (".jpg", ".jpeg", ".heic", ".heif", ".png", ".webp", ".avif", ".jxl", ".tif", ".tiff")
+
+
+class SelectionKeywords(TypedDict, total=False):
+    """A selection, as the library's calls take it."""
+
+    include: str | Sequence[str]
+    exclude: str | Sequence[str]
+    before: Moment | None
+    after: Moment | None
+    min_rating: int | None
+    max_rating: int | None
 
 
 class Selection:
-    """Every condition must hold. `after` counts its own moment, and `before` doesn't. Unrated counts as 0."""
+    """Every condition must hold. `after` counts its own moment, and `before` doesn't. Unrated counts as 0.
+
+    A picture's companions are chosen with it, and left out with it, unless a glob names them.
+    """
 
     def __init__(
         self,
-        include: Sequence[str] = (),
-        exclude: Sequence[str] = (),
-        before: datetime | None = None,
-        after: datetime | None = None,
+        *,
+        include: str | Sequence[str] = (),
+        exclude: str | Sequence[str] = (),
+        before: Moment | None = None,
+        after: Moment | None = None,
         min_rating: int | None = None,
         max_rating: int | None = None,
     ) -> None:
-        self.include, self.exclude = Globs(include), Globs(exclude)
-        self._stored = Globs(glob for glob in exclude if glob.endswith(SUFFIX))  # as one writes for `compress`
-        self.before, self.after = (each and each.astimezone().replace(tzinfo=None) for each in (before, after))
-        self.min_rating, self.max_rating = min_rating, max_rating
+        self.included = listed(include)
+        self.excluded = listed(exclude)
+        self.before = None if before is None else wall_clock(before)
+        self.after = None if after is None else wall_clock(after)
+        self.min_rating = _checked_rating(min_rating)
+        self.max_rating = _checked_rating(max_rating)
+        self._include = Globs(self.included)
+        self._exclude = Globs(self.excluded)
+        self._exclude_stored = Globs(glob for glob in self.excluded if glob.endswith(SUFFIX))  # as for `compress`
 
     def __bool__(self) -> bool:
-        return bool(self.exclude) or self.picks
+        return bool(self.excluded) or self.picks
 
     @property
     def picks(self) -> bool:
         """Whether it does more than leave names out."""
-        return bool(self.include) or self.by_facts
+        return bool(self.included) or self.by_facts
 
     @property
     def by_facts(self) -> bool:
         """Whether it needs more than a path to tell."""
-        return bool(self.before or self.after) or (self.min_rating, self.max_rating) != (None, None)
+        return any(each is not None for each in (self.before, self.after, self.min_rating, self.max_rating))
 
     def of(self, entries: Iterable[Entry], prefix: str = "") -> list[Entry]:
         """`prefix` is the archive's own folder, where that lies below the input."""
-        return [each for each in entries if self._has(each, prefix + each.path)] if self else list(entries)
+        entries = list(entries)
+        if not self:
+            return entries
+        pictures = {entry.path: entry.pictures for entry in entries}
+        meets = [self._meets(entry, prefix + entry.path) for entry in entries]
+        # A companion counts by itself only if a glob names it.
+        direct = [met and bool(self.included or not entry.pictures) for entry, met in zip(entries, meets, strict=True)]
+        chosen = {entry.path for entry, is_chosen in zip(entries, direct, strict=True) if is_chosen}
+
+        def comes_along(path: str) -> bool:
+            """A Live Photo's video may have a sidecar of its own, so this may take two steps."""
+            if not pictures.get(path) or self.excludes(prefix + path):
+                return False
+            return any(picture in chosen or comes_along(picture) for picture in pictures[path])
+
+        return [entry for entry, is_chosen in zip(entries, direct, strict=True) if is_chosen or comes_along(entry.path)]
+
+    def includes(self, path: str) -> bool:
+        return not self.included or self._include.match(path)
 
     def excludes(self, path: str) -> bool:
-        return self.exclude.match(path) | self._stored.match(path + SUFFIX)
+        by_path = self._exclude.match(path)
+        by_stored_name = self._exclude_stored.match(path + SUFFIX)
+        return by_path or by_stored_name
 
     def report_unmatched(self, *, refuse: bool = False, but: Iterable[str] = ()) -> None:
         """`but` has the exclusions that have matched elsewhere."""
-        used = {glob for glob in self.exclude.unmatched if glob.endswith(SUFFIX)} - set(self._stored.unmatched) | set(
-            but
-        )
-        report_unmatched("--include", self.include.unmatched, refuse=refuse)
-        report_unmatched("--exclude", [glob for glob in self.exclude.unmatched if glob not in used], refuse=refuse)
+        by_stored_name = {glob for glob in self.excluded if glob.endswith(SUFFIX)} - set(self._exclude_stored.unmatched)
+        matched = by_stored_name.union(but)
+        report_unmatched("--include", self._include.unmatched, refuse=refuse)
+        report_unmatched("--exclude", [glob for glob in self._exclude.unmatched if glob not in matched], refuse=refuse)
 
-    def _has(self, entry: Entry, path: str) -> bool:
-        if self.excludes(path) | (bool(self.include) and not self.include.match(path)):
+    def report_other_kinds(self, paths: Iterable[str]) -> None:
+        """Someone who asks for `*.jpg` seldom knows that half of their photographs are HEICs."""
+        widened = Globs(of_any_kind(glob) or glob for glob in self.included if extension_of(glob) in _PHOTOGRAPHS)
+        if not widened:
+            return
+        missed = [
+            path
+            for path in paths
+            if extension_of(path) in _PHOTOGRAPHS and widened.match(path)
+            if not self.includes(path) and not self.excludes(path)
+        ]
+        if missed:
+            said = "--include leaves out pictures of other formats, such as %s (%s in all)"
+            logging.getLogger("blindpress").warning(said, missed[0], f"{len(missed):,}")
+
+    def _meets(self, entry: Entry, path: str) -> bool:
+        # Both are asked, so that each notes which of its globs have matched.
+        excluded = self.excludes(path)
+        included = self.includes(path)
+        return included and not excluded and self.meets_rating(entry.rating or 0) and self._meets_dates(entry)
+
+    def meets_rating(self, rating: int) -> bool:
+        if self.min_rating is not None and rating < self.min_rating:
             return False
-        if self.before or self.after:
-            date = entry.date
-            if date is None or (self.before and date >= self.before) or (self.after and date < self.after):
-                return False
-        rating = entry.rating or 0
-        return (self.min_rating is None or rating >= self.min_rating) and (
-            self.max_rating is None or rating <= self.max_rating
-        )
+        return self.max_rating is None or rating <= self.max_rating
+
+    def _meets_dates(self, entry: Entry) -> bool:
+        if self.before is None and self.after is None:
+            return True
+        date = entry.date
+        if date is None:
+            return False
+        if self.before is not None and date >= self.before:
+            return False
+        return self.after is None or date >= self.after
 
 
 def unshared(chosen: list[Entry], current: Iterable[Entry]) -> list[Entry]:
     """Those whose files no other current path has, and so can be shrunk with no harm to one."""
-    selected = {entry.version[:2] for entry in chosen}
-    shared = {entry.file.id for entry in current if entry.version[:2] not in selected}
+    selected = {entry.version.key for entry in chosen}
+    shared = {entry.file.id for entry in current if entry.version.key not in selected}
     return [entry for entry in chosen if entry.file.id not in shared]
 
 
-def parse_time(text: str) -> datetime:
-    """ISO 8601, in local time unless it says. A year, a month or a day stands for its start."""
-    whole = text + "-01-01"[len(text) - 4 :] if re.fullmatch(r"[0-9]{4}(-[0-9]{2})?", text) else text
-    try:
-        return datetime.fromisoformat(whole).astimezone()
-    except (ValueError, OverflowError):
-        raise UsageError(
-            f"{text!r} is not a date or a time", "write it like 2024, 2024-06-30 or 2024-06-30T18:00"
-        ) from None
+def listed(globs: str | Sequence[str]) -> list[str]:
+    """One glob may be given by itself."""
+    return [globs] if isinstance(globs, str) else list(globs)
 
 
-def parse_age(text: str) -> int:
-    """In nanoseconds. There is no unit m, which could be a month or a minute."""
-    found = re.fullmatch(rf"0|([0-9]{{1,9}}(?:\.[0-9]{{1,9}})?) ?({'|'.join(_SECONDS)})", text.strip().lower())
-    if not found:
-        raise UsageError(f"{text!r} is not an age", f"write it like 30d, with one of the units {', '.join(_SECONDS)}")
-    return round(float(found[1]) * _SECONDS[found[2]] * 10**9) if found[1] else 0
-
-
-def nanoseconds(time: datetime) -> int:
-    """Since 1970."""
-    return int(time.replace(microsecond=0).timestamp()) * 10**9 + time.microsecond * 1000
+def _checked_rating(rating: int | None) -> int | None:
+    if rating is not None and (isinstance(rating, bool) or rating not in RATINGS):
+        raise UsageError(f"{rating!r} is not a rating", "give a whole number from -1, which is rejected, to 5")
+    return rating

@@ -21,6 +21,9 @@ COMMANDS = {
     "train": "Learn a model from your own images.",
     "verify": "Check that all of an archive is there and sound, and write nothing.",
     "accept": "Give your word for what verify would go on reporting.",
+    "rm": "Take paths out of an archive's listing. They stay in its history.",
+    "policy": "Show or set an archive's budget, floor, readers and favourites.",
+    "tidy": "Keep an archive to its policy: protect, prune, and shrink to the budget.",
     "prune": "Delete the old versions that no recent listing needs.",
     "rekey": "Seal files again for other keys.",
     "share": "Write the provider's part of a scrambled model.",
@@ -48,6 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if arguments is None:  # The process is ours.
             arguments = sys.argv[1:]
+            startup.speak_utf8()
             if arguments and arguments[0] in COMMANDS:
                 with messages.in_charge():
                     startup.import_command(arguments[0])

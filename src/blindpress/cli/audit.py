@@ -16,7 +16,7 @@ from blindpress.format.header import SCHEMES
 from blindpress.owner.encrypt import read_image_file
 from blindpress.sparse.arrays import one_of
 from blindpress.studies import report
-from blindpress.studies.audit.examining import examine
+from blindpress.studies.audit.examining import Audit, examine
 from blindpress.studies.audit.page import page_of
 
 MOST_IMAGES = 32  # Each adds some megabytes to the page.
@@ -48,7 +48,7 @@ def run(
     report.prepare([page], overwrite=force)
     photograph = (files(__package__) / "coffee.png").read_bytes()
 
-    def work(task: jobs.Task, _: int) -> jobs.Outcome:
+    def work(task: jobs.Task, _: int) -> jobs.Outcome[Audit]:
         with task.source.open() as file:
             data = read_image_file(file)
         return jobs.Outcome(task, value=examine(str(task.source), data, photograph, schemes, threads))

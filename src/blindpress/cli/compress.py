@@ -2,26 +2,30 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from blindpress import jobs
 from blindpress.cli import messages
 from blindpress.cli.options import Exclude, Force, Inputs, Json, Scheduler, Threads
-from blindpress.cli.report import files, narrate, report, with_progress
+from blindpress.cli.report import Narrator, Summary, files, narrate
 from blindpress.cli.shared_model import SharedModel, read_shared_model
 from blindpress.errors import TargetError, UsageError
-from blindpress.format.floors import Measure
+from blindpress.format.floors import DEFAULT_FLOOR, Measure
 from blindpress.format.marks import WHOLE, describe, psnr_of
-from blindpress.jobs import Outcome, Plan
-from blindpress.jobs.provider.choosing import prepare_copies, set_apart
-from blindpress.jobs.provider.shrinking import Change, Shrink, fit_total, weigh
+from blindpress.jobs import Outcome, Plan, Task
+from blindpress.jobs.plans import stored_files
+from blindpress.jobs.provider.lists import prepare_copies, set_apart
+from blindpress.jobs.provider.shrinking import Change, Shrink
+from blindpress.jobs.provider.total import Share, ShrinkToShare, Weigh, shares_of
+from blindpress.jobs.reports import Workload, followed
+from blindpress.jobs.runner import Runner
+from blindpress.jobs.tasks import failure
+from blindpress.provider.budget import Choices
 from blindpress.provider.target import Target, format_size, in_bytes, parse_size
 
 
@@ -38,6 +42,7 @@ def run(
     epsilon: float | None = None,
     total: str | None = None,
     by: Literal["quality", "psnr"] | None = None,
+    min_quality: Annotated[float | None, Parameter(validator=validators.Number(gte=0, lte=100))] = None,
     model: SharedModel = None,
     files_from: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     in_place: bool = False,
@@ -74,6 +79,8 @@ def run(
         The most bytes for all the files together. The worst image gets the next bytes.
     by
         What --total evens out. By default, quality.
+    min_quality
+        --total takes no file below this quality. By default, 50.
     files_from
         Shrink only the files in this list (- for standard input), as ls --stored-names gives it. -o copies the others.
     in_place
@@ -83,33 +90,39 @@ def run(
     """
     if (in_place and output is not None) or not (in_place or dry_run or output is not None):
         raise UsageError("give either -o or --in-place", "-o OUT writes smaller copies; --in-place replaces the files")
-    each = (in_bytes(max_bytes), bpp, psnr, atoms, epsilon, quality, fit, max_error)
-    if (total is None) == all(value is None for value in each):
-        raise UsageError(
-            "give exactly one target", "choose --quality, --bytes, --bpp, --fit, --psnr, --max-error or --total"
-        )
-    if by and total is None:
-        raise UsageError("--by says what --total evens out", "give --total too, or leave --by out")
-    target, budget = (Target(*each), 0) if total is None else (None, parse_size(total))
+    has_target = any(each is not None for each in (max_bytes, bpp, psnr, atoms, epsilon, quality, fit, max_error))
+    if has_target == (total is not None):
+        hint = "choose --quality, --bytes, --bpp, --fit, --psnr, --max-error or --total"
+        raise UsageError("give exactly one target", hint)
+    if total is None and (by or min_quality is not None):
+        raise UsageError("--by and --min-quality are for --total", "give --total too, or leave them out")
+    target = None
+    if total is None:
+        target = Target(in_bytes(max_bytes), bpp, psnr, atoms, epsilon, quality, fit, max_error)
+    budget = parse_size(total or 0)
 
-    plan = jobs.plan(inputs, output, exclude=exclude, in_place=output is None)
-    plan.in_place &= not dry_run  # It is planned and checked alike, but clears no partial file.
+    plan = jobs.plan(inputs, output, exclude=exclude, in_place=output is None, walk=stored_files)
+    plan.in_place = plan.in_place and not dry_run  # It is planned and checked alike, but clears no partial file.
     prepare_copies(plan, dry_run=dry_run)
-    others = Plan() if files_from is None else set_apart(plan, _read_list(files_from))
+    others = Plan[Task]() if files_from is None else set_apart(plan, _read_list(files_from))
     work = Shrink(target, plan.several, overwrite=force, dry_run=dry_run, model=read_shared_model(model))
-    on_files = partial(jobs.run, threads=threads, scheduler=scheduler)
-    outcomes = (
-        on_files(work, plan) if target else _to_total(budget, Measure[(by or "quality").upper()], work, plan, on_files)
-    )
+    runner = Runner(threads, scheduler)
+    if target:
+        outcomes = runner.run(work, plan)
+    else:
+        least = DEFAULT_FLOOR.value if min_quality is None else min_quality
+        weigh = Weigh(measure=Measure[(by or "quality").upper()], min_quality=least, model=work.model)
+        outcomes = runner.run(ShrinkToShare(work), _shares(budget, weigh, plan, runner))
+    copied = (replace(outcome, value=None) for outcome in runner.run(replace(work, target=None), others))
     tally = _Tally()
-    copied = on_files(replace(work, target=None), others) if others else iter(())  # each to the size that it has
-    outcomes = chain(tally.counting(outcomes), (replace(outcome, value=None) for outcome in copied))
-    everything = replace(plan, tasks=plan.tasks + others.tasks)
-    status = report(outcomes, everything, verb="would compress" if dry_run else "compressed", json=json)
-    if tally.changes:
-        summary = tally.summary(dry_run)
-        print(summary) if dry_run and not json else messages.say(summary)
-    return status
+    with Summary(verb="would compress" if dry_run else "compressed", json=json, details=_details) as summary:
+        for outcome in followed(chain(outcomes, copied), Workload.of(plan.tasks + others.tasks), summary):
+            tally.add(outcome)
+    if tally.changes and dry_run and not json:
+        print(tally.summary(dry_run))
+    elif tally.changes:
+        messages.say(tally.summary(dry_run))
+    return summary.status
 
 
 def _read_list(address: str) -> bytes:
@@ -120,18 +133,26 @@ def _read_list(address: str) -> bytes:
         raise UsageError(f"can't read the list {address}: {error.strerror}", "check its name") from None
 
 
-def _to_total(
-    total: int, measure: Measure, work: Shrink, plan: Plan, on_files: Callable[..., Iterator[Outcome]]
-) -> Iterator[Outcome]:
-    """Plan from the files' indexes, before anything is written."""
-    weighed = list(with_progress(on_files(partial(weigh, model=work.model, measure=measure), plan), plan))
-    failed = [outcome for outcome in weighed if outcome.value is None]
+def _shares(total: int, weigh: Weigh, plan: Plan[Task], runner: Runner) -> Plan[Share]:
+    """From the files' indexes, before anything is written."""
+    with Narrator[Choices](quiet=True) as bar:
+        weighed = list(followed(runner.run(weigh, plan), Workload.of(plan.tasks), bar))
+    failed = [failure(each.task, each.error) for each in weighed if each.error and each.value is None]
     try:
-        tasks = fit_total(weighed, total)
-    except TargetError:
+        return Plan(shares_of(weighed, total), failed, in_place=plan.in_place)
+    except TargetError as error:
         list(narrate(failed, plan))
+        if weigh.min_quality:
+            error.hint = f"{error.hint}; no file goes below quality {weigh.min_quality:g} unless --min-quality is lower"
         raise
-    return on_files(work, replace(plan, tasks=tasks, left_out=failed))
+
+
+def _details(outcome: Outcome[Change]) -> dict[str, object]:
+    change = outcome.value
+    if change is None:
+        return {}
+    quality = None if change.after == WHOLE else change.quality
+    return {"psnr_in": psnr_of(change.before), "psnr": psnr_of(change.after), "quality": quality}
 
 
 class _Tally:
@@ -143,17 +164,16 @@ class _Tally:
         self.added = 0  # by files whose old bytes the store keeps
         self.changes: Counter[Change] = Counter()
 
-    def counting(self, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
-        for outcome in outcomes:
-            if change := outcome.value:
-                self.freed += 0 if change.retained else outcome.bytes_in - outcome.bytes_out
-                self.added += outcome.bytes_out if change.retained else 0
-                self.lossless += change.lossless
-                self.changes[change._replace(lossless=0)] += 1
-                quality = None if change.after == WHOLE else change.quality
-                facts = {"psnr_in": psnr_of(change.before), "psnr": psnr_of(change.after), "quality": quality}
-                outcome = replace(outcome, value=facts)
-            yield outcome
+    def add(self, outcome: Outcome[Change]) -> None:
+        change = outcome.value
+        if change is None:
+            return
+        if change.retained:
+            self.added += outcome.bytes_out
+        else:
+            self.freed += outcome.bytes_in - outcome.bytes_out
+        self.lossless += change.lossless
+        self.changes[change._replace(lossless=0)] += 1
 
     def summary(self, dry_run: bool) -> str:
         left = [
@@ -162,11 +182,13 @@ class _Tally:
         ]
         quality = left[0] if left[0] == left[-1] else f"worst {left[0]}, median {left[len(left) // 2]}, best {left[-1]}"
         lost = sum(count for change, count in self.changes.items() if change.after < change.before == WHOLE)
-        freed, stop = ("would free", "would stop") if dry_run else ("freed", "stopped")
+        freed = "would free" if dry_run else "freed"
+        stop = "would stop" if dry_run else "stopped"
         summary = f"{freed} {format_size(max(self.freed, 0))}; quality: {quality}; {files(lost)} {stop} being whole"
         if self.lossless:
             summary += f"; --max-error 0 would free {format_size(self.lossless)} with no loss"
-        if retained := sum(count for change, count in self.changes.items() if change.retained):
+        retained = sum(count for change, count in self.changes.items() if change.retained)
+        if retained:
             summary += f"; hard links or the bucket's history keep the old bytes of {files(retained)}"
             summary += f", so {format_size(self.added)} more is stored until those go"
         return summary

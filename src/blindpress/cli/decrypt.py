@@ -1,21 +1,15 @@
 """blindpress decrypt"""
 
-from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from blindpress import jobs
 from blindpress.cli import keyring
 from blindpress.cli.options import Force, Inputs, Json, KeyFile, Output, Scheduler, Threads
-from blindpress.cli.report import report
-from blindpress.cli.selecting import ALL, AsOf, Choice, time_of
-from blindpress.errors import UsageError
-from blindpress.imagefiles import known_format
-from blindpress.jobs.owner.choosing import open_inputs, plan_restore
-from blindpress.jobs.owner.decrypting import Decrypting, decrypt_all
-from blindpress.jobs.planning import name_outputs
-from blindpress.owner.decrypt import preview_target
+from blindpress.cli.report import Summary
+from blindpress.cli.selection import ALL, AsOf, Choice
+from blindpress.jobs import Outcome
+from blindpress.jobs.owner.decryption import Decrypted
 
 
 def run(
@@ -30,6 +24,7 @@ def run(
     preview: bool = False,
     salvage: bool = False,
     no_location: bool = False,
+    keep_location: bool = False,
     as_of: AsOf = None,
     choice: Choice = ALL,
     force: Force = False,
@@ -45,7 +40,7 @@ def run(
     format
         Write images in this format, such as png, tiff or jpeg. An extension on a single output does the same.
     fit
-        Preview: give each picture a longer side of at most this many pixels, and read only what that needs.
+        For sending: give each picture a longer side of at most this many pixels, and no location.
     max_bytes
         Preview: read only this much of each file (30000, 30kB, 2MiB). The rest need not be there.
     bpp
@@ -55,22 +50,32 @@ def run(
     salvage
         Decode the intact layers of a damaged file, and restore from what is left of a damaged catalogue.
     no_location
-        For sending: take out where each picture was made. A file that can't be cleaned, as a video, is not written.
+        For sending: take out where each picture was made. A file that can't be cleaned is not written.
+    keep_location
+        With --fit, leave the location in.
     """
-    keyring.check_cluster(scheduler, send_key)
-    chosen, target = format and known_format(format), preview_target(bpp, max_bytes, fit)
-    models = keyring.load_models(key, model)
-    protect = [str(path) for path in (key, model) if path]
-    selection, time = choice.selection(), time_of(as_of)
-    plan, archives = open_inputs(inputs, output, models.key, selection, any_key=salvage)
-    if as_of and plan.tasks:
-        raise UsageError(
-            f"{plan.tasks[0].source} is one file, which has no history", "give --as-of an archive's folder"
+    archive = keyring.open_archive(inputs, key, model, threads=threads, scheduler=scheduler, send_key=send_key)
+    with Summary(verb="decrypted", json=json, details=_details) as summary:
+        archive.restore(
+            output,
+            as_of=as_of,
+            format=format,
+            fit=fit,
+            max_bytes=max_bytes,
+            bpp=bpp,
+            preview=preview,
+            salvage=salvage,
+            no_location=no_location,
+            keep_location=keep_location,
+            force=force,
+            protect=[model] if model else [],
+            progress=summary,
+            **choice.keywords(),
         )
-    for archive in archives:
-        plan_restore(plan, archive, selection, time, salvage)
-    selection.report_unmatched()
-    name_outputs(plan, str, protect, may_collide=True)  # A file's name is known only once it is open.
-    work = Decrypting(models, plan.folder, chosen, target or preview, salvage, force, no_location)
-    outcomes = decrypt_all(work, plan, partial(jobs.run, threads=threads, scheduler=scheduler))
-    return report(outcomes, plan, verb="decrypted", json=json)
+    return summary.status
+
+
+def _details(outcome: Outcome[Decrypted]) -> dict[str, object]:
+    if outcome.value is None:
+        return {}
+    return {"name": outcome.path, "scheme": outcome.value.scheme, "psnr": outcome.value.psnr}

@@ -1,26 +1,26 @@
 """blindpress encrypt"""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from blindpress import batch, jobs
-from blindpress.archive import names
 from blindpress.cli import keyring, messages
-from blindpress.cli.options import Exclude, Inputs, Json, Output, Scheduler, Threads
-from blindpress.cli.report import report
-from blindpress.crypto.sealing import Readers
-from blindpress.errors import UsageError
+from blindpress.cli.options import DryRun, Exclude, Inputs, Json, Output, Scheduler, Threads
+from blindpress.cli.report import Summary, print_lines
 from blindpress.format.header import SEALED
-from blindpress.jobs.owner import encrypting
-from blindpress.jobs.owner.backup.keyed import Backup, open_archive
-from blindpress.jobs.owner.backup.keyless import Sending
-from blindpress.jobs.owner.backup.matching import Options
-from blindpress.jobs.owner.model_cache import store_model
-from blindpress.jobs.planning import name_outputs
-from blindpress.owner.encrypt import Settings, parse_floor
+from blindpress.jobs import Outcome, Status
+from blindpress.jobs.owner.backup.decision import Action
+from blindpress.jobs.reports import Report
+from blindpress.jobs.wording import count
+
+_WORDS = {  # for a dry run
+    Action.ADD: "add",
+    Action.ADD_BESIDE: "add beside",
+    Action.REPLACE: "change",
+    Action.STORE_AGAIN: "store again",
+    Action.END: "end",
+}
 
 
 def run(
@@ -33,6 +33,7 @@ def run(
     quality: float | None = None,
     floor: str | None = None,
     keep_bytes: bool = False,
+    keep_pixels: bool = False,
     no_embed_model: bool = False,
     hide_names: Annotated[bool | None, Parameter(negative="--plain-names")] = None,
     exclude: Exclude = (),
@@ -40,6 +41,8 @@ def run(
     mirror: bool = False,
     unshrink: bool = False,
     force: bool = False,
+    new: bool = False,
+    dry_run: DryRun = False,
     json: Json = False,
     threads: Threads = None,
     scheduler: Scheduler = None,
@@ -56,9 +59,12 @@ def run(
     quality
         Shrink each picture to this before it is stored, for good: 50 medium, 70 high, 90 can't be told apart.
     floor
-        The least that may be stored: a PSNR in dB, quality=70, error=2, whole or none. By default whole for DICOM.
+        The least that may be stored: a PSNR in dB, quality=70, error=2, whole or none.
+        By default whole for DICOM, and quality=50 for other pictures in an archive.
     keep_bytes
         Keep a PNG's or TIFF's own bytes, rather than rebuild it from its samples, chunks and tags.
+    keep_pixels
+        Code a compressed DICOM or tiled TIFF as samples, so that it has every size. It comes back in other bytes.
     no_embed_model
         Leave the provider's model out of scrambled files. The provider must then be given it.
     hide_names
@@ -66,49 +72,58 @@ def run(
     update
         Store the sources that have changed. Their earlier versions stay until they are pruned.
     mirror
-        As --update, and what has gone from the inputs leaves the archive's listing.
+        As --update, and what this machine has seen in an input, and is gone from it, leaves the archive's listing.
     unshrink
         Store a source whole again where its copy was shrunk.
     force
         Replace any output; in an archive, any copy that is not shrunk. With --mirror, let over half of it go instead.
+    new
+        Begin an archive where this machine remembers another, which has gone.
     """
-    keyring.check_cluster(scheduler, send_key)
-    mark = parse_floor(floor)
-    if unshrink and quality is not None:
-        raise UsageError("--unshrink and --quality contradict each other", "give one of them")
-    if model and not key:
-        raise UsageError("a trained model is sealed, and opens only with a key", "give -k too")
-    models = keyring.load_models(key, model) if key else None
-    readers = Readers.of(models.key if models else None, keyring.load_recipients(recipients))
-    settings = Settings(readers, models.given if models else None, mark, keep_bytes, not no_embed_model, tune, quality)
-    protect = [str(path) for path in (key, model) if path]
-    plan = jobs.plan(inputs, output, rename=None, exclude=exclude, protect=protect)
-    if key:
-        encrypting.leave_out_key(plan, batch.locate(key))
-    if settings.model and settings.model.scheme != SEALED:
-        messages.scrambled(settings.model.scheme)
-    run = partial(jobs.run, threads=threads, scheduler=scheduler)
-    if plan.folder is None:
-        if hide_names or mirror or unshrink:
-            raise UsageError(
-                "--hide-names, --mirror and --unshrink need an output folder", "end the output's name with /"
-            )
-        return report(
-            run(encrypting.Encrypting(settings, models, force, update), plan), plan, verb="encrypted", json=json
+    archive = keyring.open_archive(output, key, model, threads=threads, scheduler=scheduler, send_key=send_key)
+    if model and archive.models.given and archive.models.given.scheme != SEALED:
+        messages.scrambled(archive.models.given.scheme)
+    with Summary(verb="would encrypt" if dry_run else "encrypted", json=json, details=_details) as summary:
+        report = archive.backup(
+            inputs,
+            update=update,
+            mirror=mirror,
+            unshrink=unshrink,
+            force=force,
+            new=new,
+            dry_run=dry_run,
+            exclude=exclude,
+            recipients=keyring.load_recipients(recipients),
+            plain_names=None if hide_names is None else not hide_names,
+            tune=tune,
+            quality=quality,
+            floor=floor,
+            keep_bytes=keep_bytes,
+            keep_pixels=keep_pixels,
+            embed_model=not no_embed_model,
+            may_be_a_file=True,
+            protect=[model] if model else [],
+            progress=summary,
         )
+        if not dry_run:
+            _say_what_left(report)
+        elif not json:
+            _print_changes(report)
+    return summary.status
 
-    plain = None if hide_names is None else not hide_names
-    options = Options(update=update or mirror or force, force=force, afresh=force and not mirror, unshrink=unshrink)
-    if models:
-        archive, plain = open_archive(plan.folder, models, plain)
-        outcomes = Backup(archive, plain, settings, models, options, run).outcomes(plan, mirror, exclude)
-    elif mirror:
-        raise UsageError("only the owner's key can take paths out of an archive", "give -k, or use --update")
-    else:
-        sending = Sending(plan.folder, settings, options, run)
-        outcomes = sending.outcomes(plan, plain := sending.naming(plain))
-    if plain:
-        name_outputs(plan, names.stored_name, protect)
-    if settings.model and plan.tasks:
-        store_model(settings.model, plan.folder, readers)
-    return report(outcomes, plan, verb="encrypted", json=json)
+
+def _details(outcome: Outcome[Action]) -> dict[str, object]:
+    return {"name": outcome.path, "action": outcome.value} if outcome.value else {}
+
+
+def _say_what_left(report: Report[Action]) -> None:
+    ended = sorted(outcome.path for outcome in report if outcome.value == Action.END)
+    for path in ended:
+        messages.notice("left the listing", path)
+    if ended:
+        messages.notice(f"{count(len(ended), 'path')} left the listing; the history keeps all until you prune")
+
+
+def _print_changes(report: Report[Action]) -> None:
+    changes = sorted((each.path, each.value) for each in report if each.value and each.status == Status.DONE)
+    print_lines(f"{_WORDS[action]:11}  {path}" for path, action in changes if action in _WORDS)

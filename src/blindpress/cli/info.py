@@ -7,6 +7,7 @@ from blindpress.batch.indexes import index_at
 from blindpress.cli import messages
 from blindpress.cli.options import Exclude, Inputs, Json, Scheduler, Threads
 from blindpress.cli.report import narrate, print_json
+from blindpress.jobs.plans import stored_files
 from blindpress.provider.info import facts
 from blindpress.provider.target import format_size
 
@@ -18,9 +19,9 @@ def run(
     *inputs: Inputs, json: Json = False, exclude: Exclude = (), threads: Threads = None, scheduler: Scheduler = None
 ) -> int:
     """Show what anyone can read from encrypted files. Only the start of each is read."""
-    plan = jobs.plan(inputs, exclude=exclude)
+    plan = jobs.plan(inputs, exclude=exclude, walk=stored_files)
     outcomes = narrate(jobs.run(_look, plan, threads=threads, scheduler=scheduler), plan)
-    rows = [{"path": str(outcome.task.source)} | outcome.value for outcome in outcomes if not outcome.error]
+    rows = [{"path": str(outcome.task.source)} | outcome.value for outcome in outcomes if outcome.value]
     if json:
         print_json(rows)
     elif rows:
@@ -28,7 +29,7 @@ def run(
     return 0 if len(rows) == len(plan) else 1
 
 
-def _look(task: jobs.Task, threads: int) -> jobs.Outcome:
+def _look(task: jobs.Task, threads: int) -> jobs.Outcome[dict[str, Any]]:
     return jobs.Outcome(task, value=facts(index_at(task.source, task.size)))
 
 

@@ -14,6 +14,7 @@ from blindpress.crypto.key_files import is_public_key
 from blindpress.crypto.keys import Key, Recipient
 from blindpress.errors import UsageError
 from blindpress.format.key_text import shows_secret
+from blindpress.jobs.owner.archive import Archive
 from blindpress.jobs.owner.model_cache import ModelCache, read_model
 
 Recipients = Annotated[
@@ -58,6 +59,24 @@ def load_recipients(values: Sequence[str]) -> list[Recipient]:
 def load_models(key: Path, model: str | None) -> ModelCache:
     secret = load_key(key)
     return ModelCache(secret, read_model(locate(model), secret) if model else None)
+
+
+def open_archive(
+    store: str | Sequence[str],
+    key: Path | None,
+    model: str | None = None,
+    *,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    send_key: bool = False,
+) -> Archive:
+    check_cluster(scheduler, send_key)
+    if key is None:
+        if model:
+            raise UsageError("a trained model is sealed, and opens only with a key", "give -k too")
+        return Archive(store, None, threads=threads, scheduler=scheduler)
+    models = load_models(key, model)
+    return Archive(store, models.key, models.given, threads=threads, scheduler=scheduler, key_file=key)
 
 
 def check_cluster(scheduler: str | None, send_key: bool) -> None:

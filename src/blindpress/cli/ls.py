@@ -2,26 +2,20 @@
 
 import gc
 import json as json_text
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from itertools import chain, islice
-from pathlib import Path
-from typing import Any
 
-from blindpress.archive.listing import Entry
-from blindpress.archive.reading import Archive
-from blindpress.archive.selection import Selection, unshared
+from blindpress.archive.entries import Entry
+from blindpress.archive.times import MICROSECOND, SECOND, written
 from blindpress.cli import keyring, messages
 from blindpress.cli.options import Json, KeyFile
-from blindpress.cli.selecting import ALL, AsOf, Choice, Store, archives_at, time_of
+from blindpress.cli.selection import ALL, AsOf, Choice, Store
 from blindpress.errors import UsageError
-from blindpress.jobs.wording import count, moment
+from blindpress.jobs.wording import count
 from blindpress.provider.target import format_size
-
-Rows = list[tuple[str, Entry]]  # each with its archive's folder below the store
+from blindpress.system import encode_name
 
 
 def run(
@@ -47,21 +41,24 @@ def run(
     quick
         Read the catalogue alone. That is far quicker in a bucket, and misses the files that no record has yet.
     """
-    if (json and stored_names) or (history and as_of):
-        raise UsageError("these options contradict each other", "give --json or --stored-names, --history or --as-of")
+    if json and stored_names:
+        raise UsageError("--json and --stored-names contradict each other", "give one of them")
+    archive = keyring.open_archive(store, key)
     with _no_collection():
-        rows, sound = _rows(store, key, choice.selection(), time_of(as_of), history, stored_names, quick)
+        listing = archive.listing(as_of=as_of, history=history, quick=quick, unshared=stored_names, **choice.keywords())
+        for address, error in listing.faults.items():
+            messages.error(error, address)
         if stored_names:
-            _print_stored_names(rows)
+            _print_stored_names(listing)
         elif json:
-            lines = (json_text.dumps(_facts(prefix, entry)) for prefix, entry in rows)
-            _print(chain("[", (f",\n {line}" if at else line for at, line in enumerate(lines)), ["]\n"]))
+            lines = (json_text.dumps(_facts(entry)) for entry in listing)
+            _print(chain("[", islice(lines, 1), (f",\n {line}" for line in lines), ["]\n"]))
         else:
-            _print(_line(prefix, entry, history) for prefix, entry in rows)
+            _print(_line(entry, history) for entry in listing)
     sys.stdout.flush()
-    size = format_size(sum(entry.file.size for _, entry in rows))
-    messages.say(f"{count(len(rows), 'version' if history else 'path')}, of {size} before encryption")
-    return 0 if sound else 1
+    size = format_size(sum(entry.size for entry in listing))
+    messages.say(f"{count(len(listing), 'version' if history else 'path')}, of {size} before encryption")
+    return 0 if listing.ok else 1
 
 
 @contextmanager
@@ -74,54 +71,13 @@ def _no_collection() -> Iterator[None]:
         gc.enable()
 
 
-def _rows(
-    store: str, key: Path, selection: Selection, as_of: int | None, history: bool, stored_names: bool, quick: bool
-) -> tuple[Rows, bool]:
-    """And whether they can be relied on."""
-    rows, sound = Rows(), True
-    for archive in archives_at(store, keyring.load_key(key), survey=not quick, sizes=False):
-        listed = archive.history() if history else archive.listing(as_of)
-        chosen = selection.of(listed, archive.prefix)
-        there = [entry for entry in chosen if not entry.file.gone] if history or as_of else chosen
-        sound &= _warn(archive, 0 if history else len(chosen) - len(there))
-        if stored_names and selection:
-            there = _unshared(there, archive.listing() if history or as_of else listed)
-        rows += [(archive.prefix, entry) for entry in there]
-    selection.report_unmatched(refuse=stored_names)  # Those names are about to be shrunk for good.
-    return rows, sound
-
-
-def _warn(archive: Archive, pruned: int) -> bool:
-    """Whether its listing can be relied on."""
-    catalogue = archive.catalogue
-    faults = archive.faults() if archive.lost else catalogue.faults()
-    for name, error in faults.items():
-        messages.error(error, f"{str(archive.store).removesuffix('/')}/{name}")
-    if catalogue.id and archive.found.waiting:
-        messages.notice(
-            f"waiting for accept, and not listed: {count(len(archive.found.waiting), 'file')}, which verify names"
-        )
-    if archive.found.strays:
-        messages.notice(f"unreadable or foreign: {count(len(archive.found.strays), 'file')}, which verify names")
-    if pruned:
-        messages.notice(f"pruned or lost since then, and not listed: {count(pruned, 'path')}")
-    return not faults and bool(archive.facts or not archive.found.strays)
-
-
-def _unshared(chosen: list[Entry], current: list[Entry]) -> list[Entry]:
-    kept = unshared(chosen, current)
-    if left_out := len(chosen) - len(kept):
-        messages.notice(f"left out, for a file that an unselected path shares: {count(left_out, 'path')}")
-    return kept
-
-
-def _print_stored_names(rows: Rows) -> None:
+def _print_stored_names(entries: list[Entry]) -> None:
     """In their own order, which tells a provider nothing of the paths'."""
-    for name in sorted({prefix + entry.file.stored for prefix, entry in rows}):
+    for name in sorted({entry.file.stored for entry in entries}):
         if "\n" in name or "\r" in name:
             messages.notice("it has a line break in its name, and can't be in a list", name)
         else:
-            sys.stdout.buffer.write(os.fsencode(name) + b"\n")
+            sys.stdout.buffer.write(encode_name(name) + b"\n")
 
 
 def _print(texts: Iterable[str]) -> None:
@@ -131,31 +87,37 @@ def _print(texts: Iterable[str]) -> None:
         sys.stdout.write(some)
 
 
-def _facts(prefix: str, entry: Entry) -> dict[str, Any]:
-    version, date = entry.version, entry.date
+def _facts(entry: Entry) -> dict[str, object]:
+    version = entry.version
+    date = entry.date
     return {
-        "path": prefix + entry.path,
-        "date": date and date.isoformat(),
+        "path": entry.path,
+        "date": date.isoformat() if date else None,
         "rating": entry.rating,
-        "bytes": entry.file.size,
-        "stored": prefix + entry.file.stored,
-        "added": _exactly(version.added),
-        "ended": _exactly(version.ended) if version.ended else None,
+        "bytes": entry.size,
+        "stored": entry.file.stored,
+        "added": written(version.added, MICROSECOND),
+        "ended": written(version.ended, MICROSECOND) if version.ended else None,
         "conflict": entry.conflict,
     }
 
 
-def _exactly(ns: int) -> str:
-    """Rounded up, so that it can be given back to --as-of."""
-    return datetime.fromtimestamp(-(-ns // 1000) / 10**6).isoformat()
-
-
-def _line(prefix: str, entry: Entry, history: bool) -> str:
-    version, date, rating = entry.version, entry.date, entry.rating or 0
-    if history:
-        since = moment(version.added) if version.added >= 10**9 else "the start"
-        when = f"{since:19}  {moment(version.ended) if version.ended else 'now':19}"
-    else:
-        when = date.isoformat(" ", "minutes") if date else " " * 16
+def _line(entry: Entry, history: bool) -> str:
+    rating = entry.rating or 0
     stars = "x" if rating < 0 else "*" * rating
-    return f"{when}  {stars:5}  {format_size(entry.file.size):>8}  {messages.printable(prefix + entry.path)}\n"
+    when = _lifetime(entry) if history else _date(entry)
+    return f"{when}  {stars:5}  {format_size(entry.size):>8}  {messages.printable(entry.path)}\n"
+
+
+def _lifetime(entry: Entry) -> str:
+    version = entry.version
+    since = written(version.added) if version.added >= SECOND else "the start"
+    until = written(version.ended) if version.ended else "now"
+    return f"{since:19}  {until:19}"
+
+
+def _date(entry: Entry) -> str:
+    date = entry.date
+    if date is None:
+        return " " * 16
+    return f"{date.date().isoformat():16}" if entry.day_only else date.isoformat(" ", "minutes")

@@ -10,6 +10,7 @@ Inputs = Annotated[str, Parameter(name="IN", help="Files, folders or URLs.")]
 Output = Annotated[str, Parameter(name=["--output", "-o"], help="A file, for one input file; otherwise a folder.")]
 KeyFile = Annotated[Path, Parameter(name=["--key", "-k"], help="The file that holds the secret key.")]
 Force = Annotated[bool, Parameter(name="--force", help="Replace outputs that exist.")]
+DryRun = Annotated[bool, Parameter(name="--dry-run", help="Say what would be done, and change nothing.")]
 Json = Annotated[bool, Parameter(name="--json", help="Print a JSON list, with one object for each file.")]
 Threads = Annotated[
     int | None,

@@ -3,7 +3,16 @@
 import atexit
 import gc
 import importlib
+import io
 import os
+import sys
+
+
+def speak_utf8() -> None:
+    """Into a pipe, Windows would use a code page that lacks most names' letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def import_command(name: str) -> None:

@@ -126,7 +126,7 @@ def _sizes(codewords: str | None) -> list[int] | None:
         raise UsageError(f"{codewords!r} is not a list of sizes", "write it like 256 or 256,256,128") from None
 
 
-def _sources(plan: jobs.Plan) -> Iterator[UnreadImage]:
+def _sources(plan: jobs.Plan[jobs.Task]) -> Iterator[UnreadImage]:
     for outcome in plan.left_out:
         if isinstance(outcome.error, MissingError):
             raise outcome.error

@@ -1,15 +1,20 @@
-"""An archive's keyed hashes (HMAC-SHA-256) and signatures (Ed25519). Frozen: see docs/format/archive.md."""
+"""An archive's keyed hashes, signatures and sealed notes. Frozen: see docs/format/archive.md."""
 
 import hashlib
 import hmac
+import secrets
 
-from cryptography.exceptions import InvalidSignature
+from cryptography.exceptions import InvalidSignature, InvalidTag
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
 from blindpress.crypto.keys import Key, Recipient
 from blindpress.format.wire import Buffer
 
-AUTHOR_BYTES, SIGNATURE_BYTES, FINGERPRINT_BYTES = 32, 64, 8
+AUTHOR_BYTES = 32
+SIGNATURE_BYTES = 64
+FINGERPRINT_BYTES = 8
+_NONCE_BYTES = 12
 
 
 def mac(key: bytes, purpose: bytes, data: bytes, length: int = 32) -> bytes:
@@ -35,6 +40,21 @@ def is_signed(author: bytes, signature: bytes, message: Buffer) -> bool:
     except InvalidSignature:
         return False
     return True
+
+
+def seal_note(archive: bytes, purpose: bytes, content: Buffer) -> bytes:
+    """For what a machine keeps about an archive. Only someone who knows the archive's id can read or change it."""
+    nonce = secrets.token_bytes(_NONCE_BYTES)
+    return nonce + ChaCha20Poly1305(mac(archive, b"note", purpose)).encrypt(nonce, content, None)
+
+
+def open_note(archive: bytes, purpose: bytes, sealed: bytes) -> bytes | None:
+    """None if it is damaged, or was sealed for something else."""
+    cipher = ChaCha20Poly1305(mac(archive, b"note", purpose))
+    try:
+        return cipher.decrypt(sealed[:_NONCE_BYTES], memoryview(sealed)[_NONCE_BYTES:], None)
+    except (InvalidTag, ValueError):
+        return None
 
 
 def _signing_key(key: Key, archive: bytes) -> Ed25519PrivateKey:

@@ -1,7 +1,7 @@
 """The least that a picture must keep: in dB, in looks, or in every sample's error. A target can ask for the same."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple, Self
@@ -73,4 +73,13 @@ class Floor(NamedTuple):
         return (grade.mark if self.measure == Measure.PSNR else grade.looks) >= self.value
 
 
-NO_FLOOR, WHOLE_FLOOR = Floor(marks.NO_FLOOR), Floor(WHOLE)
+def uncovered(floors: Iterable[Floor]) -> tuple[Floor, ...]:
+    """Without those that another covers. What is left has one for each measure, with the likely highest first."""
+    distinct = set(floors)
+    kept = (floor for floor in distinct if not any(other.covers(floor) for other in distinct - {floor}))
+    return tuple(sorted(kept, key=lambda floor: (Measure.ERROR, Measure.PSNR, Measure.QUALITY).index(floor.measure)))
+
+
+NO_FLOOR = Floor(marks.NO_FLOOR)
+WHOLE_FLOOR = Floor(WHOLE)
+DEFAULT_FLOOR = Floor(50, Measure.QUALITY)  # of a picture in an archive, and of every file under one total

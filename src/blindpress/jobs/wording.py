@@ -1,12 +1,5 @@
-"""Counts and times, as messages give them."""
-
-from datetime import datetime
+"""Counts, as messages give them."""
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def moment(ns: int) -> str:
-    """In local time, and rounded up, so that it can be given back to --as-of."""
-    return datetime.fromtimestamp(-(-ns // 10**9)).isoformat()
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

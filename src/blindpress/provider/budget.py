@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from blindpress.errors import TargetError
 from blindpress.format.container import Index
-from blindpress.format.floors import Measure
+from blindpress.format.floors import DEFAULT_FLOOR, Floor, Measure
 from blindpress.format.marks import WHOLE
 from blindpress.provider.target import fewest_layers, format_size
 
@@ -19,18 +19,22 @@ class Choices(NamedTuple):
     levels: bytes  # each a quality or a mark, or WHOLE
 
     @classmethod
-    def of(cls, index: Index, measure: Measure = Measure.QUALITY) -> Self:
-        counts = range(fewest_layers(index), len(index.grades) + 1)
-        sizes = array("q", index.sizes[counts.start - 1 :])
-        by_looks = measure == Measure.QUALITY
-        levels = [index.grades[count - 1].looks if by_looks else index.promise_with(count) for count in counts]
+    def of(cls, index: Index, measure: Measure = Measure.QUALITY, min_quality: float = DEFAULT_FLOOR.value) -> Self:
+        """None is below the file's floor or `min_quality`. None drops the layers before kept bytes, either: that frees
+        little, and a later, smaller total could then only take it out of the other files."""
+        every_layer = len(index.grades)
+        good_enough = Floor(min_quality, Measure.QUALITY).layers(index.grades) or every_layer
+        smallest_whole = index.as_verbatim().size
+        lossy = range(max(fewest_layers(index), good_enough), every_layer)
+        counts = [count for count in lossy if index.size_with(count) < smallest_whole] + [every_layer]
+        if measure == Measure.QUALITY:
+            levels = [index.grades[count - 1].looks for count in counts]
+        else:
+            levels = [index.promise_with(count) for count in counts]
         if index.whole:
             levels[-1] = WHOLE
-            if (verbatim := index.as_verbatim().size) < index.size:
-                sizes.insert(-1, verbatim)
-                levels.append(WHOLE)
         rising: list[int] = list(accumulate(levels, max))
-        return cls(sizes, bytes(rising))
+        return cls(array("q", map(index.size_with, counts)), bytes(rising))
 
     @classmethod
     def fixed(cls, size: int) -> Self:
@@ -53,7 +57,7 @@ def share_out(files: Sequence[Choices], total: int) -> list[int]:
     least = sum(file.sizes[0] for file in files)
     if least > total:
         raise TargetError(
-            f"{format_size(total)} is less than the files' floors and first layers need",
+            f"{format_size(total)} is less than the files need, at their floors and the least quality",
             f"the smallest allowed total is {format_size(least, offered=True)}",
         )
     left = total - least

@@ -10,9 +10,8 @@ from numbers import Integral, Real
 from blindpress.errors import TargetError, UsageError
 from blindpress.format.container import Index
 from blindpress.format.floors import WHOLE_FLOOR, Floor, Measure
-from blindpress.format.marks import BEST_QUALITY, WHOLE, mark_reaching, side_of
+from blindpress.format.marks import BEST_QUALITY, mark_reaching, side_of
 from blindpress.format.shape import Shape
-from blindpress.provider.info import summary
 
 # A file with no estimates is taken to fit a size with this quality, or with this many bits for each pixel shown.
 _FIT_QUALITY, _FIT_BPP = 70, 4
@@ -114,11 +113,8 @@ class Target:
                 (index.keeping(count), None) if count >= fewest else (smallest, _too_small(smallest, budget, preview))
             )
         needed = layers_to_fit(index, self.fit) if self.fit else self.level.layers(index.grades)
-        if needed is None:
-            asked = f"{self.psnr:g} dB" if self.psnr else str(self.level)
-            return index.promising(WHOLE if self.psnr else 0), TargetError(
-                f"{asked} is more than the file has", f"the best quality left is {summary(index.promising(WHOLE))}"
-            )
+        if needed is None:  # It is below the target already, so there is nothing to take away.
+            return index, None
         kept = index.keeping(max(needed, fewest))
         if not kept.whole:
             return kept.promising(self.level.mark), None

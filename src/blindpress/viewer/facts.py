@@ -8,7 +8,7 @@ from decimal import ROUND_CEILING, Decimal
 from typing import Any
 
 from blindpress import imagefiles
-from blindpress.archive.globs import folders_of
+from blindpress.archive.names import folders_of
 from blindpress.format.container import Index
 from blindpress.format.marks import psnr_of
 from blindpress.provider import info

@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from blindpress.archive.globs import folders_of
-from blindpress.archive.listing import SIDECAR
+from blindpress.archive.companions import XMP
+from blindpress.archive.names import folders_of
 from blindpress.viewer.addresses import file_part
 from blindpress.viewer.library import Item, Library
 from blindpress.viewer.search import folded, terms_of
@@ -157,7 +157,7 @@ def media_type(name: str) -> str:
 
 
 def _is_companion(item: Item) -> bool:
-    return item.path[-len(SIDECAR) :].lower() == SIDECAR
+    return item.path[-len(XMP) :].lower() == XMP
 
 
 def _text_of(item: Item) -> str:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from blindpress.archive import checking
-from blindpress.archive.checking import Verdict, verdict_of
+from blindpress.archive import soundness
+from blindpress.archive.soundness import Verdict, verdict_of
 from blindpress.batch import Place, Stat
 from blindpress.batch.place import OpenFile
 from blindpress.errors import DamagedError, Error, UnreachableError, WrongKeyError
@@ -71,10 +71,9 @@ class Health:
         """Whatever fault shows in this block is remembered."""
         version = ""
         try:
-            with checking.open_stored(item.place, item.file) as file:
+            with soundness.open_stored(item.place, item.file) as file:
                 self._expire(item, version := file.stat.version)
-                if item.file:
-                    checking.confirm(file, item.file, self._models.key, content_only=True)
+                soundness.confirm(file, item.file, self._models.key, content_only=True)
                 index = Index.of(file)
                 try:
                     check_floor(index)
@@ -91,7 +90,7 @@ class Health:
         version = ""
         try:
             version = stat.version if (stat := item.place.stat()) else ""
-            index = checking.check(item.place, item.file, self._models.opener(item.place, threads or self._threads))
+            index = soundness.check(item.place, item.file, self._models.opener(item.place, threads or self._threads))
             self._findings[_key(item)] = Finding(verdict_of(index), version=version)
         except UnreachableError:
             raise
@@ -151,5 +150,5 @@ def _key(item: Item) -> tuple[str, bytes]:
 def _explained(error: Error, item: Item) -> Error:
     """By itself, damage to a first layer looks like a wrong key. The owner's own catalogue shows which it is."""
     if isinstance(error, WrongKeyError) and item.entry and item.archive.catalogue.id and item.archive.catalogue.mine:
-        return DamagedError("its start was damaged or changed", checking.REPAIR)
+        return DamagedError("its start was damaged or changed", soundness.REPAIR)
     return error

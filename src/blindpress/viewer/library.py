@@ -10,13 +10,15 @@ from datetime import datetime
 from functools import cached_property
 
 from blindpress.archive import names
+from blindpress.archive.catalogue import records_in
+from blindpress.archive.entries import Entry
 from blindpress.archive.facts import File
-from blindpress.archive.globs import folders_of
-from blindpress.archive.listing import Entry
-from blindpress.archive.reading import Archive, archives_in
+from blindpress.archive.inventory import Inventory
+from blindpress.archive.names import folders_of
 from blindpress.batch import Place
 from blindpress.crypto.keys import Key
 from blindpress.errors import Error, UsageError
+from blindpress.jobs.owner.archive import Archive
 from blindpress.viewer.addresses import Addresses
 
 _NUMBER = re.compile("[0-9]+")
@@ -30,7 +32,7 @@ class Item:
     id: str
     path: str  # below the store
     date: datetime | None
-    archive: Archive
+    archive: Inventory
     stored: str  # below the store
     entry: Entry | None
 
@@ -56,7 +58,7 @@ class Library:
 
     def __init__(self, store: Place, key: Key) -> None:
         self.store, self.addresses, self.read_at = store, Addresses(key), time.time_ns()
-        self.archives = list(archives_in(store, key, sizes=False))
+        self.archives = Archive(store, key).inventories(sizes=False)
         self.current: list[Item] = []
         self.earlier: list[Item] = []  # replaced or removed, and not yet pruned
         self.unlisted: list[Item] = []  # in the store, and no part of its catalogue
@@ -107,7 +109,7 @@ class Library:
         folders = {"", *self.by_folder, *(item.folder for item in self.earlier)}
         return {self.album_id(each): each for each in folders.union(*map(folders_of, folders))}
 
-    def _add(self, archive: Archive) -> None:
+    def _add(self, archive: Inventory) -> None:
         self.current += self._items(archive, archive.listing())
         if any(version.ended for version in archive.facts.versions.values()):
             self.earlier += self._items(archive, (e for e in archive.history() if e.version.ended and not e.file.gone))
@@ -118,14 +120,14 @@ class Library:
         else:
             self.current += strays
 
-    def _items(self, archive: Archive, entries: Iterable[Entry]) -> Iterator[Item]:
+    def _items(self, archive: Inventory, entries: Iterable[Entry]) -> Iterator[Item]:
         for entry in entries:
             path = archive.prefix + entry.path
             stored = archive.prefix + entry.file.stored
             id = self.addresses.item_id(f"{path}\0{entry.version.added}", f"{archive.prefix}\0{entry.file.id.hex()}")
             yield Item(id, path, entry.date, archive, stored, entry)
 
-    def _stray(self, archive: Archive, name: str) -> Item:
+    def _stray(self, archive: Inventory, name: str) -> Item:
         stored = archive.prefix + name
         return Item(self.addresses.id_of(stored), names.source_name(stored), None, archive, stored, None)
 
@@ -156,11 +158,10 @@ def _in_numbers_order(path: str) -> str:
     return _NUMBER.sub(lambda number: number[0].zfill(20), path)
 
 
-def _has_changed(archive: Archive) -> bool:
+def _has_changed(archive: Inventory) -> bool:
     if not archive.catalogue.id:
         return _names_in(archive.store) != archive.found.sizes.keys()
-    records = {name for name in _names_in(archive.store.child(names.CATALOGUE)) if name.endswith(names.RECORD_SUFFIX)}
-    return {name for name in records if "/" not in name} != {n + names.RECORD_SUFFIX for n in archive.catalogue.listed}
+    return records_in(archive.store).keys() != archive.catalogue.listed.keys()
 
 
 def _names_in(folder: Place) -> set[str]:

@@ -1,13 +1,12 @@
 """The files that a page saves: one as `decrypt` would write it, or a small copy for sending."""
 
-import hashlib
 import io
 import posixpath
 from collections.abc import Iterator
 
 from blindpress import imagefiles
-from blindpress.archive.marker import payload_for
-from blindpress.owner.decrypt import as_file
+from blindpress.archive.identity import pin_of
+from blindpress.jobs.owner import restored as restoration
 from blindpress.viewer.facts import readable
 from blindpress.viewer.health import Reading
 from blindpress.viewer.pictures import Painter
@@ -18,16 +17,12 @@ _QUALITIES = (85, 75, 60, 45, 30, 15)
 
 def restored(reading: Reading) -> tuple[str, bytes]:
     item = reading.item
-    opened = reading.opener.open(reading.file)
-    name = readable(item.name)
-    pieces, new_format = as_file(opened)
-    data = b"".join(pieces)
-    if new_format and imagefiles.format_named(posixpath.splitext(name)[1]) != new_format:
-        name += imagefiles.extension(new_format)
-    if item.file and not opened.index.whole:  # so that a later backup doesn't take it for a new original
-        secret = item.archive.id or reading.opener.key.secret
-        data = imagefiles.with_marker(data, payload_for(secret, item.file.id, hashlib.sha256(data).digest()))
-    return name, data
+    subject = restoration.MarkerSubject(
+        key=item.archive.id or reading.opener.key.secret,
+        file=item.file.id if item.file else pin_of(reading.index.header),
+    )
+    result = restoration.restored(reading.opener.open(reading.file), subject)
+    return restoration.name_for(readable(item.name), result.format), b"".join(result.pieces)
 
 
 def small_copy(reading: Reading, painter: Painter, frame: int) -> tuple[str, bytes]:

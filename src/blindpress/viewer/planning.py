@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from blindpress.archive.selection import Selection, parse_time, unshared
+from blindpress.archive.selection import Selection, unshared
 from blindpress.errors import Error, UnreachableError
 from blindpress.format.container import Index
 from blindpress.format.marks import psnr_of
@@ -37,8 +37,13 @@ class Scope(NamedTuple):
     spared: tuple[str, ...] = ()  # paths
 
     def selection(self) -> Selection:
-        before, after = (parse_time(date) if date else None for date in (self.before, self.after))
-        return Selection(self._included(), [*map(_glob_for, self.spared)], before, after, None, self.max_rating)
+        return Selection(
+            include=self._included(),
+            exclude=[*map(_glob_for, self.spared)],
+            before=self.before or None,
+            after=self.after or None,
+            max_rating=self.max_rating,
+        )
 
     def options(self) -> Iterator[str]:
         yield from (f"--include={shlex.quote(each)}" for each in self._included())
@@ -143,6 +148,7 @@ def _step(item: Item, index: Index, target: Target) -> Step:
     if index.needs_coding:  # Only coding it can tell.
         outcome = Shrink(target, several=True, dry_run=True)(Task(item.place, item.stored, item.place), 1)
         change = outcome.value
+        assert change
         return Step(
             outcome.bytes_out, change.after < change.before, change.quality, change.after, missed=bool(outcome.error)
         )

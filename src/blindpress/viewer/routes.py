@@ -102,7 +102,7 @@ class Viewer(Browsing):
                 for name, item, found in faults[:_MOST_FAULTS]
             ],
             "moreFaults": max(len(faults) - _MOST_FAULTS, 0),
-            "newestRecord": max((catalogue.newest for catalogue in catalogues), default=0) // 10**6,
+            "newestRecord": max((catalogue.clock.newest for catalogue in catalogues), default=0) // 10**6,
             "uncatalogued": any(archive.facts and not archive.catalogue.id for archive in library.archives),
         }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from blindpress.archive.inventory import folders_above
 from blindpress.archive.names import model_name
 from blindpress.batch import Place
 from blindpress.crypto.keys import Key
@@ -44,8 +45,8 @@ def read_model(place: Place, key: Key) -> Model:
         return open_model(file, key, str(place))
 
 
-def store_model(model: Model, folder: Place, readers: Readers) -> None:
-    """Put a copy of `model` in `folder`. One that is there already must be sound, and is kept."""
+def store_model(model: Model, folder: Place, *, readers: Readers, at_least: Readers) -> None:
+    """Put a copy of `model` in `folder`. One that is there already is kept, if it is sound and has `at_least` those."""
     copy = folder.child(model_name(model.id))
     if not copy.exists():
         copy.write(seal_model(model, readers))
@@ -53,7 +54,7 @@ def store_model(model: Model, folder: Place, readers: Readers) -> None:
     if readers.owner:
         read_model(copy, readers.owner)
     with copy.open() as file:
-        if has_fewer_readers(Index.of(file).header, readers):
+        if has_fewer_readers(Index.of(file).header, at_least):
             raise ExistsError(f"{copy} has fewer recipients than the files that would need it", "add them with rekey")
 
 
@@ -64,12 +65,8 @@ def has_fewer_readers(header: Header, readers: Readers) -> bool:
 
 def _copy_above(place: Place, name: str) -> Place | None:
     """In the nearest folder that holds `place` and has one."""
-    folder = place.parent.resolved()
     try:
-        while not folder.child(name).exists():
-            if folder.parent == folder or folder.parent.address.endswith(":/"):
-                return None
-            folder = folder.parent
+        copies = (folder.child(name) for folder in (place.parent, *folders_above(place.parent)))
+        return next((copy for copy in copies if copy.exists()), None)
     except StoreError:  # A folder above the one that we were given need not be ours to read.
         return None
-    return folder.child(name)

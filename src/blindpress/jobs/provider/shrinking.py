@@ -1,4 +1,4 @@
-"""`compress` on stored files: each to a target, or all to one total."""
+"""`compress` on a stored file."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator
@@ -7,17 +7,14 @@ from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from blindpress.atomic import FileChangedError
-from blindpress.batch.indexes import index_at, same_bytes, smaller_form, span
+from blindpress.batch.indexes import same_bytes, smaller_form, span
 from blindpress.batch.place import OpenFile, Overwrite, Place
 from blindpress.errors import Error, StoreError, TargetError
-from blindpress.format.container import Index
-from blindpress.format.floors import Measure
+from blindpress.format.container import RECORD_ID, Index
 from blindpress.format.header import MAGIC
-from blindpress.format.marks import WHOLE
 from blindpress.jobs.guard import refuse_key_or_model
-from blindpress.jobs.planning import Outcome, Task
+from blindpress.jobs.tasks import Outcome, Task
 from blindpress.memory import reserve
-from blindpress.provider.budget import Choices, share_out
 from blindpress.provider.compress import shrink
 from blindpress.provider.info import bytes_to_code
 from blindpress.provider.target import Target
@@ -40,32 +37,32 @@ class Change(NamedTuple):
 class Shrink:
     """The work on one file. It holds no key. A task whose destination is its source is done in place."""
 
-    target: Target | None  # None: each task's detail is its size in bytes
+    target: Target | None  # None copies the file as it is.
     several: bool = False  # If so, a file that fails is written as best it can be, and a rerun skips what is done.
     overwrite: bool = False
     dry_run: bool = False
     model: bytes | None = None  # the provider's, for scrambled files that embed none
     version: str | None = None  # if given, a source that has another is refused
 
-    def __call__(self, task: Task, threads: int) -> Outcome:
+    def __call__(self, task: Task, threads: int) -> Outcome[Change]:
         with task.source.open() as source:
             if self.version not in (None, source.stat.version):
                 raise task.source.failure("read", FileChangedError())
             try:
                 before = Index.of(source)
             except Error as error:
-                if not (self.several and _is_ours(task.source, error)):
+                if not (self.several and is_ours(task.source, error)):
                     raise
                 size = source.stat.size
                 outcome = self._store(task, source, partial(span, source, 0, size), size, changed=False)
                 return replace(outcome, error=error.with_traceback(None))
-            file, index, kept, miss = self._choose(task, source, before, threads)
+            file, index, kept, miss = self._choose(source, before, threads)
             if miss and not self.several:
                 raise miss
             changed = file is not source or kept != before
             outcome = self._store(task, source, partial(smaller_form, file, index, kept), kept.size, changed)
         if not before.has_picture:
-            return replace(outcome, error=miss)
+            return replace(outcome, error=miss, counted=before.header.model_id != RECORD_ID)
         retained = changed and task.destination == task.source and source.stat.retained
         stored = before if self.dry_run else kept
         lossless = stored.size - stored.as_verbatim().size
@@ -75,12 +72,10 @@ class Shrink:
         remarks = (_LEFT_VERBATIM,) if passed_over else ()
         return replace(outcome, error=miss, value=change, notices=notices, common_notices=remarks)
 
-    def _choose(
-        self, task: Task, file: BinaryIO, index: Index, threads: int
-    ) -> tuple[BinaryIO, Index, Index, Error | None]:
+    def _choose(self, file: BinaryIO, index: Index, threads: int) -> tuple[BinaryIO, Index, Index, Error | None]:
         """The file to take layers from, its index, the index to keep, and why that misses the target if it does."""
-        target = self.target or Target(max_bytes=task.detail)
-        if index.header.holds_model or (self.several and not target.applies_to(index)):
+        target = self.target
+        if target is None or index.header.holds_model or (self.several and not target.applies_to(index)):
             return file, index, index, None
         if not index.needs_coding:
             return file, index, *target.nearest(index)
@@ -99,7 +94,7 @@ class Shrink:
 
     def _store(
         self, task: Task, source: OpenFile, pieces: Callable[[], Iterator[bytes]], size: int, changed: bool
-    ) -> Outcome:
+    ) -> Outcome[Change]:
         destination, in_place = task.destination, task.destination == task.source
         overwrite: Overwrite = False
         if in_place and not changed:
@@ -120,7 +115,7 @@ class Shrink:
         return Outcome(task, size)
 
 
-def _is_ours(source: Place, error: Error) -> bool:
+def is_ours(source: Place, error: Error) -> bool:
     """A damaged file is carried along, as its owner may salvage it. Any other may be plaintext, and is not spread."""
     return not isinstance(error, StoreError) and source.read(0, len(MAGIC)) == MAGIC
 
@@ -128,29 +123,3 @@ def _is_ours(source: Place, error: Error) -> bool:
 def _holds(place: Place, pieces: Iterable[bytes]) -> bool:
     with place.open() as file:
         return same_bytes(pieces, file)
-
-
-def weigh(task: Task, threads: int, model: bytes | None = None, measure: Measure = Measure.QUALITY) -> Outcome:
-    """The value is the file's `Choices`. Only an uncoded file is read past its index."""
-    try:
-        index = index_at(task.source, task.size)
-    except Error as error:
-        if not _is_ours(task.source, error):
-            raise
-        return Outcome(task, error=error.with_traceback(None), value=Choices.fixed(task.size))
-    choices = Choices.of(index, measure)
-    if index.needs_coding and index.header.floor.least_mark < WHOLE:
-        threads = reserve(bytes_to_code(index), threads)
-        try:
-            coded = shrink(task.source.read(), Target(max_bytes=index.size - 1), model, threads)
-            choices = Choices.of(Index.parse(coded), measure).before_coding(index.size)
-        except TargetError:  # Coding can't reach the floor, or can't make it smaller.
-            pass
-    return Outcome(task, value=choices)
-
-
-def fit_total(weighed: list[Outcome], total: int) -> list[Task]:
-    """The tasks that shrink these files to `total`. Each has its size as its detail."""
-    counted = sorted((outcome for outcome in weighed if outcome.value), key=lambda outcome: outcome.task.source.address)
-    taken = share_out([outcome.value for outcome in counted], total)
-    return [replace(each.task, detail=each.value.sizes[n]) for each, n in zip(counted, taken, strict=True)]

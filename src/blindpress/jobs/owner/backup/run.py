@@ -1,0 +1,386 @@
+"""A backup, from its sources to an outcome for each."""
+
+import logging
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from blindpress.archive.companions import SIDECARS
+from blindpress.archive.facts import File, Version
+from blindpress.archive.holdings import Holdings
+from blindpress.archive.identity import digest_of
+from blindpress.archive.journal import Journal, Standing
+from blindpress.archive.names import extension_of
+from blindpress.batch import Place
+from blindpress.errors import Error, ExistsError
+from blindpress.jobs.owner.backup import evidence
+from blindpress.jobs.owner.backup.changes import Change, Recorder
+from blindpress.jobs.owner.backup.comparisons import Comparison, FindAnotherPicture, FindCopy
+from blindpress.jobs.owner.backup.decision import Action, Here, InArchive, Options, decide
+from blindpress.jobs.owner.backup.evidence import Source, Witnesses
+from blindpress.jobs.owner.backup.hashes import hash_source
+from blindpress.jobs.owner.backup.ledgers import Ledger
+from blindpress.jobs.owner.backup.protection import Protector, foresee_protected
+from blindpress.jobs.owner.backup.removals import Removals
+from blindpress.jobs.owner.backup.situations import Assessor, Situation
+from blindpress.jobs.owner.backup.sources import Sources
+from blindpress.jobs.owner.backup.uploads import Uploads
+from blindpress.jobs.owner.demands import weaker_copy
+from blindpress.jobs.owner.model_cache import ModelCache
+from blindpress.jobs.runner import Runner
+from blindpress.jobs.tasks import Outcome, Plan, Task, failure
+from blindpress.jobs.wording import count
+from blindpress.owner.encrypt import Settings
+
+BATCH_FILES = 2000
+BATCH_BYTES = 1 << 30
+_FEWEST_FILES = 32  # in a batch, however large they are, so that every thread has work
+
+_log = logging.getLogger("blindpress")
+_SHARED = "stored already under another name, so nothing was uploaded"
+_KEPT_SHRUNK = "kept as it was made smaller in the store: --unshrink stores the source whole again"
+_STALE = "this copy is stale, and was left alone: the archive has changed or removed it since"
+_EVICTED = "iCloud has taken it off this disk, so it stays as it was stored"
+_CONFLICT = "the archive has another version that this doesn't follow, so both stay: the earlier as a conflict"
+_EMPTIED = "it is now empty. Its earlier version stays until it is pruned: see ls --history"
+_MENDED = "its copy was missing, damaged or shrunk too far, so it was stored again"
+
+Unread = tuple[Task, Journal]
+
+
+@dataclass
+class Backup:
+    """It works in batches, so that a kill loses little, and a source is still cached when it is read again."""
+
+    sources: Sources
+    ledger: Ledger  # It is open.
+    settings: Settings
+    options: Options
+    models: ModelCache | None  # None for a writer with only public keys
+    runner: Runner
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        self.conditions = self.ledger.conditions()
+        self.protector = Protector(self.settings, self.ledger)
+        self.recorder = Recorder(self.ledger, self.conditions, self.dry_run)
+        self.uploads = Uploads(self.ledger, self.conditions, self.protector, self.options, self.runner, self.dry_run)
+        self.journals: dict[Place, Journal] = {}
+        for each in self.sources.inputs:
+            if each.root not in self.journals:
+                self.journals[each.root] = Journal(self.ledger.store, self.ledger.id, each.root)
+        folders = [each for each in self.sources.inputs if each.folder and self.ledger.knows_paths]
+        self.removals = [Removals(each, self.sources, self.journals[each.root]) for each in folders]
+        self.departed: dict[bytes, File] = {}
+        self.unrecorded: set[bytes] = set()  # the contents of the sources that are stale, or that failed
+
+    def outcomes(self) -> Iterator[Outcome[Action]]:
+        self._say_what_is_left_out()
+        unread: list[Unread] = []
+        yield from self._settle_by_journal(unread)
+        for batch in _batches(unread, shuffled=self.ledger.layout.hides_order):
+            while batch:
+                again: list[Unread] = []
+                yield from self._store(batch, again)
+                batch = again
+            self._save()
+        for removals in self.removals:
+            yield from self._end(removals)
+        self._save()
+        self._say_what_is_lacking()
+
+    # The files that the journal vouches for.
+
+    def _settle_by_journal(self, unread: list[Unread]) -> Iterator[Outcome[Action]]:
+        """Those with which there is something to do go to `unread`, with all that have changed."""
+        holdings = Holdings(self.ledger.facts)
+        for removals in self.removals:
+            self.departed |= removals.departed(holdings)
+        assessor = self._assessor(holdings)
+        yield from self._evicted(holdings)
+        if self.ledger.policy.protect:
+            changed = [task for task, journal in self._tasks() if self._vouched(task, journal) is None]
+            self.protector.protected = foresee_protected(self.ledger.policy, self.ledger.facts, changed, self.runner)
+        versions = (each for task, _ in self._tasks() for each in holdings.versions_of(self.ledger.path_for(task.name)))
+        self.conditions.prefetch(self.ledger.facts.file_of(version) for version in versions if not version.ended)
+        for task, journal in self._tasks():
+            source = self._vouched(task, journal)
+            situation = assessor.assess(source) if source else None
+            action = self._decide(source, situation) if source and situation else None
+            if source and situation and action in (Action.KEEP, Action.STALE, Action.REFUSE):
+                yield self._left_alone(source, situation, action)
+            else:
+                unread.append((task, journal))
+
+    def _tasks(self) -> Iterator[Unread]:
+        for each in self.sources.inputs:
+            journal = self.journals[each.root]
+            yield from ((task, journal) for task in each.tasks)
+
+    def _vouched(self, task: Task, journal: Journal) -> Source | None:
+        path = self.ledger.path_for(task.name)
+        entry = journal.get(path)
+        if entry is None or entry.standing != Standing.COPY or not entry.stamp.vouches_for(task):
+            return None
+        version = self.ledger.facts.versions.get(entry.version)
+        if version is None:
+            return None
+        file = self.ledger.facts.file_of(version)
+        return Source(task, path, journal, entry, entry.stamp, entry.digest, frozenset([file.content]), entry.quality)
+
+    # The files that have to be read.
+
+    def _store(self, batch: list[Unread], again: list[Unread]) -> Iterator[Outcome[Action]]:
+        failures: list[Outcome[Action]] = []
+        sources = self._hashed(batch, failures)
+        self.ledger.catch_up()
+        holdings = Holdings(self.ledger.facts)
+        sources = self._identified(sources, holdings, failures)
+        assessor = self._assessor(holdings)
+        situations = self._with_other_pictures([(source, assessor.assess(source)) for source in sources], failures)
+        yield from failures
+        changes: list[Change] = []
+        for source, situation in situations:
+            action = self._decide(source, situation)
+            if action == Action.JOIN:
+                self.recorder.keep(source, situation.versions[0])
+                situation = assessor.unchanged(source, situation.versions[0])
+                action = self._decide(source, situation)
+            elif situation.here == Here.UNCHANGED and source.entry:
+                self.recorder.keep(source, self._version_of(source, situation))
+            if action in (Action.KEEP, Action.STALE, Action.REFUSE):
+                yield self._left_alone(source, situation, action)
+            else:
+                changes.append(self._change(source, situation, action, assessor))
+        yield from self._make(changes, holdings, again)
+
+    def _hashed(self, batch: list[Unread], failures: list[Outcome[Action]]) -> list[Source]:
+        """In the order given."""
+        tasks = [replace(task, destination=task.source) for task, _ in batch]
+        outcomes = {outcome.task.name: outcome for outcome in self.runner.run(hash_source, Plan(tasks))}
+        sources = []
+        for task, journal in batch:
+            outcome = outcomes[task.name]
+            if outcome.error:
+                failures.append(failure(outcome.task, outcome.error))
+            elif outcome.value:
+                path = self.ledger.path_for(task.name)
+                source = Source(
+                    task=task,
+                    path=path,
+                    journal=journal,
+                    entry=journal.get(path),
+                    stamp=outcome.value.stamp,
+                    digest=digest_of(self.ledger.id, outcome.value.sha256),
+                    contents=frozenset(),
+                    hashed=outcome.value,
+                )
+                sources.append(source)
+        return sources
+
+    def _identified(self, sources: list[Source], holdings: Holdings, failures: list[Outcome[Action]]) -> list[Source]:
+        keys = [self.models.key, *self.models.key.others] if self.models else []
+        witnesses = Witnesses(holdings, marker_keys=[self.ledger.id, *(key.secret for key in keys)])
+        by_name = {source.task.name: witnesses.testify(source) for source in sources}
+        if self.models:
+            doubts = ((source, evidence.worth_comparing(source, holdings)) for source in by_name.values())
+            tasks = [self._comparison(source, files) for source, files in doubts if files]
+            for outcome in self.runner.run(FindCopy(self.models), Plan(tasks)):
+                source = by_name[outcome.path]
+                if outcome.error:
+                    failures.append(self._failed(by_name.pop(outcome.path), outcome.error))
+                elif outcome.value:
+                    by_name[outcome.path] = source._replace(contents=source.contents | {outcome.value.content})
+        return list(by_name.values())
+
+    def _with_other_pictures(
+        self, assessed: list[tuple[Source, Situation]], failures: list[Outcome[Action]]
+    ) -> list[tuple[Source, Situation]]:
+        """A camera uses its names again. Only the owner can look, so `accept` sees to a sender's files."""
+        if self.models is None:
+            return assessed
+        by_name = {source.task.name: (source, situation) for source, situation in assessed}
+        tasks = [
+            self._comparison(source, [file])
+            for source, situation in assessed
+            if situation.here == Here.CHANGED and situation.archive == InArchive.UNCHANGED
+            if extension_of(source.path) not in SIDECARS and source.entry and source.entry.standing == Standing.COPY
+            if not (file := self.ledger.facts.file_of(situation.versions[0])).gone and file.taken is not None
+        ]
+        for outcome in self.runner.run(FindAnotherPicture(self.models), Plan(tasks)):
+            source, situation = by_name[outcome.path]
+            if outcome.error:
+                del by_name[outcome.path]
+                failures.append(self._failed(source, outcome.error))
+            elif outcome.value:
+                by_name[outcome.path] = source, situation._replace(here=Here.ANOTHER_PICTURE)
+        return list(by_name.values())
+
+    def _comparison(self, source: Source, files: list[File]) -> Comparison:
+        return Comparison(**_alone(source.task).fields(), store=self.ledger.store, files=files)
+
+    # Deciding, and acting on it.
+
+    def _assessor(self, holdings: Holdings) -> Assessor:
+        return Assessor(
+            holdings, self.conditions, self.protector, self.ledger.layout, self.sources.names, self.departed
+        )
+
+    def _decide(self, source: Source, situation: Situation) -> Action:
+        options = self.options
+        if situation.here == Here.UNCHANGED and situation.versions and (options.force or options.unshrink):
+            file = self.ledger.facts.file_of(situation.versions[0])
+            is_poorer = source.is_shrunk_restore and file.digest != source.digest
+            if file.id in self.uploads.written or (is_poorer and situation.archive != InArchive.SHRUNK):
+                options = Options()  # Nothing is stored twice in a run, or from a restore that is no better.
+        return decide(situation.here, situation.archive, options)
+
+    def _version_of(self, source: Source, situation: Situation) -> Version:
+        assert source.entry
+        return situation.versions[0] if situation.versions else self.ledger.facts.versions[source.entry.version]
+
+    def _left_alone(self, source: Source, situation: Situation, action: Action) -> Outcome[Action]:
+        if action == Action.STALE:
+            self.unrecorded |= source.contents
+            return Outcome(_alone(source.task), skipped=True, value=action, common_notices=(_STALE,))
+        file = self.ledger.facts.file_of(situation.versions[0])
+        if action == Action.REFUSE:
+            return replace(self._failed(source, self._refusal(situation, file)), value=action)
+        notices = tuple(self.protector.demands.caveats(file.terms))
+        if situation.archive == InArchive.SHRUNK and not self.settings.quality:
+            notices += (_KEPT_SHRUNK,)
+        place = self.ledger.store.child(file.stored)
+        return Outcome(source.task, skipped=True, written=place, value=action, common_notices=notices)
+
+    def _refusal(self, situation: Situation, file: File) -> Error:
+        if situation.here != Here.UNCHANGED:
+            hint = "give --update to store it too. The earlier version stays"
+            return ExistsError("conflict: it differs from the version that this machine has stored", hint)
+        whole = situation.archive == InArchive.WEAKER
+        return weaker_copy(self.protector.weakness(file, whole=whole) or "", whole=whole)
+
+    def _failed(self, source: Source, error: Error) -> Outcome[Action]:
+        self.unrecorded |= source.contents
+        return failure(_alone(source.task), error)
+
+    def _change(self, source: Source, situation: Situation, action: Action, assessor: Assessor) -> Change:
+        before = [self.ledger.facts.file_of(version) for version in situation.versions]
+        before += [self.departed[content] for content in source.contents if content in self.departed]
+        path = assessor.path_to_share(source) if self.ledger.knows_paths else None
+        paths = [source.path, path or source.path, *(version.path for version in situation.versions)]
+        protection = self.protector.of(paths=paths, before=before)
+        ends = situation.versions if action in (Action.REPLACE, Action.STORE_AGAIN) else ()
+        if path and action != Action.STORE_AGAIN:
+            file = assessor.file_to_share(source, path, protection, unshrink=self.options.unshrink)
+            if file:
+                return Change(source, action, path, protection, ends, file)
+        return Change(source, action, source.path, protection, ends)
+
+    def _make(self, changes: list[Change], holdings: Holdings, again: list[Unread]) -> Iterator[Outcome[Action]]:
+        """Each upload is reported when it is done, and each shared file once that is recorded."""
+        for change, outcome in self.uploads.make(changes, holdings):
+            if outcome.error:
+                yield self._failed(change.source, outcome.error)
+            elif change.uploaded:
+                notices, common = self._notices(change)
+                yield Outcome(
+                    change.source.task,
+                    bytes_out=outcome.bytes_out,
+                    notices=notices if _EMPTIED in notices else outcome.notices + notices,
+                    written=outcome.written,
+                    value=change.action,
+                    common_notices=outcome.common_notices + common,
+                )
+        made = [change for change in changes if change.file]
+        overtaken = self.recorder.record(made, self.settings.readers.recipients)
+        again += [(change.source.task, change.source.journal) for change in overtaken]
+        redone = {change.source.path for change in overtaken}
+        for change in made:
+            if change.file and not change.uploaded and change.source.path not in redone:
+                place = self.ledger.store.child(change.file.stored)
+                notices, _ = self._notices(change)
+                task = change.source.task
+                yield Outcome(task, notices=notices, written=place, value=change.action, common_notices=(_SHARED,))
+        if any(change.uploaded for change in made) and not self.dry_run:
+            self.ledger.settle()
+
+    def _notices(self, change: Change) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """Its own, and those that it may have in common with many."""
+        before = [self.ledger.facts.file_of(version) for version in change.ends]
+        if change.action == Action.ADD_BESIDE:
+            return (_CONFLICT,), ()
+        if not change.source.stamp.size and any(file.size for file in before):
+            return (_EMPTIED,), ()
+        was_asked_for = self.options.force or self.options.unshrink
+        return (), (_MENDED,) if change.action == Action.STORE_AGAIN and not was_asked_for else ()
+
+    # The files that have gone.
+
+    def _end(self, removals: Removals) -> Iterator[Outcome[Action]]:
+        if self.options.mirror:
+            self.ledger.catch_up()
+        holdings = Holdings(self.ledger.facts)
+        try:
+            ending = removals.to_end(holdings, self.options, self.unrecorded)
+        except Error as error:
+            yield failure(Task.about(removals.source.folder or removals.source.root), error)
+            return
+        removals.note(ending, holdings)
+        if not ending:
+            return
+        self._save()
+        versions = [version for departure in ending for version in departure.versions]
+        self.recorder.end(versions, self.settings.readers.recipients)
+        for departure in ending:
+            task = Task.about(removals.source.root.child(departure.name), departure.versions[0].path)
+            yield Outcome(replace(task, label=task.name), value=Action.END, counted=False)
+
+    def _evicted(self, holdings: Holdings) -> Iterator[Outcome[Action]]:
+        for outcome in self.sources.evicted:
+            if any(not version.ended for version in holdings.versions_of(self.ledger.path_for(outcome.path))):
+                yield Outcome(outcome.task, skipped=True, value=Action.KEEP, common_notices=(_EVICTED,))
+            else:
+                yield outcome
+
+    def _save(self) -> None:
+        if not self.dry_run:
+            for journal in self.journals.values():
+                journal.save()
+            self.conditions.save()
+
+    def _say_what_is_left_out(self) -> None:
+        if self.sources.clutter:
+            _log.info(
+                "left out, as only an operating system or a NAS made them: %s", count(self.sources.clutter, "file")
+            )
+        is_new_here = any(not journal.existed for journal in self.journals.values())
+        if is_new_here and self.ledger.facts.versions:
+            _log.info("this machine has no journal of that input, so this run reads every file, and removes nothing")
+
+    def _say_what_is_lacking(self) -> None:
+        files = self.ledger.facts.files
+        lacking = [id for id in self.conditions.missing | self.conditions.unsound if not files[id].gone]
+        lacking = [id for id in lacking if not files[id].damaged]
+        if lacking and self.ledger.knows_paths:
+            _log.warning("the store lacks %s of the archive's: verify says which", count(len(lacking), "file"))
+
+
+def _alone(task: Task) -> Task:
+    """For a source of which nothing was written."""
+    return replace(task, destination=task.source)
+
+
+def _batches(unread: list[Unread], *, shuffled: bool) -> Iterator[list[Unread]]:
+    if shuffled:
+        secrets.SystemRandom().shuffle(unread)
+    batch: list[Unread] = []
+    size = 0
+    for task, journal in unread:
+        batch.append((task, journal))
+        size += task.size
+        if len(batch) >= BATCH_FILES or (size >= BATCH_BYTES and len(batch) >= _FEWEST_FILES):
+            yield batch
+            batch = []
+            size = 0
+    if batch:
+        yield batch
