@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-ALL = """looks stress previews whole sealed jpeg restores faces scrambled sparse
+ALL = """looks stress previews whole sealed jpeg heic restores faces scrambled sparse
 budget archive service cluster threads viewer leaks papers"""
 
 for name in sys.argv[1:] or ALL.split():

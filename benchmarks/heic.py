@@ -17,8 +17,8 @@ from benchmarks.photographs import KEY, Photograph
 from benchmarks.tables import publish
 
 COLUMNS = {  # with the digits to show
-    "Whole": 2,
-    "`--floor whole`": 2,
+    "Whole": 3,
+    "`--floor whole`": 3,
     "Largest lossy size": 2,
     "Its score": 0,
     "Time to encrypt": 0,

@@ -1,4 +1,4 @@
-"""Whole files and those nearly so: `python -m benchmarks.whole [lossless] [growth] [heic] [parts]`."""
+"""Whole files and those nearly so: `python -m benchmarks.whole [lossless] [growth] [parts]`."""
 
 import sys
 from functools import partial
@@ -9,7 +9,7 @@ import numpy as np
 import blindpress
 from benchmarks import DATA, peers
 from benchmarks.peers import best_time
-from benchmarks.photographs import GROUPS, KEY, Photograph
+from benchmarks.photographs import KEY
 from benchmarks.tables import publish
 from blindpress.format.container import Index
 
@@ -19,7 +19,8 @@ ALLOWANCE = 200  # bytes that any file may grow by: its header and a seal
 KINDS = {
     "JPEG from cameras": ["camera/test/*.jpg"],
     "Other JPEG": ["formats/jpeg/*"],
-    "HEIC": ["camera/test/*.heic", "formats/heic/*"],
+    "HEIC from phones": ["camera/test/*.heic"],
+    "Other HEIC": ["formats/heic/[rt]*"],
     "WebP": ["formats/webp/*"],
     "AVIF": ["formats/avif/*"],
     "GIF": ["formats/gif/*"],
@@ -85,16 +86,6 @@ def growth() -> None:
     publish("whole-growth", ["Source", "Files", "Whole", "After a shrink that loses nothing", "`--floor whole`"], rows)
 
 
-def heic() -> None:
-    rows = []
-    for photograph in map(Photograph, GROUPS["Decoded HEICs"]):
-        blob, source = blindpress.encrypt(photograph.path, KEY), photograph.path.stat().st_size
-        small = blindpress.compress(blob, max_bytes=source * 9 // 10)
-        score = photograph.judge(blindpress.decrypt(small, KEY))
-        rows.append([f"`{photograph.path.name}`", f"{len(small) / source:.2f}", f"{score:.0f}"])
-    publish("whole-heic", ["File", "Largest lossy size, over the source", "Score"], rows)
-
-
 def parts() -> None:
     wide = [image if len(image) == 512 else image.swapaxes(0, 1) for image in peers.kodak()]
     mosaic = np.vstack([np.hstack([wide[(row + 7 * n) % 24] for n in range(16)]) for row in range(19)])
@@ -116,6 +107,6 @@ def parts() -> None:
 
 
 if __name__ == "__main__":
-    for each in (lossless, growth, heic, parts):
+    for each in (lossless, growth, parts):
         if each.__name__ in sys.argv or len(sys.argv) == 1:
             each()

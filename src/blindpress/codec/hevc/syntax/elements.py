@@ -14,7 +14,8 @@ Cells = NDArray[np.int8]  # (rows, columns, fields) for each 4 by 4 luma samples
 Planes = NDArray[np.int16]  # luma, and below it Cb and Cr side by side
 
 # A part of a kernel that is large, or is called from many places: as `internal`, but compiled only once.
-subroutine = kernel_with(_nrt=False, no_cpython_wrapper=True)
+# Unless it is told not to, Numba inlines whatever an inlined function calls.
+subroutine = kernel_with(forceinline=False, _nrt=False, no_cpython_wrapper=True)
 
 # The fields of a cell. The first four fill their unit or block; the others are in its first cell.
 UNIT_LOG, QUARTERED, BLOCK_LOG, LUMA_MODE, CHROMA_CHOICE, QP_DELTA, SKIPS_TRANSFORM = range(7)
