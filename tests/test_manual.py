@@ -26,7 +26,6 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.xfail(reason="three pages are still to be moved")
 def test_every_link_leads_to_a_file_and_a_heading():
     broken = []
     for page in PAGES:
@@ -46,7 +45,6 @@ def follow(command, name):
         assert result.status == 0, (line, result.err)
 
 
-@pytest.mark.xfail(reason="encrypt has no --keep-pixels yet")
 def test_a_clinic_gets_its_scans_back_within_the_bound(command):
     pixels = photograph(64, 80)[..., 1].astype(np.uint16) * 8 + (noise(64, 80) & 7)
     stream = bytes(imagecodecs.jpegls_encode(pixels))

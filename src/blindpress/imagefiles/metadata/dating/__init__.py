@@ -3,8 +3,7 @@
 A date is the time on the clock where it was taken. Where a file gives only UTC, it is the time on this machine's clock.
 """
 
-from datetime import datetime
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from blindpress.errors import Error
 from blindpress.imagefiles.metadata.dating.clues import Clues
@@ -30,18 +29,3 @@ def of_sealed(metadata: bytes, dimensions: tuple[int, ...]) -> Dated:
     except Error:
         return Dated()
     return clues.verdict()
-
-
-class Dating(NamedTuple):
-    taken: datetime | None = None
-    rating: int | None = None
-
-
-def of_metadata(metadata: bytes, dimensions: tuple[int, ...]) -> Dating:
-    dated = of_sealed(metadata, dimensions)
-    return Dating(dated.taken, dated.rating)
-
-
-def of_start(start: bytes) -> Dating:
-    dated = clues_in(Window.of_bytes(start)).verdict()
-    return Dating(dated.taken, dated.rating)
