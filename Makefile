@@ -21,7 +21,7 @@ bench: .venv/with-bench
 	BLINDPRESS_DATA=$(DATA) $(BIN)/python -m benchmarks
 
 # A wheel for this system, in dist/, with the kernels compiled. If the browser's runtime was built, it gets a fresh one.
-wheel: .venv/with-base $(if $(wildcard src/blindpress/viewer/runtime),reader)
+wheel: .venv/with-base $(if $(wildcard src/blindpress/viewer/reader),reader)
 	$(BIN)/blindpress compile
 	BLINDPRESS_COMPILED_WHEEL=1 $(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
 

@@ -6,7 +6,7 @@ import sys
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-BUILT = ["src/blindpress/compiled/built/", "src/blindpress/viewer/runtime/"]
+BUILT = ["src/blindpress/compiled/built/", "src/blindpress/viewer/reader/"]
 # The kernels use nothing of Python's, and only the oldest functions of the C library, which they look up by name.
 SYSTEMS = {"linux": "manylinux_2_17", "darwin": "macosx_11_0", "win32": "win"}
 

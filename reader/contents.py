@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-NEVER_COPIED = ["__pycache__", "built", "runtime"]  # from the package
+NEVER_COPIED = ["__pycache__", "built", "reader"]  # from the package
 
 UNUSED = """
 bin *.dist-info/licenses *.dist-info/RECORD **/*.pyi **/*.pxd **/tests
@@ -21,8 +21,8 @@ encodings/koi* encodings/mac* encodings/shift*
 
 # Not needed to read a catalogue, to draw a picture of format 2 or later, or to restore a JPEG.
 FOR_IMAGE_FILES = """
-PIL imagecodecs pydicom tifffile *.dist-info blindpress/codec/models/builtin-1.*
-argparse.* configparser.* difflib.* email ftplib.* html http plistlib.* sqlite3 statistics.* tarfile.*
+imagecodecs pydicom tifffile *.dist-info blindpress/codec/models/builtin-1.*
+argparse.* configparser.* email ftplib.* html http plistlib.* sqlite3 statistics.* tarfile.*
 urllib/request.* xml/dom xml/sax
 """
 

@@ -5,6 +5,7 @@ import { argon2id } from "@noble/hashes/argon2.js";
 import { ml_kem768 } from "@noble/post-quantum/ml-kem.js";
 
 export const primitives = {
+  seal: (key, nonce, plain, associated) => chacha20poly1305(key, nonce, associated).encrypt(plain),
   open: (key, nonce, sealed, associated) => chacha20poly1305(key, nonce, associated).decrypt(sealed),
   argon2id: (password, salt, dkLen, m, t, p) => argon2id(password, salt, { dkLen, m, t, p }),
   x25519PublicKey: (secret) => x25519.getPublicKey(secret),

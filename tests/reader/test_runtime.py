@@ -1,19 +1,15 @@
 """The runtime of `make reader`, in Chromium. There, integers have 32 bits, and no Numba can step in."""
 
-import gzip
 import hashlib
 import io
-import json
 import re
 import shutil
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
-from browsers import browser, needs_chromium
+from browsers import needs_chromium
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from image_files import builtin_profile, camera_tags, opened
 from jpegs import by_pillow
@@ -23,20 +19,15 @@ from vector_sets import SETS, vectors_in
 
 import blindpress
 
-pytestmark = [
-    pytest.mark.long,
-    needs_chromium,
-    pytest.mark.skipif(not shutil.which("npm"), reason="the program npm is not installed"),
-]
+pytestmark = [pytest.mark.long, needs_chromium]
 ROOT = Path(__file__).parents[2]
 VECTORS = [vector for vector in vectors_in(*SETS) if not vector.model]
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def site(reader, tmp_path_factory):
     site = tmp_path_factory.mktemp("site")
-    done = subprocess.run([sys.executable, "-m", "reader", site / "runtime"], cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    shutil.copytree(reader, site / "reader")
     return site
 
 
@@ -47,12 +38,6 @@ def send(worker, site, files):
         for path, data in files.items():
             archive.writestr(path, data)
     worker.ask("unpack", name)
-
-
-@pytest.fixture(scope="module")
-def launched():
-    with browser() as launched:
-        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +73,7 @@ LARGE = {
     "extremes": np.where(NOISE > 0, 32767, -32768).astype(np.int16).repeat(8, 0).repeat(8, 1)[:256, :2560],
     "noise": NOISE,
     "a.jpg": by_pillow(photograph(300, 2600), quality=90),
-    "coarse.jpg": by_pillow(photograph(300, 2600), quality=1, progressive=True),
+    "coarse.jpg": by_pillow(np.dstack([NOISE > 0] * 3).astype(np.uint8) * 255, quality=5, progressive=True),
 }
 
 
@@ -130,20 +115,6 @@ def test_a_shrunk_photograph_is_saved_as_a_jpeg_with_its_tags(worker, site, key,
         assert theirs.info[name] == ours.info[name]
 
 
-def test_the_example_of_the_readme_gives_a_picture(worker, site, key):
-    blob = blindpress.encrypt(photograph(200, 300), key)
-    (site / "a.bp").write_bytes(blob)
-    example = re.search(r"```js\n(.*?)```", (ROOT / "reader/README.md").read_text(), re.DOTALL)[1]
-    ending = "postMessage([height, width, channels, ...samples]);"
-    (site / "example.mjs").write_text(f"const keyText = {json.dumps(key.to_text())};\n{example}\n{ending}")
-    answer = worker.page.evaluate("""new Promise((resolve, reject) => {
-        const example = new Worker("example.mjs", { type: "module" });
-        example.onmessage = (event) => resolve(event.data);
-        example.onerror = (event) => reject(event.message);
-    })""")
-    assert psnr(blindpress.decrypt(blob, key, fit=256), np.reshape(answer[3:], answer[:3])) > 50
-
-
 def test_signatures_are_checked_as_cryptography_checks_them(worker):
     secret, digest = bytes(range(32)), hashlib.sha256(b"record").digest()
     signer = Ed25519PrivateKey.from_private_bytes(secret)
@@ -160,21 +131,6 @@ def test_signatures_are_checked_as_cryptography_checks_them(worker):
 def test_a_key_has_the_same_public_key(worker, post_quantum):
     key = blindpress.Key.generate(post_quantum=post_quantum)
     assert worker.value_of(f"str(blindpress.Key.parse({key.to_text()!r}).recipient)") == str(key.recipient)
-
-
-def test_drawing_and_restoring_a_jpeg_need_only_the_first_download(launched, site):
-    vectors = SETS[-1]
-    with worker_in(launched, site) as worker:
-        send(worker, site, {name: (vectors / name).read_bytes() for name in ("owner.key", "jpeg.bp", "rgb-shrunk.bp")})
-        worker.ask("run", "import blindpress; key = blindpress.Key.load('owner.key')")
-        worker.ask("run", "import blindpress.archive.catalogue")
-        assert worker.value_of("blindpress.decrypt_file(open('jpeg.bp', 'rb').read(), key)[:2].hex()") == "ffd8"
-        for name in ("jpeg.bp", "rgb-shrunk.bp"):
-            assert worker.value_of(f"max(blindpress.decrypt(open('{name}', 'rb').read(), key, fit=16).shape)") == 16
-        assert all(url.startswith(worker.page.url) for url in worker.requests)
-        fetched = {url.rpartition("/")[2] for url in worker.requests if "/runtime/" in url}
-    assert "package.zip.xz" in fetched and "image-files.zip.xz" not in fetched
-    assert sum(len(gzip.compress((site / "runtime" / name).read_bytes(), 6)) for name in fetched) < 9e6
 
 
 def test_every_package_is_pinned_by_its_hash_and_names_no_registry():

@@ -8,6 +8,9 @@ class ChaCha20Poly1305:
     def __init__(self, key: bytes) -> None:
         self._key = key
 
+    def encrypt(self, nonce: bytes, data: Buffer, associated_data: bytes | None) -> bytes:
+        return call("seal", self._key, nonce, data, associated_data or b"")
+
     def decrypt(self, nonce: bytes, data: Buffer, associated_data: bytes | None) -> bytes:
         try:
             return call("open", self._key, nonce, data, associated_data or b"")

@@ -1,13 +1,17 @@
-"""Saving a JPEG, by imagecodecs. That takes no quantisers, so the nearest of libjpeg's qualities is used."""
+"""Saving a PNG for the screen, and a JPEG.
+
+JPEG is by imagecodecs. That takes no quantisers, so the nearest of libjpeg's qualities is used.
+"""
 
 import struct
+import zlib
 from collections.abc import Buffer
 from typing import Any, BinaryIO
 
-import imagecodecs
 import numpy as np
 
 _SPACES = {"L": ("GRAYSCALE", 1), "RGB": ("RGB", 3), "YCbCr": ("YCbCr", 3), "CMYK": ("CMYK", 4)}
+_PNG_COLOURS = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
 _SUBSAMPLINGS = ("444", "422", "420")
 _APP0, _APP1, _COMMENT = 0xE0, 0xE1, 0xFE
 _XMP = b"http://ns.adobe.com/xap/1.0/\0"
@@ -20,8 +24,28 @@ class Image:
         self._pixels = pixels
 
     def save(self, out: BinaryIO, format: str, **options: Any) -> None:
-        if format != "JPEG":
+        savers = {"JPEG": self._jpeg, "PNG": self._png}
+        if format.upper() not in savers:
             raise ImportError(f"writing {format} needs Pillow")
+        out.write(savers[format.upper()](options))
+
+    def _png(self, options: dict[str, Any]) -> bytes:
+        """Not compressed: it only goes from the worker to the page."""
+        height, width, channels = self._pixels.shape
+        rows = np.zeros((height, 1 + width * channels), np.uint8)  # Each starts with its filter, which is none.
+        rows[:, 1:] = self._pixels.reshape(height, -1)
+        chunks = [(b"IHDR", struct.pack(">IIBBxxx", width, height, 8, _PNG_COLOURS[channels]))]
+        if options.get("icc_profile"):
+            chunks.append((b"iCCP", b"ICC\0\0" + zlib.compress(options["icc_profile"], 0)))
+        chunks += [(b"IDAT", zlib.compress(rows, 0)), (b"IEND", b"")]
+        parts = [b"\x89PNG\r\n\x1a\n"]
+        for name, content in chunks:
+            parts += [len(content).to_bytes(4), name, content, zlib.crc32(content, zlib.crc32(name)).to_bytes(4)]
+        return b"".join(parts)
+
+    def _jpeg(self, options: dict[str, Any]) -> bytes:
+        import imagecodecs  # It comes with the second download.
+
         has_chroma = self._mode in ("RGB", "YCbCr")
         coded = imagecodecs.jpeg_encode(
             255 - self._pixels if self._mode == "CMYK" else self._pixels,  # Inks are stored inverted, as Adobe does.
@@ -30,10 +54,15 @@ class Image:
             outcolorspace="YCbCr" if has_chroma else _SPACES[self._mode][0],
             subsampling=_SUBSAMPLINGS[options["subsampling"]] if has_chroma else None,
             optimize=True,
-            iccprofile=options.get("icc_profile"),
+            iccprofile=options.get("icc_profile") or None,
         )
         rest = coded[4 + int.from_bytes(coded[4:6]) :] if coded[3] == _APP0 else coded[2:]
-        out.write(coded[:2] + _tags(options) + rest)
+        return coded[:2] + _tags(options) + rest
+
+
+def fromarray(pixels: Any) -> Image:
+    pixels = np.ascontiguousarray(np.atleast_3d(pixels))
+    return Image(("L", "LA", "RGB", "RGBA")[pixels.shape[2] - 1], pixels)
 
 
 def frombuffer(mode: str, size: tuple[int, int], data: Buffer, *_: Any) -> Image:
