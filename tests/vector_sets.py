@@ -80,7 +80,9 @@ class Vector:
 
 
 def built_in_digests():
-    return {str(number): hashlib.sha256(path_of(number).read_bytes()).hexdigest() for number in BUILT_IN}
+    paths = {str(number): path_of(number) for number in BUILT_IN}
+    paths |= {path.stem: path for path in sorted(path_of(1).parent.glob("hevc-*.safetensors"))}
+    return {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in paths.items()}
 
 
 def arguments_of(options):

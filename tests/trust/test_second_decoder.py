@@ -26,6 +26,7 @@ VECTORS = [
     for vector in vectors_in(*SETS)
     if not (vector.error or vector.options.keys() - {"region"} or vector.passphrase)
     and (vector.bytes or not vector.name.startswith(NEED_METADATA))
+    and not (vector.bytes and vector.name.startswith("heic"))  # The source's own bytes check HEVC's syntax.
 ]
 
 

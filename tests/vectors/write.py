@@ -17,6 +17,7 @@ from blindpress.codec.models.builtin import RELEASED
 from blindpress.format.header import VERSION
 from tests import phone_files as phones
 from tests import second_reader as second
+from tests.heics import by_x265
 from tests.image_files import SRGB, XMP, camera_tags, chunk, dicom, noise, png, saved, tiff, with_thumbnail
 from tests.jpegs import before_restarts, by_cjpeg, by_mozjpeg, by_pillow, with_late_height
 from tests.pictures import photograph
@@ -167,6 +168,7 @@ def fields(w):
 def jpegs(w):
     pixels, flipped = photograph(35, 50), Image.fromarray(RGB[::-1])
     w.both("jpeg", by_pillow(pixels, quality=90, exif=camera_tags(6).tobytes(), xmp=XMP), contains="Harbour")
+    w.both("jpeg-fine", by_pillow(photograph(48, 64, top=230, left=330), quality=98))
     w.both("jpeg-psnr", by_pillow(pixels, quality=90), tune="psnr")
     w.both("jpeg-grey-visual", by_pillow(GREY, quality=90), tune="visual")
     irregular = before_restarts(with_late_height(by_pillow(RGB, restart_marker_blocks=2), 0), b"\0\xff")
@@ -193,8 +195,16 @@ def jpegs(w):
 
 
 def heics(w):
-    w.both("heic", phones.plain_heic(photograph(96, 128), exif=camera_tags(6).tobytes(), xmp=XMP), contains="Harbour")
-    w.whole("heic-grid", phones.plain_heic(photograph(70, 100), tile_size=64))
+    """With each of the tools that phones use."""
+    pixels = photograph(96, 136)
+    turned = {"exif": camera_tags(6).tobytes(), "xmp": XMP}
+    w.both("heic-grid", by_x265(photograph(101, 135), tile_size=64, **turned), contains="Harbour")
+    tools = "tskip=1 signhide=1 tu-intra-depth=3 ctu=64 qg-size=8 scaling-list=default wpp=1"
+    w.whole("heic-tools", by_x265(pixels, tools))
+    w.whole("heic-grey-slices", by_x265(pixels[..., 1], "slices=2 ctu=16"))
+    w.whole("heic-floor-whole", by_x265(pixels, thumbnails=[64]), floor="whole")
+    for name in ("heic-grid", "heic-tools", "heic-grey-slices", "heic-floor-whole"):
+        assert second.read(w.blobs[name], w.key.secret).kind == 6, name
 
 
 def attachments(w):
@@ -205,12 +215,12 @@ def attachments(w):
     w.both("attached-jpeg", moving, contains="Timbuktu")
     w.manifest["attached-jpeg-shrunk"]["stops"] = 2
     apple = phones.heic(auxiliary=[phones.APPLES_MAP], exif=phones.tags(apple=(1.5, 0.005)), **larger)
-    w.both("attached-apple", apple)
-    w.manifest["attached-apple-shrunk"]["stops"] = 2.65
+    w.both("heic-apples-map", apple)
+    w.manifest["heic-apples-map-shrunk"]["stops"] = 2.65
     video = phones.box(b"mpvd", phones.video(40))
     samsung = phones.heic(auxiliary=[phones.SAMSUNGS_MAP], iso=phones.iso_parameters(2.3), trailer=video, **larger)
-    w.both("attached-samsung", samsung, contains="Timbuktu")
-    w.manifest["attached-samsung-shrunk"]["stops"] = 2.3
+    w.both("heic-samsungs-map", samsung, contains="Timbuktu")
+    w.manifest["heic-samsungs-map-shrunk"]["stops"] = 2.3
 
     file = second.parse(w.blobs["attached-jpeg-shrunk"])
     detached = replace(file, attachments=b"").to_bytes()
