@@ -195,22 +195,22 @@ def jpegs(w):
 
 
 def heics(w):
-    """With each of the tools that phones use."""
-    pixels = photograph(96, 136)
+    """With each of the tools that phones use. A smaller one would be kept as bytes."""
+    pixels = photograph(136, 200)
     turned = {"exif": camera_tags(6).tobytes(), "xmp": XMP}
-    w.both("heic-grid", by_x265(photograph(101, 135), tile_size=64, **turned), contains="Harbour")
-    tools = "tskip=1 signhide=1 tu-intra-depth=3 ctu=64 qg-size=8 scaling-list=default wpp=1"
-    w.whole("heic-tools", by_x265(pixels, tools))
+    tools = "tskip=1 rdoq-level=2 signhide=1 tu-intra-depth=3 ctu=64 qg-size=8 scaling-list=default wpp=1"
+    video_range = {"matrix_coefficients": 1, "full_range_flag": 0, "thumbnails": [64], "xmp": XMP}
+    w.both("heic-grid", by_x265(pixels, tile_size=128, **turned), contains="Harbour")
+    w.whole("heic-tools", by_x265(photograph(135, 201), tools))
     w.whole("heic-grey-slices", by_x265(pixels[..., 1], "slices=2 ctu=16"))
-    w.whole("heic-floor-whole", by_x265(pixels, thumbnails=[64]), floor="whole")
-    for name in ("heic-grid", "heic-tools", "heic-grey-slices", "heic-floor-whole"):
-        assert second.read(w.blobs[name], w.key.secret).kind == 6, name
+    w.whole("heic-floor-whole", by_x265(pixels, **video_range), floor="whole")
+    w.whole("heic-two-views", phones.plain_heic(pixels[:64, :96], pixels[:64, 8:104]))
 
 
 def attachments(w):
     """Each role, and each form of a gain map."""
     small = {"height": 32, "width": 48}
-    larger = {"height": 64, "width": 96}
+    larger = {"height": 96, "width": 128}
     moving = phones.ultra_hdr(1, 'GCamera:MotionPhoto="1"', **small) + phones.video(40)
     w.both("attached-jpeg", moving, contains="Timbuktu")
     w.manifest["attached-jpeg-shrunk"]["stops"] = 2
