@@ -53,7 +53,7 @@ def test_the_newest_vectors_cover_the_format():
             kinds.add(content.kind)
             assert (content.kind == 6) == vector.name.startswith("heic"), vector.name
             assert not (content.source and vector.bytes) or hashlib.sha256(content.source).hexdigest() == vector.bytes
-    assert kinds == set(range(6 if SETS[-1].name == "2" else 7))
+    assert kinds == set(range(7))
     assert {file.version for file in files.values()} == {int(SETS[-1].name)}
     assert {file.measure for file in files.values()} == {0, 1, 2}
     assert {(bool(file.kept[0]), file.kept[0] < file.kept[1]) for file in files.values() if file.kept} >= {

@@ -77,7 +77,7 @@ def promises(w):
     larger = photograph(40, 44, top=230, left=330)
     w.promised("filtered", second.shrink(w.encrypt(larger), 2), larger)
     w.promised("filtered-psnr", second.shrink(w.encrypt(larger, tune="psnr"), 2), larger)
-    for name, source in {"rgb": RGB, "two-tiles": WIDE}.items():
+    for name, source in {"rgb": RGB, "rgb-psnr": RGB, "two-tiles": WIDE}.items():
         w.promised(f"{name}-bounded", blindpress.compress(w.blobs[name], max_error=1), source)
     w.add_picture("uint16-past-a-bound", blindpress.compress(w.blobs["uint16"], max_bytes=len(w.blobs["uint16"]) - 1))
     for name, floor in {"psnr": 33, "quality": "quality=70", "error": "error=4"}.items():
