@@ -16,7 +16,7 @@ from fuzz.mutating import mutated
 from fuzz.sealed import forged, seeds_with
 
 SEEDS = seeds_with(Kind.JPEG)
-WHOLE = [seed for seed in SEEDS if seed.bytes]
+WHOLE = [seed for seed in SEEDS if seed.bytes and not forging.header_of(seed).attachments]
 
 
 def case(rng: Random) -> Parts:
