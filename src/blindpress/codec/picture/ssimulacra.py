@@ -15,8 +15,10 @@ from numpy.typing import NDArray
 
 from blindpress.codec.picture.postfilter import halved
 from blindpress.codec.samples import Samples, shape_of
+from blindpress.codec.tiles import tiles_of
 from blindpress.codec.transform.colour import Pixels
 from blindpress.compiled import inlined, kernel_with
+from blindpress.parallel import in_threads
 from blindpress.simd import lanes
 from blindpress.simd.memory import flat
 
@@ -127,6 +129,28 @@ class Reference:
                 xyb = _opponent(light, bool(counts[2, scale]))
                 planes |= {(channel, scale): xyb[channel] for channel in np.flatnonzero(counts[:, scale]).tolist()}
         return planes
+
+
+def score_between(source: Samples, picture: Samples, peak: float, threads: int = 1) -> float:
+    """The score of the worst frame."""
+    viewing = Viewing.of(source, peak)
+    places = tiles_of(shape_of(source))
+
+    def summed_terms(number: int) -> Numbers:
+        pixels = source[places[number]]
+        reference = Reference(_by_rows(pixels), pixels.shape[1], viewing, number)
+        return reference.terms(_by_rows(picture[places[number]])) * pixels.size
+
+    by_tile = np.array(in_threads(summed_terms, range(len(places)), threads))
+    by_frame = by_tile.reshape(len(source), -1, *by_tile.shape[1:]).sum(1) / source[0].size
+    return float(score_of(viewing.distance(by_frame).max()))
+
+
+def _by_rows(pixels: Pixels) -> Pixels:
+    height, width, channels = pixels.shape
+    rows = np.zeros((height, channels, width + _LONG_RUN), pixels.dtype)
+    rows[..., :width] = pixels.swapaxes(1, 2)
+    return rows
 
 
 def _weights_for(scales: int) -> Numbers:
