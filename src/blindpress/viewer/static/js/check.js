@@ -1,7 +1,7 @@
 // Whether all of the store is there and sound.
 
 import { get, pause, post, unlessAborted } from "./api.js";
-import { el, fill, icon, latestOnly, refill } from "./dom.js";
+import { commandBox, el, fill, icon, latestOnly, refill } from "./dom.js";
 import { href } from "./place.js";
 import * as words from "./words.js";
 
@@ -51,7 +51,7 @@ export class Check {
     post("check", { stop: this.running }).then(() => this.refresh(), (error) => fill(this.#verdict, words.problem(error)));
   }
 
-  #draw({ progress, checkedAt, counts, faults, moreFaults, newestRecord, uncatalogued }) {
+  #draw({ progress, checkedAt, counts, faults, moreFaults, repairs, newestRecord, uncatalogued }) {
     const { whole = 0, shrunk = 0, unchecked = 0, ...others } = counts;
     const problems = faults.length + moreFaults;
     this.running = Boolean(progress?.running);
@@ -76,14 +76,20 @@ export class Check {
       uncatalogued && UNCATALOGUED,
     ];
     refill(this.#faults, el("ul.faults", {}, faults.map(line)), moreFaults && el("p", {}, `And ${moreFaults} more, which blindpress verify names.`),
+      repairs.map(repairOf),
       el("p.aside", {}, notes.filter(Boolean).join(" ")));
   }
 }
 
 function line(fault) {
   const verdict = words.verdict(fault.verdict);
-  const name = el("bdi", {}, fault.name);
-  return el("li", {}, el(`span.badge.${verdict.tone}`, {}, icon(verdict.icon), verdict.words),
-    fault.id ? el("a", { href: href({ page: "check", open: fault.id }), "data-key": fault.id }, name) : name,
-    el("p", {}, words.problem(fault)));
+  const paths = fault.paths.map(({ id, path, earlier }, at) => [
+    at && ", ",
+    el("a", { href: href({ page: "check", open: id }), "data-key": id }, el("bdi", {}, path)),
+    earlier && " (an earlier version)",
+  ]);
+  return el("li", {}, el(`span.badge.${verdict.tone}`, {}, icon(verdict.icon), verdict.words), paths.length ? paths : el("bdi", {}, fault.stored),
+    el("p", {}, words.problem(fault), paths.length && [" It is stored as ", el("bdi", {}, fault.stored), "."]));
 }
+
+const repairOf = ({ about, command }) => el(".panel", {}, el("p", {}, about), commandBox(command));

@@ -37,6 +37,7 @@ const ICONS = {
   next: "M9 5l7 7-7 7",
   zoom: "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14zM16 16l5 5M8 11h6M11 8v6",
   enlarge: "M4 9V4h5M20 15v5h-5M4 4l6 6M20 20l-6-6",
+  protect: "M6 11h12v9H6zM8.5 11V8a3.5 3.5 0 0 1 7 0v3",
   save: "M12 4v11M7 11l5 5 5-5M5 20h14",
   send: "M21 3L3 10l7 4 4 7zM10 14L21 3",
   facts: `${RING}M12 11v6M12 7.5h.01`,

@@ -4,6 +4,7 @@ import { Listing, unlessAborted } from "./api.js";
 import { choose, debounced, el, fill, icon, latestOnly, refill } from "./dom.js";
 import { Grid } from "./grid.js";
 import { change, given, go, here, href, note, query, without } from "./place.js";
+import { keptPlan } from "./spared.js";
 import { guest, saveAll } from "./transport.js";
 import * as words from "./words.js";
 
@@ -109,7 +110,7 @@ export class Gallery {
   }
 
   #tools(listing, place, jump) {
-    const plan = !guest && listing.trail.length && !listing.fields.earlier && { href: href({ page: "plan", album: place.album }) };
+    const plan = !guest && listing.trail.length && !listing.fields.earlier && { href: href({ page: "plan", ...keptPlan(), album: place.album, show: "" }) };
     return el(".tools", {}, listing.months.length > 1 && jump,
       listing.fields.earlier && choose("What became of them", FATES, place.fate, (fate) => change({ fate, at: "" })),
       !guest && choose("Stars", STARS, place.stars, (stars) => change({ stars, at: "" })),

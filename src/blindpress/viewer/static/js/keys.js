@@ -12,6 +12,7 @@ const KEYS = [
   ["Z", "True pixels"],
   ["+ −", "Enlarge, and reduce"],
   !guest && ["C", "Compare it with smaller sizes"],
+  !guest && ["P", "Protect it from shrinking"],
   ["S", "Save"],
   ["E", "Save a small copy"],
   ["I", "Its facts"],

@@ -7,8 +7,9 @@ import { el, fill, icon, latestOnly } from "./dom.js";
 import { Gallery } from "./gallery.js";
 import { keysDialog } from "./keys.js";
 import { Photo } from "./photo.js";
-import { change, go, here, href, start, without } from "./place.js";
+import { change, go, here, href, start } from "./place.js";
 import { Plan } from "./plan.js";
+import { keepPlan, keptPlan } from "./spared.js";
 import { connect, guest } from "./transport.js";
 import * as words from "./words.js";
 
@@ -48,8 +49,8 @@ function route(place, options) {
   for (const [each, link] of Object.entries(links)) {
     link.ariaCurrent = each === (name === "gallery" && place.album ? "albums" : name) ? "page" : null;
   }
-  // A plan takes work to make, and so is still there after a look at another page.
-  if (name === "plan") links.plan.href = href(without(place, "open", "frame", "zoom", "size"));
+  if (name === "plan") keepPlan(place);
+  if (links.plan) links.plan.href = href({ page: "plan", ...keptPlan() });
   const listing = page.update(place, options);
   if (place.open) photo.show(place, page instanceof Gallery ? listing : undefined);
   else photo.close();

@@ -6,6 +6,7 @@ import { factsOf } from "./facts.js";
 import { watchFingers } from "./gestures.js";
 import { change, here, kept } from "./place.js";
 import { Sizes, stepOf } from "./sizes.js";
+import { isSpared, toggleSpared } from "./spared.js";
 import { Stage } from "./stage.js";
 import { pauseThumbnails } from "./tiles.js";
 import { fileFor, guest } from "./transport.js";
@@ -32,6 +33,7 @@ export class Photo {
     z: button("zoom", "True pixels", "Z", () => change({ zoom: +here().zoom === 1 ? "" : 1 })),
     "+": button("enlarge", "Enlarge", "+", () => this.#magnify(2)),
     c: button("shrink", "Compare", "C", () => change({ size: here().size ? "" : USUAL_SIZE })),
+    p: button("protect", "Protect", "P", () => this.#protect()),
     e: button("send", "Small copy", "E", () => this.#save("small")),
     s: button("save", "Save", "S", () => this.#save("file")),
     i: button("facts", "Facts", "I", () => this.#showFacts(this.#aside.hidden)),
@@ -129,10 +131,12 @@ export class Photo {
       if (edition !== this.facts?.edition || !stored) fill(this.#other, !stored?.picture && standIn(facts));
     }
     this.facts = facts;
-    const { z, "+": enlarge, c, e, s } = this.#buttons;
+    const { z, "+": enlarge, c, p, e, s } = this.#buttons;
     const zoom = clamp(+place.zoom || 0, 0, 1000);
     z.hidden = enlarge.hidden = e.hidden = !stored?.picture;
     c.hidden = guest || !stored?.picture || stored.verbatim;
+    p.hidden = c.hidden || stored.floor === "whole" || Boolean(facts.ended);
+    p.ariaPressed = isSpared(facts.id);
     s.hidden = !stored;
     [z.ariaPressed, c.ariaPressed] = [zoom === 1, Boolean(place.size)];
     this.#frames.hidden = !(stored?.frames > 1);
@@ -212,6 +216,13 @@ export class Photo {
     this.#stage.centreOn(this.#stage.sharesAt(point));
     if (byFinger) change({ zoom: zoomText(Math.max(Math.min(TAPPED * filling, 1), TAPPED * fitted, filling)) });
     else change({ zoom: fitted < 1 ? 1 : zoomText(Math.max(filling, 2 * fitted)) });
+  }
+
+  #protect() {
+    const { id } = this.facts;
+    const spare = toggleSpared(id);
+    change(here().page === "plan" ? { spare, show: "" } : {});
+    this.#say(isSpared(id) && "It will be protected once you run the commands under Free space.");
   }
 
   #magnify(factor) {

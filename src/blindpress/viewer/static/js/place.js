@@ -4,7 +4,7 @@
 //   album, q, stars, fate         which pictures
 //   at, was, from                 the first on the screen; the same before a search; the album that was opened
 //   open, frame, zoom, size       the picture that is open, and how
-//   spare, after, before, choice, show, and the policy's other fields      the plan
+//   after, before, young, budget, spare, choice, show      the plan
 
 import { fixed, guest } from "./transport.js";
 

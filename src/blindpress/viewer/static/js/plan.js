@@ -1,32 +1,31 @@
-// Freeing space: which pictures, how far, how the worst of them would look, and the command.
+// Freeing space: what to protect, how far to shrink the rest, how the worst would look, and the commands.
 
 import { get, pause, post, unlessAborted } from "./api.js";
 import { choose, commandBox, el, fill, latestOnly, refill } from "./dom.js";
 import { change, go, here, href, query } from "./place.js";
+import { toggleSpared } from "./spared.js";
 import { Stage } from "./stage.js";
 import { loadTile } from "./tiles.js";
 import * as words from "./words.js";
 
 const USUAL = "70";
 const CHOICES = {
-  lossless: "Only drops what can be spared with no loss.",
+  budget: "The oldest pictures first, and no further than it takes.",
   90: "Even side by side, at true pixels.",
   80: "Hard to tell from the original, even close up.",
   70: "Good on any screen. Fine grain is smoothed.",
   50: "Good on a phone. Flaws show when you zoom in.",
 };
-const STARS = [
-  ["", "All, whatever their stars"],
-  ...[4, 3, 2, 1].map((most) => [most, `Spare ${"★".repeat(most + 1)}${most < 4 ? " and more" : ""}`]),
-  [0, "Spare all with a star"],
-  [-1, "Only the rejected"],
-];
+const AS_IT_IS = ["", "As the policy says"];
+const STARS = [AS_IT_IS, ...[5, 4, 3, 2, 1].map((least) => [least, `${"★".repeat(least)}${least < 5 ? " and more" : ""}`])];
+const AGES = [AS_IT_IS, ["30d", "The last month's"], ["1y", "The last year's"], ["5y", "The last five years'"]];
 
 const step = (number, title, ...children) => el(".panel", {}, el("h2", {}, el("span.number", {}, number), title), ...children);
 
 export class Plan {
   #form = el(".form");
   #spared = el(".chips");
+  #staying = el("div");
   #status = el("p", { role: "status" });
   #choices = el(".choices", { role: "radiogroup", "aria-label": "Quality" });
   #worst = el(".worst");
@@ -36,7 +35,7 @@ export class Plan {
   #looking = step("3", "Look at those that would suffer most", this.#worst, this.#stage.element, this.#compared);
   #running = step("4", "Run this, when you are sure", this.#run);
   element = el("section.task", {}, el(".bar", {}, el(".title", {}, el("h1", {}, "Free space"), el("span.found", {}, "This page changes nothing"))),
-    step("1", "Choose the pictures", this.#form, this.#spared), step("2", "Choose how far to shrink them", this.#status, this.#choices),
+    step("1", "Choose the pictures, and what to protect", this.#form, this.#spared), step("2", "Choose how far to shrink them", this.#status, this.#choices, this.#staying),
     this.#looking, this.#running);
   #planning = latestOnly();
   #comparing = latestOnly();
@@ -45,8 +44,8 @@ export class Plan {
   #asked;
 
   update(place, { again = false } = {}) {
-    const { album, after, before, most, spare } = (this.place = place);
-    const scope = { album, after, before, most, spare };
+    const { album, after, before, stars, young, budget, spare } = (this.place = place);
+    const scope = { album, after, before, stars, young, budget, spare };
     if (query(scope) === this.#asked && !again) return this.#draw();
     if (query(scope) !== this.#asked) this.plan = undefined;
     this.#asked = query(scope);
@@ -89,36 +88,37 @@ export class Plan {
     trail.forEach(({ id }, at) => paths.set(id, trail.slice(0, at + 1).map(({ name }) => name).join("/")));
     const options = [["", "The whole store"], ...[...paths].sort(([, one], [, other]) => one.localeCompare(other))];
     const field = (label, input) => el("label", {}, el("small", {}, label), input);
-    const date = (name) => el("input", { type: "date", name, autocomplete: "off", onchange: ({ target }) => change({ [name]: target.value, show: "" }) });
+    const changed = (name) => (value) => change({ [name]: value, show: "" });
+    const input = (name, more) => el("input", { name, autocomplete: "off", onchange: ({ target }) => changed(name)(target.value), ...more });
     if (!this.#form.childElementCount) {
-      fill(this.#form, field("Album", choose("Album", options, "", (album) => change({ album, show: "" }))),
-        field("Taken from", date("after")), field("Taken before", date("before")),
-        field("Favourites", choose("Favourites", STARS, "", (most) => change({ most, show: "" }))));
+      fill(this.#form, field("Album", choose("Album", options, "", changed("album"))),
+        field("Taken from", input("after", { type: "date" })), field("Taken before", input("before", { type: "date" })),
+        field("Protect favourites", choose("Protect favourites", STARS, "", changed("stars"))),
+        field("Leave new pictures", choose("Leave new pictures", AGES, "", changed("young"))),
+        field("Budget", input("budget", { type: "text", placeholder: "Such as 200GB", maxLength: 20 })));
     }
     // The field in use is left alone, or a half-typed date would be lost.
-    const { album, after, before, most } = this.place;
-    this.#form.querySelectorAll("select, input").forEach((input, at) => {
-      if (input !== document.activeElement) input.value = [album, after, before, most][at] ?? "";
+    const { album, after, before, stars, young, budget } = this.place;
+    this.#form.querySelectorAll("select, input").forEach((each, at) => {
+      if (each !== document.activeElement) each.value = [album, after, before, stars, young, budget][at] ?? "";
     });
-    const forget = (id) => change({ spare: spared.map((each) => each.id).filter((each) => each !== id).join() });
-    refill(this.#spared, spared.map(({ id, name }) =>
-      el("button.chip", { onclick: () => forget(id), "aria-label": `Stop sparing ${name}`, "data-key": id }, "Spared: ", el("bdi", {}, name), " ×")));
+    const chips = spared.map(({ id, name }) => {
+      const named = { onclick: () => change({ spare: toggleSpared(id) }), "aria-label": `Don't protect ${name}`, "data-key": id };
+      return el("button.chip", named, "To protect: ", el("bdi", {}, name), " ×");
+    });
+    refill(this.#spared, chips, el("p.aside", {}, "To protect any other picture, open it and press Protect."));
   }
 
   #draw() {
     const { plan, place } = this;
-    const chosen = plan?.choices.find(({ name }) => name === (place.choice ?? USUAL));
-    this.#running.hidden = !chosen || !plan.files;
+    const named = (wanted) => plan?.choices.find(({ name }) => name === wanted);
+    const chosen = named(place.choice) ?? named("budget") ?? named(USUAL);
+    this.#running.hidden = !chosen;
     this.#looking.hidden = !chosen?.losing;
-    if (!plan) return [fill(this.#status, "Reading the sizes…"), fill(this.#choices), this.#compare()];
-    const more = [
-      plan.fixed && `${words.count(plan.fixed, "file")} can't be shrunk: no video or document can.`,
-      plan.shared && `${words.count(plan.shared, "file")} left out, for having a duplicate that you didn't choose.`,
-      plan.unreadable && `${words.count(plan.unreadable, "file")} left out, for being missing or unreadable.`,
-    ];
-    fill(this.#status, el("strong", {}, `${words.count(plan.files, "file")}, ${words.size(plan.bytes)} in the store. `), more.filter(Boolean).join(" "));
-    refill(this.#choices, plan.files && plan.choices.map((choice) => this.#choice(choice, choice === chosen)));
-    if (!chosen) return;
+    if (!plan) return [fill(this.#status, "Reading the sizes…"), fill(this.#choices), fill(this.#staying), this.#compare()];
+    fill(this.#status, el("strong", {}, `${words.count(plan.files, "file")}, ${words.size(plan.bytes)} in the store.`));
+    refill(this.#choices, plan.choices.map((choice) => this.#choice(choice, choice === chosen)));
+    if (chosen.staying !== this.staying) refill(this.#staying, (this.staying = chosen.staying).map(stayingLine));
     refill(this.#run, this.#consequences(chosen));
     if (chosen.worst !== this.worst) {
       refill(this.#worst, (this.worst = chosen.worst).map((item) => {
@@ -135,26 +135,25 @@ export class Plan {
   #choice({ name, freed, losing }, checked) {
     const { bytes } = this.plan;
     const left = el("span");
-    left.style.width = `${(100 * (bytes - freed)) / bytes}%`;
+    left.style.width = `${(100 * (bytes - freed)) / (bytes || 1)}%`;
     const input = el("input", { type: "radio", name: "choice", value: name, checked, "data-key": name, onchange: () => change({ choice: name, show: "" }) });
     return el("label.choice", {}, input,
-      el("span", {}, el("strong", {}, name === "lossless" ? "Lose nothing" : words.quality(+name)), el("small.line", {}, CHOICES[name])),
+      el("span", {}, el("strong", {}, name === "budget" ? `Fit the budget of ${words.size(this.plan.budget)}` : words.quality(+name)), el("small.line", {}, CHOICES[name])),
       el("span", {}, el("span.meter", {}, left), el("small.line", {}, `${words.size(bytes - freed)} would remain`, losing && `; ${words.count(losing, "picture")} shrunk`)),
       el("strong.freed", { title: `${freed.toLocaleString("en")} bytes` }, freed ? `Frees ${words.size(freed)}` : "Frees nothing"));
   }
 
-  #consequences({ freed, losing, madeVerbatim, missed, retained, command }) {
-    const { unchecked, unreadable } = this.plan;
+  #consequences({ freed, losing, over, command }) {
+    const { unchecked, policy, prunes } = this.plan;
     const points = [
       losing && el("strong", {}, `${words.count(losing, "picture")} will lose detail for good. Shrinking can't be undone.`),
       losing && "A quality is an estimate, and can be too high for an unusual picture.",
-      madeVerbatim && `${words.count(madeVerbatim, "picture")} will keep only the original file, as a HEIC can. That loses nothing, but it can never be shrunk afterwards.`,
-      missed && `${words.count(missed, "picture")} can't have this quality any more. The command reports each as an error, and leaves it as it is.`,
-      unreadable && "It also reports the missing and unreadable files, as errors.",
-      retained && `Hard links or the bucket's history will keep the old bytes of ${words.count(retained, "file")}, which are not counted as freed.`,
+      over && `The store will still be ${words.size(over)} over its budget.`,
+      policy && "The first command sets the archive's policy, which later backups and runs of tidy follow too.",
+      prunes && "It also prunes old versions, as the policy asks. That is not counted here.",
       losing && unchecked && [`${words.count(unchecked, "file")} not known to be sound. `, el("a", { href: href({ page: "check" }) }, "Check them"), " while you may still have the originals."],
     ];
-    return [el("p", {}, `It frees ${words.size(freed)} (${freed.toLocaleString("en")} bytes). To try it first, add `, el("code", {}, "--dry-run"), "."),
+    return [el("p", {}, `It frees ${words.size(freed)} (${freed.toLocaleString("en")} bytes). To try tidy first, add `, el("code", {}, "--dry-run"), "."),
       commandBox(command), el("ul.points", {}, points.filter(Boolean).map((point) => el("li", {}, point)))];
   }
 
@@ -166,14 +165,13 @@ export class Plan {
     this.#stage.clear();
     if (!item) return;
     const { id, name } = item;
-    const spare = () => change({ spare: [here().spare, id].filter(Boolean).join(), show: "" });
+    const spare = () => change({ spare: toggleSpared(id), show: "" });
     const about = el("small.line", {}, `At true pixels, where it changes most. ${words.sentence(words.measures(item))}`);
     refill(this.#compared, el("p", {}, el("strong", {}, el("bdi", {}, name)), about),
-      el("button", { onclick: () => go({ ...here(), open: id, size: item.layers ?? "usual" }, { opened: true }), "data-key": "open" }, "See all of it"),
-      el("button", { onclick: spare, "data-key": "spare" }, "Spare this one"));
+      el("button", { onclick: () => go({ ...here(), open: id, size: item.layers }, { opened: true }), "data-key": "open" }, "See all of it"),
+      el("button", { onclick: spare, "data-key": "spare" }, "Protect this one"));
     try {
-      // A scrambled file gets its layers only when it is coded.
-      const layers = item.layers ?? (await get("sizes", { id }, signal)).findLast(({ bytes }, at) => !at || bytes <= item.after).layers;
+      const { layers } = item;
       const [{ stored, edition }, centre] = await Promise.all([get("facts", { id }, signal), get("spot", { id, layers }, signal)]);
       const panes = [{ label: `Now: ${words.size(item.before)}`, layers: 0 }, { label: `After: ${words.size(item.after)}`, layers }];
       this.#stage.show({ id, name, edition, frame: 0, sides: stored.sides[0], zoom: 1, centre, panes });
@@ -181,4 +179,15 @@ export class Plan {
       unlessAborted(() => fill(about, words.problem(error)))(error);
     }
   }
+}
+
+// The files that stay as they are for one reason.
+function stayingLine({ reason, count, bytes, first }) {
+  const open = (id) => (event) => {
+    event.preventDefault();
+    go({ ...here(), open: id }, { opened: true });
+  };
+  const links = first.map(({ id, path }) => el("a.line", { href: href({ ...here(), open: id }), onclick: open(id) }, el("bdi", {}, path)));
+  const summary = el("summary", { "data-key": reason }, `${words.count(count, "file")} left alone, ${words.size(bytes)}: ${reason}`);
+  return el("details.staying", {}, summary, links, count > first.length && `And ${(count - first.length).toLocaleString("en")} more.`);
 }
