@@ -130,3 +130,18 @@ def test_a_small_copy_is_never_larger_than_its_original(browse):
     browsing = browse(files)
     for row in listing(browsing)["first"]:
         assert len(browsing.saved(row["id"], "small")[1]) <= len(files[row["name"]])
+
+
+def test_a_picture_stands_for_its_companions_and_clutter_is_hidden(browse, monkeypatch):
+    files = {"IMG_1.jpg": picture(), "IMG_1.mov": b"video", "IMG_1.AAE": b"edits", "@eaDir/x.jpg": picture(50)}
+    with monkeypatch.context() as patch:  # as release 0.2.0 backed up
+        patch.setattr("blindpress.archive.clutter._SYSTEM_NAMES", frozenset())
+        browsing = browse(files | {".DS_Store": b"folders"})
+    assert len(browsing.library.current) == 5
+    (row,) = listing(browsing)["first"]
+    assert (row["name"], row["live"]) == ("IMG_1.jpg", True)
+    assert {each["name"] for each in browsing.answer("facts", {"id": row["id"]})["companions"]} == {
+        "IMG_1.mov",
+        "IMG_1.AAE",
+    }
+    assert len(browsing.ids({})) == 3 and names(browsing, ".aae") == ["IMG_1.AAE"]

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from archives import contents
 from browsers import pixels_of
-from libraries import picture, stored, succeeds
+from libraries import picture, stored, succeeds, verdicts
 from pictures import photograph, psnr
 from PIL import Image, ImageOps
 from playwright.sync_api import expect
-from viewing import close, come_back, drawn, fact, flip, go_to, open_file, press, search, tile
+from viewing import close, come_back, drawn, fact, flip, folder_of, go_to, open_file, press, search, tile
 
 import blindpress
 from blindpress.provider.target import parse_size
@@ -57,7 +57,14 @@ def test_a_check_from_the_page_tells_every_state_apart(visit, command):
     press(page, "Check everything")
     page.get_by_role("button", name="Check again").wait_for()
     expect(page.locator(".headline h2")).to_have_text("3 problems found")
-    tallies = {"16Checked, nothing lost", "1Checked, shrunk", "0Not checked", "1Damaged", "1Missing", "1Another key's"}
+    tallies = {
+        "16Checked, nothing lost",
+        "1Checked, shrunk",
+        "0Not checked",
+        "1Damaged",
+        "1Missing",
+        "1Not made by you",
+    }
     assert set(page.locator(".counts p").all_text_contents()) == tallies
     expect(page.locator(".faults li", has_text=TURNED)).to_contain_text("Damaged")
     for name, state in {"beach.jpg": "Missing", "Screenshot bank.png": "Checked, shrunk", "hdr.png": "Checked"}.items():
@@ -152,3 +159,26 @@ def test_no_command_is_offered_below_the_floor(visit, command):
     page.get_by_role("slider", name="Size").press("Home")
     expect(page.locator(".sizes")).to_contain_text("below your floor")
     assert not page.locator(".sizes code").count() and contents(Path("floored")) == before
+
+
+def test_a_check_names_the_stored_file_all_of_its_paths_and_a_repair_that_works(visit, command):
+    own = folder_of(command, {"a.jpg": picture(), "twin.jpg": picture(), "b.jpg": picture(40), "c.jpg": picture(80)})
+    old = stored(command, "c.jpg", own)
+    Path("files/c.jpg").write_bytes(picture(80, stars=2))
+    succeeds(command, "encrypt files -k key -o own --update")
+    flip(twins := stored(command, "a.jpg", own), 0.9)
+    flip(old, 0.9)
+    header = stored(command, "b.jpg", own)
+    header.write_bytes(header.read_bytes()[:2] + b"\x77" + header.read_bytes()[3:])
+    Path("own/0123456789abcdef01234567.bp").write_bytes(blindpress.encrypt(photograph(), blindpress.Key.generate()))
+    go_to(page := visit(own), "Check")
+    story = page.locator(".faults li", has_text="Not made by you").text_content()
+    press(page, "Check everything")
+    page.get_by_role("button", name="Check again").wait_for()
+    expect(page.locator(".faults li", has_text="Not made by you")).to_have_text(story)
+    expect(page.locator(".faults li", has_text=twins.name)).to_contain_text("a.jpg, twin.jpg")
+    expect(page.locator(".faults li", has_text=old.name)).to_contain_text("c.jpg (an earlier version)")
+    expect(page.locator(".faults li", has_text=header.name)).to_contain_text("Damaged")
+    line = page.locator(".command code").text_content()
+    print(command(line.replace("YOUR_FOLDER", "files").removeprefix("blindpress ")))
+    assert not {"a.jpg", "twin.jpg", "b.jpg"} & verdicts(command, store=own).keys()

@@ -5,10 +5,12 @@ import os
 import shlex
 from dataclasses import asdict
 from decimal import ROUND_CEILING, Decimal
+from pathlib import Path
 from typing import Any
 
 from blindpress import imagefiles
 from blindpress.archive.names import folders_of
+from blindpress.archive.soundness import Verdict
 from blindpress.format.container import Index
 from blindpress.format.marks import psnr_of
 from blindpress.provider import info
@@ -50,6 +52,27 @@ def condition(finding: Finding) -> Json:
     return {"verdict": finding.verdict, "reason": finding.reason, "hint": finding.hint}
 
 
+def fault(library: Library, stored: str, finding: Finding) -> Json:
+    """With every path that the stored file holds."""
+    items = [item for item in library.by_stored.get(stored, []) if item.entry]
+    paths = [{"id": item.id, "path": readable(item.path), "earlier": _has_ended(item)} for item in items]
+    return {"stored": readable(stored), "paths": paths} | condition(finding)
+
+
+def repairs(library: Library, key_file: Path, findings: list[Finding]) -> list[Json]:
+    """The commands that mend these faults."""
+    store, key = (shlex.quote(readable(str(each))) for each in (library.store.resolved(), key_file))
+    verdicts = {finding.verdict for finding in findings}
+    found = []
+    if verdicts & {Verdict.DAMAGED, Verdict.MISSING, Verdict.REPLACED}:
+        about = "A backup from this machine stores a damaged or missing file again, if its source is still there."
+        found.append({"about": about, "command": f"blindpress encrypt YOUR_FOLDER -k {key} -o {store}"})
+    if Verdict.UNRECORDED in verdicts:
+        about = "This records the files that a stopped backup has left."
+        found.append({"about": about, "command": f"blindpress accept {store} -k {key}"})
+    return found
+
+
 def listed(item: Item, library: Library) -> Json:
     """What the catalogue says, which holds even for a file that is missing."""
     entry, twins = item.entry, library.by_stored[item.stored]
@@ -60,6 +83,7 @@ def listed(item: Item, library: Library) -> Json:
         "sourceBytes": entry and entry.file.size,
         "rebuilt": bool(entry and entry.file.terms.rebuilt),
         "ended": entry and entry.version.ended // 10**6,
+        "companions": [row(each, library) for each in finder_of(library).companions_of(item)],
         "storedAs": readable(item.stored),
         "twins": [readable(each.path) for each in twins if each.path != item.path and not _has_ended(each)],
         "versions": [_version(each) for each in library.versions_of(item)],

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from blindpress.archive.companions import XMP
+from blindpress.archive import clutter
 from blindpress.archive.names import folders_of
 from blindpress.viewer.addresses import file_part
 from blindpress.viewer.library import Item, Library
@@ -49,13 +49,14 @@ class Finder:
     def __init__(self, library: Library) -> None:
         self.library = library
         self._texts = {item: _text_of(item) for item in (*library.current, *library.earlier)}
-        self._shown = [item for item in library.current if not _is_companion(item)]
+        self._hidden = set(filter(_is_hidden, self._texts))
         self.by_folder: dict[str, list[Item]] = {}
-        for item in self._shown:
-            self.by_folder.setdefault(item.folder, []).append(item)
+        for item in library.current:
+            if item not in self._hidden:
+                self.by_folder.setdefault(item.folder, []).append(item)
 
     def find(self, query: Query) -> list[Item]:
-        """A picture stands for its companions, unless the search ends with the extension of one."""
+        """Companions and a system's clutter are left out, unless the search ends with the extension of one."""
         items = self.library.earlier if query.earlier else self.library.current
         if query.folder:
             items = [item for item in items if item.path.startswith(f"{query.folder}/")]
@@ -67,7 +68,7 @@ class Finder:
             fates = [query.fate] if query.fate else [Fate.DELETED, Fate.REPLACED]
             items = [item for item in items if self.fate_of(item) in fates]
         named = folded(query.search).strip().rpartition(" ")[2].rpartition(".")[2]
-        return [item for item in items if not _is_companion(item) or item.path.lower().endswith(f".{named}")]
+        return [item for item in items if item not in self._hidden or item.path.lower().endswith(f".{named}")]
 
     def elsewhere(self, query: Query, found: int) -> dict[str, int]:
         """How many more files a search finds in other places, beside the count that it has `found` here."""
@@ -84,7 +85,7 @@ class Finder:
         return [each for each in self.by_folder if each and all(word in folded(each) for word in words)]
 
     def companions_of(self, item: Item) -> list[Item]:
-        return []
+        return self._companions.get(item.path, []) if item.entry and not item.entry.version.ended else []
 
     def fate_of(self, item: Item) -> Fate | None:
         """None for a current one."""
@@ -124,6 +125,15 @@ class Finder:
         return None
 
     @cached_property
+    def _companions(self) -> dict[str, list[Item]]:
+        """By the path of their picture."""
+        found: dict[str, list[Item]] = {}
+        for item in self.library.current:
+            for picture in item.entry.pictures if item.entry else ():
+                found.setdefault(item.archive.prefix + picture, []).append(item)
+        return found
+
+    @cached_property
     def _last_added(self) -> dict[str, int]:
         times: dict[str, int] = {}
         for item in (*self.library.current, *self.library.earlier):
@@ -156,8 +166,11 @@ def media_type(name: str) -> str:
     return MEDIA_TYPES.get(posixpath.splitext(name)[1].lower(), "")
 
 
-def _is_companion(item: Item) -> bool:
-    return item.path[-len(XMP) :].lower() == XMP
+def _is_hidden(item: Item) -> bool:
+    """A picture stands for its companions. Release 0.2.0 stored clutter, which later ones pass over."""
+    if item.entry and item.entry.pictures:
+        return True
+    return item.name.startswith(clutter.APPLE_DOUBLE) or any(map(clutter.is_system_name, item.path.split("/")))
 
 
 def _text_of(item: Item) -> str:

@@ -9,11 +9,13 @@ from functools import partial
 from typing import NamedTuple
 
 from blindpress.archive import soundness
+from blindpress.archive.conditions import Conditions
 from blindpress.archive.soundness import Verdict, verdict_of
 from blindpress.batch import Place, Stat
 from blindpress.batch.place import OpenFile
-from blindpress.errors import DamagedError, Error, UnreachableError, WrongKeyError
-from blindpress.format.container import Index
+from blindpress.errors import DamagedError, Error, StoreError, UnreachableError, WrongKeyError
+from blindpress.format import limits
+from blindpress.format.container import INDEX_BYTES, Index
 from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.owner.opening import Opener, check_floor
 from blindpress.viewer.background import Job
@@ -64,7 +66,7 @@ class Health:
         """As of the last time that the file was opened or listed."""
         found = self._findings.get(_key(item), Finding())
         fault = library.faults.get(item.stored)
-        return Finding.of(fault) if fault and not found.is_fault else found
+        return Finding.of(fault) if fault and not (found.is_fault and item.entry) else found
 
     @contextmanager
     def reading(self, item: Item) -> Iterator[Reading]:
@@ -84,6 +86,10 @@ class Health:
             if (found := Finding.of(error := _explained(error, item), version)).is_fault:
                 self._findings[_key(item)] = found
             raise error from None
+
+    def check_one(self, item: Item) -> None:
+        self.check(item)
+        self._note_damage([item])
 
     def check(self, item: Item, threads: int | None = None) -> None:
         """All that `verify` does to a file."""
@@ -108,7 +114,10 @@ class Health:
         self.compare_with_store(library)
         files = [items[0] for items in library.by_stored.values()]
         left = [item for item in files if self._findings.get(_key(item), Finding()).verdict not in SOUND]
-        job.each(partial(self.check, threads=1), left, max(self._threads - 1, 1))  # One is left for the page.
+        try:
+            job.each(partial(self.check, threads=1), left, max(self._threads - 1, 1))  # One is left for the page.
+        finally:
+            self._note_damage(files)
         self.checked_at = time.time_ns()
 
     def compare_with_store(self, library: Library) -> None:
@@ -120,15 +129,26 @@ class Health:
                 with suppress(Error), self.reading(item):
                     pass
 
-    def summary(self, library: Library) -> tuple[Counter[Verdict], list[tuple[str, Item | None, Finding]]]:
-        """How many stored files have each verdict; and each fault, with its file's name and item."""
-        found = [(items[0].path, items[0], self.finding(items[0], library)) for items in library.by_stored.values()]
-        others = [(n, None, Finding.of(error)) for n, error in library.faults.items() if n not in library.by_stored]
-        return Counter(each.verdict for *_, each in found), [*others, *(each for each in found if each[2].reason)]
+    def summary(self, library: Library) -> tuple[Counter[Verdict], list[tuple[str, Finding]]]:
+        """How many stored files have each verdict; and each fault, with its stored name."""
+        found = {stored: self.finding(items[0], library) for stored, items in library.by_stored.items()}
+        others = [(stored, Finding.of(error)) for stored, error in library.faults.items() if stored not in found]
+        faults = [(stored, finding) for stored, finding in found.items() if finding.reason]
+        return Counter(finding.verdict for finding in found.values()), others + faults
 
     def count_faults(self, library: Library) -> int:
         known = {stored for (stored, _), each in self._findings.copy().items() if each.is_fault}
         return len(library.faults.keys() | {n for n in known if self._has_fault(library.by_stored.get(n), library)})
+
+    def _note_damage(self, items: list[Item]) -> None:
+        """As `verify` does, so that this machine's next backup mends it."""
+        damaged = [item for item in items if self._findings.get(_key(item), Finding()).verdict == Verdict.DAMAGED]
+        for archive in {item.archive for item in damaged if item.archive.catalogue.id}:
+            conditions = Conditions.in_inventory(archive)
+            for item in damaged:
+                if item.file and item.archive is archive:
+                    conditions.suspect(item.file)
+            conditions.save()
 
     def _has_fault(self, items: list[Item] | None, library: Library) -> bool:
         return bool(items and self.finding(items[0], library).is_fault)
@@ -148,7 +168,21 @@ def _key(item: Item) -> tuple[str, bytes]:
 
 
 def _explained(error: Error, item: Item) -> Error:
-    """By itself, damage to a first layer looks like a wrong key. The owner's own catalogue shows which it is."""
-    if isinstance(error, WrongKeyError) and item.entry and item.archive.catalogue.id and item.archive.catalogue.mine:
+    """By itself, damage to a file's start looks like a wrong key or a later format. A catalogue knows better."""
+    if not (item.entry and item.archive.catalogue.id and item.archive.catalogue.mine):
+        return error
+    if isinstance(error, WrongKeyError):
         return DamagedError("its start was damaged or changed", soundness.REPAIR)
+    if verdict_of(error) == Verdict.UNCHECKED and not isinstance(error, StoreError) and _has_unsound_header(item):
+        return DamagedError("its header was damaged, unless a later release wrote it", soundness.REPAIR)
     return error
+
+
+def _has_unsound_header(item: Item) -> bool:
+    try:
+        Index.parse(item.place.read(0, INDEX_BYTES))
+    except StoreError:
+        return False
+    except Error as error:
+        return limits.PIXELS_VARIABLE not in str(error)
+    return False

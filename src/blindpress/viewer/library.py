@@ -19,7 +19,7 @@ from blindpress.batch import Place
 from blindpress.crypto.keys import Key
 from blindpress.errors import Error, UsageError
 from blindpress.jobs.owner.archive import Archive
-from blindpress.viewer.addresses import Addresses
+from blindpress.viewer.addresses import Addresses, file_part
 
 _NUMBER = re.compile("[0-9]+")
 _REST = 20  # times as long as a look for changes took, before the next
@@ -83,6 +83,11 @@ class Library:
         if id not in self._albums:
             raise UsageError("this album is no longer in the store", "its files were moved or removed")
         return self._albums[id]
+
+    def current_of(self, id: str) -> Item | None:
+        """The current item of the same stored file, which may have been renamed."""
+        same_file = [item for item in self.current if item.id.endswith(file_part(id))]
+        return next((item for item in same_file if item.id == id), same_file[0] if same_file else None)
 
     @cached_property
     def by_folder(self) -> dict[str, list[Item]]:

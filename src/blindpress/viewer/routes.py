@@ -20,7 +20,7 @@ from blindpress.viewer import facts, finding, pictures
 from blindpress.viewer.background import Job
 from blindpress.viewer.facts import Json, readable
 from blindpress.viewer.handlers import PAGE_OF_ITEMS, Browsing, Fields, Handler
-from blindpress.viewer.planning import Planner, Scope
+from blindpress.viewer.planning import Planner, Wishes
 from blindpress.viewer.saving import Form, Saver
 
 _MOST_FAULTS = 500  # that a check lists
@@ -34,6 +34,7 @@ class Viewer(Browsing):
 
     def __init__(self, store: Place, models: ModelCache, key_file: Path, token: str, threads: int) -> None:
         super().__init__(store, models, threads)
+        self._key_file = key_file
         self.planner = Planner(self.health, key_file)
         self.saver = Saver(self.health, self.painter, token)
         self.checking: Job[None] | None = None
@@ -47,7 +48,7 @@ class Viewer(Browsing):
             "plan": self._plan_state,
         }
         self.actions: dict[str, Handler] = {
-            "check-one": lambda fields: self.health.check(self.library.item(fields.text("id"))),
+            "check-one": lambda fields: self.health.check_one(self.library.item(fields.text("id"))),
             "check": self._start_check,
             "plan": self._start_plan,
         }
@@ -97,10 +98,8 @@ class Viewer(Browsing):
             "progress": progress,
             "checkedAt": self.health.checked_at // 10**6,
             "counts": counts,
-            "faults": [
-                {"name": readable(name), "id": item and item.id} | facts.condition(found)
-                for name, item, found in faults[:_MOST_FAULTS]
-            ],
+            "faults": [facts.fault(library, stored, found) for stored, found in faults[:_MOST_FAULTS]],
+            "repairs": facts.repairs(library, self._key_file, [found for _, found in faults]),
             "moreFaults": max(len(faults) - _MOST_FAULTS, 0),
             "newestRecord": max((catalogue.clock.newest for catalogue in catalogues), default=0) // 10**6,
             "uncatalogued": any(archive.facts and not archive.catalogue.id for archive in library.archives),
@@ -108,15 +107,22 @@ class Viewer(Browsing):
 
     def _start_plan(self, fields: Fields) -> Json:
         library = self.watcher.look()
-        spared = [library.item(id) for id in fields.text("spare").split(",") if id]
-        most = -1 if fields.text("most") == "-1" else fields.number("most", 0, 5) if fields.text("most") else None
-        folder = library.album(fields.text("album"))
-        scope = Scope(folder, fields.text("after"), fields.text("before"), most, tuple(item.path for item in spared))
+        asked = {id: library.current_of(id) for id in fields.text("spare").split(",") if id}
+        spared = {id: item for id, item in asked.items() if item}
+        wishes = Wishes(
+            folder=library.album(fields.text("album")),
+            after=fields.text("after"),
+            before=fields.text("before"),
+            stars=fields.number("stars", 0, 5),
+            young=fields.text("young"),
+            budget=fields.text("budget"),
+            spared=tuple(spared.values()),
+        )
         if self.planning:
             self.planning.stop()
-        self.planning = job = Job(partial(self.planner.plan, library, scope))
-        rows = [facts.row(item, library) for item in spared]
-        return {"job": job.id, "trail": facts.trail(library, scope.folder), "spared": rows}
+        self.planning = job = Job(partial(self.planner.plan, library, wishes))
+        rows = [{"id": id, "name": readable(item.path)} for id, item in spared.items()]
+        return {"job": job.id, "trail": facts.trail(library, wishes.folder), "spared": rows}
 
     def _plan_state(self, fields: Fields) -> Json | None:
         """None once another page has asked for a plan."""
