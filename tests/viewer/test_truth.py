@@ -180,5 +180,6 @@ def test_a_check_names_the_stored_file_all_of_its_paths_and_a_repair_that_works(
     expect(page.locator(".faults li", has_text=old.name)).to_contain_text("c.jpg (an earlier version)")
     expect(page.locator(".faults li", has_text=header.name)).to_contain_text("Damaged")
     line = page.locator(".command code").text_content()
-    print(command(line.replace("YOUR_FOLDER", "files").removeprefix("blindpress ")))
-    assert not {"a.jpg", "twin.jpg", "b.jpg"} & verdicts(command, store=own).keys()
+    header.unlink()
+    mended = command(line.replace("YOUR_FOLDER", "files").removeprefix("blindpress "))
+    assert not {"a.jpg", "twin.jpg", "b.jpg"} & verdicts(command, store=own).keys(), mended.err
