@@ -5,8 +5,9 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import phone_files as phones
 import pytest
-from archives import contents
+from archives import contents, fill
 from browsers import pixels_of
 from libraries import picture, stored, succeeds, verdicts
 from pictures import photograph, psnr
@@ -183,3 +184,12 @@ def test_a_check_names_the_stored_file_all_of_its_paths_and_a_repair_that_works(
     header.unlink()
     mended = command(line.replace("YOUR_FOLDER", "files").removeprefix("blindpress "))
     assert not {"a.jpg", "twin.jpg", "b.jpg"} & verdicts(command, store=own).keys(), mended.err
+
+
+def test_no_command_is_offered_that_would_lose_a_video(visit, key):
+    model = blindpress.model_from("unitary", np.eye(64))
+    source = phones.jpeg(photograph(32, 32)) + phones.video(100)
+    open_file(page := visit(fill(Path("loose"), {"a.jpg.bp": blindpress.encrypt(source, key, model)}), model), "a.jpg")
+    press(page, "Compare")
+    expect(page.locator(".sizes")).to_contain_text("may lose its video")
+    assert not page.locator(".sizes code").count()

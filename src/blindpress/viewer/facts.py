@@ -13,6 +13,7 @@ from blindpress.archive.names import folders_of
 from blindpress.archive.soundness import Verdict
 from blindpress.format.container import Index
 from blindpress.format.marks import psnr_of
+from blindpress.owner.opening import read_preamble
 from blindpress.provider import info
 from blindpress.provider.target import Target, fewest_layers, parse_size
 from blindpress.viewer.finding import finder_of, media_type
@@ -104,9 +105,13 @@ def stored(reading: Reading, painter: Painter) -> Json:
 
 def sizes(reading: Reading, painter: Painter) -> list[Json]:
     """Each that is smaller than the file, the smallest first."""
+    from blindpress.owner.losses import at_risk
+
     index = painter.sizes_index(reading)
     counts = range(1, len(index.grades) + (index != reading.index))
-    return [_size(reading, index, count) for count in ([] if index.verbatim else counts)]
+    found = [_size(reading, index, count) for count in ([] if index.verbatim else counts)]
+    lost = at_risk(reading.index, read_preamble(reading.file, reading.opener.key)) if found else []
+    return [size | {"command": None, "loses": lost} for size in found] if lost else found
 
 
 def size_text(index: Index, count: int) -> str:

@@ -9,7 +9,6 @@ from functools import partial
 from typing import NamedTuple
 
 from blindpress.archive import soundness
-from blindpress.archive.conditions import Conditions
 from blindpress.archive.soundness import Verdict, verdict_of
 from blindpress.batch import Place, Stat
 from blindpress.batch.place import OpenFile
@@ -142,6 +141,8 @@ class Health:
 
     def _note_damage(self, items: list[Item]) -> None:
         """As `verify` does, so that this machine's next backup mends it."""
+        from blindpress.archive.conditions import Conditions
+
         damaged = [item for item in items if self._findings.get(_key(item), Finding()).verdict == Verdict.DAMAGED]
         for archive in {item.archive for item in damaged if item.archive.catalogue.id}:
             conditions = Conditions.in_inventory(archive)

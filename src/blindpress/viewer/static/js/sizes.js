@@ -11,6 +11,8 @@ export function stepOf(steps, layers) {
   return steps.find((step) => step.layers === layers) ?? usual ?? steps.at(-1);
 }
 
+const losing = (parts) => `Shrinking this file may lose its ${parts.join(" and its ")}. First store its source again, with blindpress encrypt --force.`;
+
 export class Sizes {
   #slider = el("input", { type: "range", min: 0, step: 1, "aria-label": "Size", autocomplete: "off" });
   #reading = el("p.reading");
@@ -46,6 +48,6 @@ export class Sizes {
     const warning = `Shrinking can't be undone${twins.length ? `, and also shrinks ${twins.join(", ")}` : ""}. This command does it:`;
     refill(this.#command, step.command
       ? [el("p.aside", {}, warning), commandBox(step.command)]
-      : el("p.refused", {}, "This is below your floor, so the file can't be shrunk to it."));
+      : el("p.refused", {}, step.loses ? losing(step.loses) : "This is below your floor, so the file can't be shrunk to it."));
   }
 }
