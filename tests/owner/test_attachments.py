@@ -12,6 +12,7 @@ import phone_files as phones
 import pillow_heif
 import pytest
 import second_reader as second
+from archives import contents, fill
 from pictures import photograph, psnr
 from PIL import Image
 
@@ -330,3 +331,17 @@ def test_the_second_reader_finds_the_attachments_and_shrinks_alike(encrypt_bytes
     assert blindpress.compress(blob, max_bytes=len(small)) == small
     gain_map, video = second.read(small, key.secret).attachments
     assert (gain_map.role, video.role, *video.pieces.values()) == (1, 2, phones.video())
+
+
+def test_a_restore_names_what_is_lost_and_is_not_backed_up_as_a_new_original(command):
+    portrait = phones.heic(auxiliary=[phones.APPLES_MAP, phones.DEPTH_MAP], exif=phones.tags(apple=(1.5, 0)))
+    fill(Path("photos"), {"a.heic": portrait, "b.jpg": phones.motion_photo(with_map=True)})
+    assert command("encrypt photos -k key -o store").status == 0
+    assert command("tidy store -k key --quality 60").status == 0
+    assert "depth map" in command("decrypt store -k key -o back").err
+    assert video_in(Path("back/b.jpg").read_bytes()) == phones.video()
+    assert phones.hdr_of(Path("back/a.heic.jpg").read_bytes()).max() > 1
+    before = contents(Path("store"))
+    shutil.copytree("back", "elsewhere")
+    assert command("encrypt elsewhere -k key -o store --update").status == 0
+    assert {name for name in contents(Path("store")).keys() - before.keys() if name.endswith(".bp")} == set()
