@@ -21,7 +21,7 @@ encodings/koi* encodings/mac* encodings/shift*
 
 # Not needed to read a catalogue, to draw a picture of format 2 or later, or to restore a JPEG.
 FOR_IMAGE_FILES = """
-imagecodecs pydicom tifffile *.dist-info blindpress/codec/models/builtin-1.*
+imagecodecs pydicom tifffile *.dist-info blindpress/codec/models/builtin-1.* blindpress/codec/models/hevc-*
 argparse.* configparser.* email ftplib.* html http plistlib.* sqlite3 statistics.* tarfile.*
 urllib/request.* xml/dom xml/sax
 """

@@ -22,6 +22,8 @@ import blindpress
 pytestmark = [pytest.mark.long, needs_chromium]
 ROOT = Path(__file__).parents[2]
 VECTORS = [vector for vector in vectors_in(*SETS) if not vector.model]
+# Only their pictures are checked: to write a file of them, `decrypt_file` decodes a gain map that is itself a HEIC.
+NEED_LIBHEIF = ("heic-apples-map-shrunk", "heic-samsungs-map-shrunk")
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +48,7 @@ def worker(launched, site):
         worker.ask("addImageFiles")
         paths = [ROOT / "tests/vector_sets.py", *filter(Path.is_file, (ROOT / "tests/vectors").rglob("*"))]
         send(worker, site, {path.relative_to(ROOT / "tests").as_posix(): path.read_bytes() for path in paths})
-        worker.ask("run", "import blindpress, numpy as np; from pathlib import Path; import vector_sets")
+        worker.ask("run", "import blindpress, dataclasses, numpy as np; from pathlib import Path; import vector_sets")
         worker.ask("run", "vectors = {(v.folder.name, v.name): v for v in vector_sets.vectors_in(*vector_sets.SETS)}")
         yield worker
 
@@ -58,12 +60,15 @@ def array_from(worker, expression):
 
 @pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: f"{vector.folder.name}/{vector.name}")
 def test_a_vector_gives_what_its_manifest_says(worker, vector):
-    worker.ask("run", f"vectors[{(vector.folder.name, vector.name)}].check()")
+    chosen = f"vectors[{(vector.folder.name, vector.name)}]"
+    if vector.name in NEED_LIBHEIF:
+        chosen = f"dataclasses.replace({chosen}, contains=None, stops=None)"
+    worker.ask("run", f"{chosen}.check()")
 
 
 def test_a_wrong_result_would_be_noticed(worker):
     with pytest.raises(AssertionError, match="AssertionError: jpeg"):
-        worker.ask("run", "import dataclasses; dataclasses.replace(vectors['2', 'jpeg'], bytes='0').check()")
+        worker.ask("run", "dataclasses.replace(vectors['2', 'jpeg'], bytes='0').check()")
 
 
 NOISE = np.random.default_rng(1).integers(-(2**15), 2**15, (256, 2560), np.int16)

@@ -18,7 +18,6 @@ from blindpress import imagefiles
 from blindpress.archive import names
 from blindpress.archive.inventory import Inventory
 from blindpress.archive.soundness import confirmed
-from blindpress.codec.models.builtin import path_of
 from blindpress.crypto.keys import Key
 from blindpress.errors import Error, MissingError, StoreError, UsageError, WrongKeyError, within_memory
 from blindpress.format.wire import Buffer
@@ -29,8 +28,8 @@ from blindpress.provider.target import Target
 from blindpress.viewer.facts import readable
 from blindpress.viewer.finding import media_type
 from blindpress.viewer.handlers import Browsing
-from blindpress.viewer.offers import SMALL_SIDE
-from blindpress.viewer.pictures import Painter
+from blindpress.viewer.offers import SMALL_SIDE, restored
+from blindpress_reader.undecodable import Painter, to_be_saved
 from blindpress_reader.web import Unfetched, WebPlace, link_at, store_at
 
 _ASK_AGAIN = "ask whoever sent it for the whole link, or for a new one"
@@ -80,6 +79,7 @@ class Session:
                 ) from None
             raise Error("this link's list of pictures is damaged", _ASK_AGAIN) from None
         self.browsing = Browsing(store, ModelCache(secret), quick=False)
+        self.browsing.painter = Painter(quick=False)
 
     def ask(self, call: Call, path: str, fields: dict[str, str]) -> Any:
         return self.browsing.answer(path, fields)
@@ -93,7 +93,7 @@ class Session:
                 extension = imagefiles.extension(imagefiles.format_of(data))
                 name = readable(f"{posixpath.splitext(item.name)[0]} (small){extension}")
             elif reading.index.has_picture:
-                name, data = self.browsing.saved(id)
+                name, data = restored(to_be_saved(reading))
             else:
                 name, data = readable(item.name), b""
             size = len(data) or Plaintext(reading.file, reading.index, reading.opener.key).preamble.size
@@ -200,5 +200,5 @@ def _lacks_code(error: BaseException | None) -> bool:
     """Whether the runtime's second download may help."""
     if error is None:
         return False
-    is_old_model = isinstance(error, FileNotFoundError) and str(error.filename) == str(path_of(1))
-    return is_old_model or isinstance(error, ImportError) or _lacks_code(error.__context__)
+    is_model = isinstance(error, FileNotFoundError) and str(error.filename).endswith(".safetensors")
+    return is_model or isinstance(error, ImportError) or _lacks_code(error.__context__)
