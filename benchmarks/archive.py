@@ -11,13 +11,24 @@ from unittest import mock
 
 from benchmarks.budget import command
 from benchmarks.tables import publish
-from blindpress import Key, cli
-from blindpress.archive.catalogue import RECORDS_PER_SNAPSHOT
+from blindpress import Archive, Key, cli
+from blindpress.archive.catalogue import Catalogue
 from blindpress.batch import locate
 from blindpress.batch.bucket import BucketPlace
 from blindpress.parallel import in_threads
 from blindpress.provider.target import format_size
 from tests.servers import S3_ENVIRONMENT, SeaweedFS
+
+POLICY = """
+budget = "200GB"
+floor = "quality=65"
+shrink-after = "1y"
+history = "90d"
+[[protect]]
+min-rating = 4
+[[protect]]
+include = ["2003"]
+"""
 
 
 def quietly(*arguments):
@@ -27,7 +38,7 @@ def quietly(*arguments):
 
 
 def build(photos, store, key, files, runs):
-    """Each run adds one file, but for one that adds most. Enough follow that one for a snapshot of all the files."""
+    """Each run adds one file, but for the last, which adds the rest. A snapshot follows, as one soon would."""
     rng = random.Random(0)
     for number in range(files):
         album = number // 200
@@ -35,12 +46,13 @@ def build(photos, store, key, files, runs):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(rng.randbytes(20))
         os.utime(path, ns=(0, rng.randrange(10**18, 17 * 10**17)))
-        if number < runs - RECORDS_PER_SNAPSHOT or number >= files - RECORDS_PER_SNAPSHOT:
+        if number < runs - 1 or number == files - 1:
             quietly("encrypt", photos, "-k", key, "-o", store)
+    Catalogue(locate(store), Key.load(key)).snapshot()
 
 
 def requests_on_s3(photos, store, key, work):
-    """For a backup with nothing new, from a new machine to a copy of the store."""
+    """For a backup with nothing new, and for a `tidy` with nothing to do, on a copy of the store."""
     (work / "s3").mkdir()
     with (
         SeaweedFS(work / "s3") as server,
@@ -55,7 +67,9 @@ def requests_on_s3(photos, store, key, work):
         in_threads(upload, locate(store).names(), 8)
         with mock.patch.object(BucketPlace, "_call", autospec=True, side_effect=BucketPlace._call) as call:
             assert "encrypted 0 files" in quietly("encrypt", photos, "-k", key, "-o", bucket)
-        return call.call_count
+            for_backup = call.call_count
+            assert "shrank 0 files" in quietly("tidy", bucket, "-k", key)
+        return for_backup, call.call_count - for_backup
 
 
 def cost(*arguments):
@@ -65,27 +79,34 @@ def cost(*arguments):
     return sum(os.times()[2:4]) - sum(before[2:4]), megabytes
 
 
+def measure(photos, store, key, work):
+    def timed(*arguments):
+        return "{:.1f} s, {:.0f} MB".format(*min(cost(*arguments, "-k", key) for _ in range(3)))
+
+    records = [record.stat().st_size for record in (store / "_catalogue").iterdir()]
+    rows = [
+        ("`ls`", timed("ls", store), "3 s, 300 MB"),
+        ("A backup with nothing new", timed("encrypt", photos, "-o", store), "That of 0.2.0"),
+        ("`verify --quick`", timed("verify", store, "--quick"), ""),
+    ]
+    Archive(store, Key.load(key)).set_policy(POLICY)
+    backup_requests, tidy_requests = requests_on_s3(photos, store, key, work)
+    return [
+        *rows,
+        ("`tidy` with nothing to do", timed("tidy", store), "Twice `ls`"),
+        ("Requests to S3: that backup; that `tidy`", f"{backup_requests}; {tidy_requests}", "499"),
+        ("The catalogue", f"{len(records):,} records, {format_size(sum(records))}", ""),
+        ("Its largest snapshot", format_size(max(records)), ""),
+    ]
+
+
 def main(files=100_000, runs=1_000):
     with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, XDG_STATE_HOME=f"{folder}/state"):
         work = Path(folder)
-        Key.generate().save(key := work / "key")
-        build(photos := work / "photos", store := work / "store", key, files, runs)
-
-        def timed(*arguments):
-            return "{:.1f} s, {:.0f} MB".format(*min(cost(*arguments, "-k", key) for _ in range(3)))
-
-        records = [record.stat().st_size for record in (store / "_catalogue").iterdir()]
-        rows = [
-            ("`ls`", timed("ls", store), "3 s, 300 MB"),
-            ("`ls --json`", timed("ls", store, "--json"), "3 s, 300 MB"),
-            ("`ls --quick --include '2010/*'`", timed("ls", store, "--quick", "--include", "2010/*"), ""),
-            ("A backup with nothing new", timed("encrypt", photos, "-o", store), ""),
-            ("The same to S3", f"{requests_on_s3(photos, store, key, work)} requests", "499"),
-            ("`verify --quick`", timed("verify", store, "--quick"), ""),
-            ("The catalogue", f"{len(records):,} records, {format_size(sum(records))}", ""),
-            ("Its largest snapshot", format_size(max(records)), ""),
-        ]
-    publish("archive", [f"{files:,} files, after {runs:,} runs", "Measured", "Target, at most"], rows)
+        Key.generate().save(work / "key")
+        build(work / "photos", work / "store", work / "key", files, runs)
+        rows = measure(work / "photos", work / "store", work / "key", work)
+    publish("archive", [f"{files:,} files", "Measured", "Target, at most"], rows)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from blindpress.archive.catalogue import Catalogue, number_of
 from blindpress.archive.companions import SIDECARS
 from blindpress.archive.facts import Facts, File, Version, by_path
-from blindpress.archive.found import Found, have_other_dates
+from blindpress.archive.found import Found, have_other_dates, inspect
+from blindpress.archive.soundness import confirmed
+from blindpress.errors import DamagedError, MissingError
 from blindpress.archive.names import extension_of
 from blindpress.archive.times import SECOND
 
@@ -115,7 +117,23 @@ def revival(catalogue: Catalogue, facts: Facts) -> Facts:
             listed.add(file.content)
             # From its first time, so that a later version keeps the path.
             revived.add(file, Version.beginning(version.path, file.id, version.added + 1, version.modified))
+    # A later record may have named a file again, as when it was set aside, without the version that is lost.
+    pathless = facts.files.keys() - {version.file for version in facts.versions.values()}
+    for file in (facts.files[id] for id in sorted(pathless)):
+        found = None if file.gone or file.content in listed else _inspected(catalogue, file)
+        if found:
+            listed.add(file.content)
+            revived.add(file, Version.beginning(found.path, file.id, file.made, found.modified))
     return revived
+
+
+def _inspected(catalogue: Catalogue, file: File) -> Found | None:
+    place = catalogue.store.child(file.stored)
+    try:
+        with confirmed(place, file, catalogue.key, content_only=True) as (stored, _):
+            return inspect(stored, file.stored, catalogue.key)
+    except (DamagedError, MissingError):
+        return None
 
 
 def _window(number: int, times: dict[int, list[int]]) -> range:

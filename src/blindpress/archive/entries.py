@@ -44,6 +44,13 @@ class Entry(NamedTuple):
         except (OverflowError, ValueError, OSError):
             return None
 
+    @property
+    def has_time_of_day(self) -> bool:
+        if self.taken is not None:
+            return not self.day_only
+        in_name = _date_in_name(self.version.path)
+        return in_name is None or in_name.time() != datetime.min.time()
+
     def _modified(self) -> datetime | None:
         if self.version.modified is None:
             return None

@@ -120,4 +120,4 @@ def _date(entry: Entry) -> str:
     date = entry.date
     if date is None:
         return " " * 16
-    return f"{date.date().isoformat():16}" if entry.day_only else date.isoformat(" ", "minutes")
+    return date.isoformat(" ", "minutes") if entry.has_time_of_day else f"{date.date().isoformat():16}"

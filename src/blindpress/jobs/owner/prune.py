@@ -97,14 +97,14 @@ class Pruning:
             if version.file not in in_use:
                 left_at[version.file] = max(left_at.get(version.file, 0), version.ended)
         unused = [file for file in facts.files.values() if file.id not in in_use and not file.gone]
-        if self.age == 0:  # That has passed, whatever the clocks say.
-            return unused
-        return [file for file in unused if (left_at.get(file.id) or self._replaced_at(file)) <= now - self.age]
+        times = ((file, left_at.get(file.id) or self._replaced_at(file)) for file in unused)
+        # An age of 0 has passed, whatever the clocks say.
+        return [file for file, left in times if left is not None and (self.age == 0 or left <= now - self.age)]
 
-    def _replaced_at(self, file: File) -> int:
+    def _replaced_at(self, file: File) -> int | None:
         """Release 0.2.0 moved a file's versions to the copy that replaced it, and left it with none."""
         later = [twin.made for twin in self._holdings.files_with(frozenset([file.content])) if twin.made > file.made]
-        return min(later, default=self.inventory.catalogue.clock.newest)
+        return min(later, default=None)
 
     def _require_steady_clock(self) -> None:
         now = time.time_ns()

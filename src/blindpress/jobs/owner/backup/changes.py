@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from blindpress.archive.conditions import Conditions
-from blindpress.archive.facts import Facts, File, Version
+from blindpress.archive.facts import Facts, File, Version, VersionKey
 from blindpress.archive.holdings import Holdings
 from blindpress.archive.journal import JournalEntry
 from blindpress.crypto.keys import Recipient
@@ -33,6 +33,7 @@ class Recorder:
     ledger: Ledger
     conditions: Conditions
     dry_run: bool
+    replaced: set[VersionKey] = field(default_factory=set)  # the versions that this run has given other content
     _amendments: Facts = field(default_factory=Facts)
 
     def keep(self, source: Source, version: Version) -> None:
@@ -94,6 +95,8 @@ class Recorder:
         if change.action == Action.STORE_AGAIN and not still_held:  # Another run has changed it meanwhile.
             version = version.until(now)
         facts.add(version, *(each.until(added) for each in still_held if each.file != file.id))
+        if change.action == Action.REPLACE:
+            self.replaced.update(each.key for each in (*change.ends, *still_held))
         return version
 
     def _retire(self, change: Change, version: Version, facts: Facts, holdings: Holdings) -> None:

@@ -78,12 +78,8 @@ class Backup:
         self._say_what_is_left_out()
         unread: list[Unread] = []
         yield from self._settle_by_journal(unread)
-        for batch in _batches(unread, shuffled=self.ledger.layout.hides_order):
-            while batch:
-                again: list[Unread] = []
-                yield from self._store(batch, again)
-                batch = again
-            self._save()
+        yield from self._store_all(unread)
+        yield from self._store_all(self._left_behind())
         for removals in self.removals:
             yield from self._end(removals)
         self._save()
@@ -129,6 +125,25 @@ class Backup:
         return Source(task, path, journal, entry, entry.stamp, entry.digest, frozenset([file.content]), entry.quality)
 
     # The files that have to be read.
+
+    def _store_all(self, unread: list[Unread]) -> Iterator[Outcome[Action]]:
+        for batch in _batches(unread, shuffled=self.ledger.layout.hides_order):
+            while batch:
+                again: list[Unread] = []
+                yield from self._store(batch, again)
+                batch = again
+            self._save()
+
+    def _left_behind(self) -> list[Unread]:
+        """Two files here may stand for one version. If one has replaced it, the other needs a version of its own."""
+        left = []
+        for task, journal in self._tasks() if self.recorder.replaced else ():
+            path = self.ledger.path_for(task.name)
+            entry = journal.get(path)
+            if entry and entry.standing == Standing.COPY and entry.version in self.recorder.replaced:
+                journal.put(path, entry._replace(standing=Standing.DELETED))
+                left.append((task, journal))
+        return left
 
     def _store(self, batch: list[Unread], again: list[Unread]) -> Iterator[Outcome[Action]]:
         failures: list[Outcome[Action]] = []
