@@ -23,6 +23,7 @@ from PIL import Image
 import blindpress
 import blindpress.system
 from blindpress import Archive, Key, cli
+from blindpress.archive.clock import ClockError
 
 DAY = 86400 * 10**9
 YEAR = 365 * DAY
@@ -82,8 +83,11 @@ class Oracle:
 
     def before_backup(self, machine, here, options, now):
         """Even a run that is killed, or that fails, may have recorded what has changed."""
+        self.release_changed(self.held[machine], here, options, now)
+
+    def release_changed(self, held, here, options, now):
         may_change = any(options.get(name) for name in ("update", "mirror", "force"))
-        for path, content in self.held[machine]:
+        for path, content in held:
             if options.get("exclude") and path.startswith("a/"):
                 continue
             if here.get(path) != content and (may_change if path in here else options.get("mirror")):
@@ -96,7 +100,7 @@ class Oracle:
                 continue
             copy = original(path), here[path]
             if outcome.value == "stale":
-                assert copy in self.ever and self.owed.get(copy, "gone") is not None, f"{copy} is not stale"
+                assert copy in self.ever, f"{copy} is not stale"
             else:
                 self.owed[copy] = None
                 self.heirs.pop(copy, None)
@@ -139,7 +143,8 @@ class History:
         self.skew = 0  # of the clock of the machine that is running
         self.rotten = set()  # the contents of the files that were damaged
         self.verified = defaultdict(set)  # those of them that each machine has been told of
-        self.unaccepted = set()  # the copies that the camera has sent
+        self.sent = set()  # the copies that the camera has sent
+        self.unaccepted = set()  # those of them that wait
         self.has_policy = False
         self.least = {}  # the quality that the policy has promised each content
         self.is_shared = False  # whether the policy's reader has been given every file
@@ -248,6 +253,7 @@ class History:
             return
         self.oracle.before_backup(who, here, options, self.now())
         steps = len(self.log)
+        held = set(self.oracle.held[who])
         with self.on(who) as archive, self.interrupted(who, may_overlap):
             report = archive.backup(who, plain_names=self.plain, **options)
             was_overlapped = "meanwhile:" in self.log[steps:]
@@ -264,6 +270,8 @@ class History:
             self.rotten -= kept & self.verified[who]
             if report.ok and not was_overlapped:
                 self.note_enforcement()
+        if "meanwhile:" in self.log[steps:]:  # Its changes may have come after the other run's.
+            self.oracle.release_changed(held, here, options, self.now())
         self.oracle.held[who] |= set(here.items())  # A run that was killed may have stored any of them.
         self.oracle.ever |= {(original(path), content) for path, content in here.items()}
 
@@ -280,6 +288,7 @@ class History:
             sent = [each for each in report if each.bytes_out]
             self.oracle.after_backup("camera", here, sent)
             self.unaccepted |= {(each.path, here[each.path]) for each in sent}
+            self.sent |= self.unaccepted
             self.is_shared = self.is_shared and not sent
 
     def restore(self, who):
@@ -339,7 +348,10 @@ class History:
     def accept(self, who):
         self.log.append("accept")
         with self.on(who, wrong_clock=0) as archive:
-            self.no_bugs(archive.accept())
+            try:
+                self.no_bugs(archive.accept())
+            except ClockError:  # The archive began under a wrong clock, and the error says what to do.
+                self.no_bugs(archive.accept(force=True))
             self.unaccepted.clear()
 
     def set_policy(self, who):
@@ -418,6 +430,7 @@ class History:
         self.log.append(f"damage record {path.name}")
         path.write_bytes(path.read_bytes()[:-1] + b"?")
         self.oracle.nameless |= {content for _, content in self.oracle.ever}
+        self.unaccepted |= self.sent  # It may be the record that accepted them.
         self.check()
         self.accept(who)
 

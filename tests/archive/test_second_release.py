@@ -17,9 +17,11 @@ from blindpress.archive.facts import Facts
 from blindpress.archive.memory import state_file
 from blindpress.archive.sent import SentLog
 from blindpress.batch import locate
-from blindpress.format.wire import Reader, counted
+from blindpress.format.wire import counted
+from blindpress.imagefiles.attachments.parts import Part
 
 ARCHIVES = Path(__file__).parents[1] / "vectors/2/archives"
+STARS = Path(__file__).parents[1] / "owner/stars-format-2.bp"
 BACK_UP = "encrypt home -k owner -o store"
 
 
@@ -87,9 +89,11 @@ def test_a_sender_s_log_is_still_read(command, key):
     succeeds(command, line)
     log = SentLog(locate("store"))
     (file,) = log.facts.files.values()
-    packed = Reader(packing.pack(Facts().add(file)))
-    terms = bytes(packed.data[: bytes(packed.data).index(file.id) - 1])
-    row = struct.pack("<12s12s16s24xQQqqbBII", *file[:2], file.digest, file.size, file.stored_size, file.made, 0, 0, 0, 0, 0)
+    packed = packing.pack(Facts().add(file))
+    terms = packed[: packed.index(file.id) - 1]
+    row = struct.pack(
+        "<12s12s16s24xQQqqbBII", *file[:2], file.digest, file.size, file.stored_size, file.made, 0, 0, 0, 0, 0
+    )
     facts = terms + counted(row) + counted(f"{file.stored}\0".encode()) + bytes(3)
     path = state_file(locate("store"), "sent")
     path.write_text(f"{path.read_text().split()[0]}\n{log.hashed('a')} {facts.hex()}")
@@ -100,3 +104,13 @@ def test_a_sender_s_log_is_still_read(command, key):
     succeeds(command, line, "accept store -k key")
     assert restored(command) == {"a": b"second"}
     assert blindpress.decrypt_file(stored(command, "a"), key) == b"second"
+
+
+@pytest.mark.parametrize("reason", ["overrated", "HDR gain map"])
+def test_tidy_leaves_a_picture_that_shrinking_would_harm(command, monkeypatch, reason):
+    if reason != "overrated":
+        monkeypatch.setattr("blindpress.owner.losses.announced_in", lambda xmp: Part.GAIN_MAP)
+    fill(Path("store"), {"stars.jpg.bp": STARS.read_bytes()})
+    shutil.copy(ARCHIVES.parent / "owner.key", "owner")
+    assert reason in succeeds(command, "accept store -k owner", "tidy store -k owner --quality 70")
+    assert files_in() == {"stars.jpg.bp": STARS.read_bytes()}

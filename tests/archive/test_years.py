@@ -36,7 +36,8 @@ def month_of_pictures(month, rng):
         exif = Image.Exif()
         exif.get_ifd(0x8769)[0x9003] = taken
         stars = rated(5 if rng.random() < 0.1 else 0)
-        Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save(file := io.BytesIO(), "jpeg", quality=95, exif=exif, xmp=stars)
+        image = Image.fromarray(noisy.clip(0, 255).astype(np.uint8))
+        image.save(file := io.BytesIO(), "jpeg", quality=95, exif=exif, xmp=stars)
         yield f"{month:02}/{number}.jpg", file.getvalue()
 
 

@@ -1,4 +1,4 @@
-"""The long checks, through the real commands: `pytest -m long -s tests/trust`."""
+"""Real kills, full disks and hard machines, through the real commands: `pytest -m 'slow or long' -s tests/trust`."""
 
 import filecmp
 import os
@@ -21,12 +21,10 @@ from vector_sets import SETS, vectors_in
 
 import blindpress
 
-pytestmark = pytest.mark.long
-
 ROOT = Path(__file__).resolve().parents[2]
 BLINDPRESS = [sys.executable, "-m", "blindpress"]
-KILLS = 50
 AS_NOBODY = [shutil.which("unshare"), "--map-user=65534", "--map-group=65534"]  # without root's right to write anywhere
+AS_ROOT = ["unshare", "--map-root-user", "--mount"]  # with mounts of its own
 RUNS = {"encrypt": "encrypt in -k key -o out --plain-names", "decrypt": "decrypt store -k key -o out"}
 
 
@@ -59,8 +57,13 @@ def finished(folder, key):
     }
 
 
+def few_and_many(few, many):
+    return [pytest.param(few, marks=pytest.mark.slow), pytest.param(many, marks=pytest.mark.long)]
+
+
+@pytest.mark.parametrize("wanted", few_and_many(6, 50))
 @pytest.mark.parametrize("line", RUNS.values(), ids=RUNS)
-def test_a_kill_leaves_no_damaged_file_and_a_rerun_finishes(command, machine, sources, key, line):
+def test_a_kill_leaves_no_damaged_file_and_a_rerun_finishes(command, machine, sources, key, line, wanted):
     """Only kills that come while files are being written are counted."""
 
     def start():
@@ -74,7 +77,7 @@ def test_a_kill_leaves_no_damaged_file_and_a_rerun_finishes(command, machine, so
     process, began = start()
     assert process.wait() == 0
     duration, rng, kills, partials = time.monotonic() - began, random.Random(0), 0, 0
-    while kills < KILLS:
+    while kills < wanted:
         process, _ = start()
         time.sleep(rng.uniform(0, duration))
         process.kill()
@@ -86,14 +89,15 @@ def test_a_kill_leaves_no_damaged_file_and_a_rerun_finishes(command, machine, so
     print(f"\n{line}: {kills} kills, of which {partials} came in the middle of a write")
 
 
+@pytest.mark.parametrize("rounds", few_and_many(4, 15))
 @pytest.mark.parametrize("naming", ["", "--plain-names"])
-def test_two_writers_and_a_prune_at_once_and_killed_lose_nothing(command, naming):
+def test_two_writers_and_a_prune_at_once_and_killed_lose_nothing(command, naming, rounds):
     """Each writer has its own folder of the archive, and they draw on the same contents."""
     rng, kills = random.Random(0), 0
     pool = [rng.randbytes(200_000) for _ in range(150)]
     lines = [f"encrypt {who} empty -k key -o store --mirror --force {naming}" for who in "ab"]
     Path("empty").mkdir()
-    for _ in range(15):
+    for _ in range(rounds):
         for who in "ab":
             shutil.rmtree(who, ignore_errors=True)
             fill(Path(who), {f"{rng.randrange(60)}": rng.choice(pool) for _ in range(40)})
@@ -110,22 +114,26 @@ def test_two_writers_and_a_prune_at_once_and_killed_lose_nothing(command, naming
         assert command("decrypt store -k key -o back").status == 0
         assert all(contents(Path("back", who)) == contents(Path(who)) for who in "ab")
     assert command("prune store -k key --older-than 0").status == command("verify store -k key").status == 0
-    print(f"\n{kills} of 15 rounds had a kill")
+    print(f"\n{kills} of {rounds} rounds had a kill")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", RUNS.values(), ids=RUNS)
 @pytest.mark.parametrize("size", ["200k", "20m"])
 def test_a_full_disk_leaves_no_damaged_file_and_a_rerun_finishes(sources, key, line, size):
+    if subprocess.run([*AS_ROOT, "mount", "-t", "tmpfs", "none", "."], capture_output=True).returncode:
+        pytest.skip("this system doesn't let a user mount a small disk")
     Path("out").mkdir()
     attempt = shlex.join([*BLINDPRESS, *line.split()])
     script = f"mount -t tmpfs -o size={size} none out; {attempt} && exit 1; cp -r out full; "
     script += f"mount -o remount,size=99m out; {attempt}; cp -r out rerun"
-    done = subprocess.run(["unshare", "--map-root-user", "--mount", "sh", "-ec", script], capture_output=True)
+    done = subprocess.run([*AS_ROOT, "sh", "-ec", script], capture_output=True)
     assert done.returncode == 0 and b"the disk is full" in done.stderr, done.stderr
     assert finished("full", key).items() < sources.items() and not any(Path("full").rglob("*.bp-partial"))
     assert finished("rerun", key) == sources
 
 
+@pytest.mark.long
 def test_a_3_gb_file_takes_at_most_300_mb(command):
     # A child's peak counts the memory of the process that forked it, so a small one stands between.
     measure = "import os, sys; _, s, use = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)"
@@ -144,6 +152,7 @@ def test_a_3_gb_file_takes_at_most_300_mb(command):
             Path(name).unlink(missing_ok=True)
 
 
+@pytest.mark.long
 def test_the_package_works_read_only_with_no_home():
     with tempfile.TemporaryDirectory() as top:
         package, work = Path(top, "site/blindpress"), fill(Path(top, "work"), {"a.jpg": by_pillow(photograph())})
@@ -157,6 +166,7 @@ def test_the_package_works_read_only_with_no_home():
         assert not any(package.rglob("__pycache__"))
 
 
+@pytest.mark.long
 def test_files_decode_the_same_on_a_generic_processor_and_with_other_threads(tmp_path):
     """The other machine has no SIMD beyond the oldest, in Numba, NumPy and OpenBLAS alike."""
     from numpy._core._multiarray_umath import __cpu_dispatch__

@@ -6,10 +6,10 @@ from blindpress.archive.catalogue import Catalogue, number_of
 from blindpress.archive.companions import SIDECARS
 from blindpress.archive.facts import Facts, File, Version, by_path
 from blindpress.archive.found import Found, have_other_dates, inspect
-from blindpress.archive.soundness import confirmed
-from blindpress.errors import DamagedError, MissingError
 from blindpress.archive.names import extension_of
+from blindpress.archive.soundness import confirmed
 from blindpress.archive.times import SECOND
+from blindpress.errors import DamagedError, MissingError
 
 
 def adoption(known: Facts, found: Iterable[Found], now: int) -> Facts:

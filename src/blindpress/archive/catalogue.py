@@ -191,7 +191,9 @@ class Catalogue:
                 facts.files[version.file] = self.facts.file_of(version)
         everyone = self.recipients if offered is None else offered
         standing = _parsed(max(self.facts.policy, facts.policy)).recipients
-        for audience, part in by_audience(facts, [each for each in dict.fromkeys(everyone) if each not in standing]):
+        chosen = [each for each in dict.fromkeys(everyone) if each not in standing]
+        others = self.facts.recipients.difference(chosen, standing)
+        for audience, part in by_audience(facts, self.facts, chosen, others):
             self._write(part, (*audience, *standing))
         if len(self._latest()) >= RECORDS_PER_SNAPSHOT and not self.lost():
             self.snapshot()

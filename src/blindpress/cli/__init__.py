@@ -29,6 +29,7 @@ COMMANDS = {
     "share": "Write the provider's part of a scrambled model.",
     "serve": "Serve a folder or bucket over HTTP, with no key.",
     "view": "Look at what is stored, in a local page.",
+    "link": "Share a selection as a web page, with a key of its own.",
     "audit": "Show what a provider could see of your images under each scheme.",
     "curve": "Measure quality against size on your images, beside JPEG 2000 and AVIF.",
     "reproduce": "Reproduce the tables and figures of both papers.",

@@ -177,7 +177,8 @@ class Archive:
         from blindpress.jobs.owner.tidy.run import tidy
 
         chosen = Selection(**selection)
-        return tidy(self._catalogued(), chosen, self._runner, quality=quality, dry_run=dry_run, progress=progress)
+        inventories = self._catalogued()
+        return tidy(inventories, chosen, self.models, self._runner, quality=quality, dry_run=dry_run, progress=progress)
 
     def policy(self) -> Policy:
         """Its `text` is None if none was ever set."""

@@ -25,6 +25,7 @@ class Reason(StrEnum):
     VERBATIM = "videos and other files that can't be shrunk"
     UNCODED = "scrambled, and not yet coded by compress"
     ATTACHED = "from an earlier release, and may lose an HDR gain map or a video: store them again with encrypt --force"
+    OVERRATED = "from an earlier release, which overrated their quality: store them again with encrypt --force"
     AT_FLOOR = "at their floor"
 
 

@@ -15,7 +15,9 @@ from blindpress.archive.inventory import Inventory
 from blindpress.archive.policy import Policy
 from blindpress.archive.selection import Selection
 from blindpress.errors import DamagedError, Error, TargetError
+from blindpress.format.container import Index
 from blindpress.jobs.owner.enforcement import Enforcement
+from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.jobs.owner.prune import Delete, Pruning
 from blindpress.jobs.owner.tidy.candidates import Reason, candidates_in
 from blindpress.jobs.owner.tidy.shrink import ShrinkIfSound, Shrinking
@@ -27,7 +29,7 @@ from blindpress.jobs.wording import count
 from blindpress.provider.target import Target, format_size
 
 _log = logging.getLogger("blindpress")
-_WORTH_A_NOTICE = (Reason.DAMAGED, Reason.UNCODED, Reason.ATTACHED)
+_WORTH_A_NOTICE = (Reason.DAMAGED, Reason.UNCODED, Reason.ATTACHED, Reason.OVERRATED)
 _NAMED = 3  # files, in a notice
 
 
@@ -72,6 +74,7 @@ class TidyReport(Report[Tidied]):
 def tidy(
     inventories: list[Inventory],
     selection: Selection,
+    models: ModelCache,
     runner: Runner,
     *,
     quality: float | None,
@@ -84,7 +87,7 @@ def tidy(
         for inventory in inventories:
             selection.of(inventory.history(), inventory.prefix)
         selection.report_unmatched(refuse=True)
-    runs = [Tidying(inventory, selection, runner, quality, dry_run) for inventory in inventories]
+    runs = [Tidying(inventory, selection, models, runner, quality, dry_run) for inventory in inventories]
     outcomes = list(followed(chain.from_iterable(run.outcomes() for run in runs), Workload(), progress))
     return TidyReport(outcomes, size=runs[0].size, budget=runs[0].policy.budget)
 
@@ -95,6 +98,7 @@ class Tidying:
 
     inventory: Inventory
     selection: Selection
+    models: ModelCache
     runner: Runner
     quality: float | None = None
     dry_run: bool = False
@@ -159,7 +163,7 @@ class Tidying:
             yield with_value(outcome, Tidied(Work.PRUNE))
 
     def _shrink(self) -> Iterator[Outcome[Tidied]]:
-        """If a file turns out to be damaged, others have to make up for it."""
+        """If a file turns out to be damaged or overrated, others have to make up for it."""
         if self.quality is None and self._excess() <= 0:
             return
         candidates = candidates_in(self.inventory, self.conditions, self.policy, self.selection, self._doomed)
@@ -194,18 +198,20 @@ class Tidying:
                 self.size -= task.size - step.size
                 yield Outcome(task, bytes_out=step.size, value=Tidied(Work.SHRINK, step.quality))
             return
-        work = ShrinkIfSound(self.inventory.key, self.policy)
+        work = ShrinkIfSound(self.models, self.policy)
         for outcome in self.runner.run(work, Plan(list(tasks.values()), in_place=True)):
             file = tasks[outcome.task.source].file
-            if outcome.value:
+            quality = None
+            if isinstance(outcome.value, Index):
                 self.size -= outcome.bytes_in - outcome.bytes_out
                 self.conditions.remember(file, outcome.value)
+                quality = outcome.value.grades[-1].looks
             else:
                 failed.add(file.id)
-                steps.candidates.left[file.id] = Reason.DAMAGED
+                steps.candidates.left[file.id] = outcome.value or Reason.DAMAGED
             if isinstance(outcome.error, DamagedError):
                 self.conditions.suspect(file)
-            yield with_value(outcome, Tidied(Work.SHRINK, outcome.value.grades[-1].looks if outcome.value else None))
+            yield with_value(outcome, Tidied(Work.SHRINK, quality))
 
     def _excess(self) -> int:
         return 0 if self.policy.budget is None else self.size - self.policy.budget
