@@ -60,6 +60,7 @@ def test_albums_and_search_find_their_pictures(visit):
 
 
 def test_a_backup_shows_in_an_open_page_and_earlier_versions_can_be_saved(visit, command):
+    succeeds(command, "encrypt photos -k key -o store")  # This machine gets a journal of them.
     page, old = visit(), Path("photos/Holiday/beach.jpg").read_bytes()
     go_to(page, "Earlier")
     expect(page.locator(".empty")).to_be_visible()
