@@ -1,3 +1,3 @@
 import sys
 
-collect_ignore = [] if sys.platform == "win32" else ["test_windows.py"]  # .ci/run runs it under Wine.
+collect_ignore = ["test_exchange.py" if sys.platform == "win32" else "test_windows.py"]  # .ci/run runs both.
