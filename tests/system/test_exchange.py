@@ -12,6 +12,7 @@ from libraries import LIBRARY, files_in, listed, succeeds
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("wine"), reason="Wine is not installed")]
 
 WINE = Path(__file__).parents[2] / ".ci/wine"
+KEPT_AS_THEY_ARE = {name: data for name, data in LIBRARY.items() if not name.endswith(".png")}  # A PNG is rebuilt.
 FORBIDDEN = {"what?.txt": "what？.txt", "aux/12:30.": "aux_/12：30．", "..\\up": "..＼up", "caf\udce9": "café"}
 ODD = {name: os.fsencode(name) for name in (*FORBIDDEN, "case.txt", "CASE.txt", "Łódź 東京.txt")}
 
@@ -30,7 +31,7 @@ def on_windows(command, tmp_path):
 
 
 def test_windows_restores_every_file_of_linuxs_archive_and_its_next_backup_knows_them(command, on_windows):
-    fill(Path("photos"), files := LIBRARY | ODD)
+    fill(Path("photos"), files := KEPT_AS_THEY_ARE | ODD)
     succeeds(command, "encrypt photos -k key -o store")
     said = on_windows("decrypt store -k key -o out\\back")
     restored = contents(Path("out"))
@@ -43,7 +44,7 @@ def test_windows_restores_every_file_of_linuxs_archive_and_its_next_backup_knows
 
 
 def test_linux_restores_windowss_archive(command, on_windows):
-    fill(Path("photos"), files := LIBRARY | {"Łódź 東京.txt": b"words"})
+    fill(Path("photos"), files := KEPT_AS_THEY_ARE | {"Łódź 東京.txt": b"words"})
     on_windows("keygen -o theirs")
     on_windows("encrypt .\\photos\\ -k theirs -o store")
     succeeds(command, "verify store -k theirs --source photos", "decrypt store -k theirs -o back")
