@@ -7,8 +7,9 @@ from random import Random
 import blindpress
 from blindpress.codec.jpeg.syntax import repack
 from blindpress.crypto.sealing import Readers
-from blindpress.owner.encrypt import Settings, encrypt_file
+from blindpress.owner.encrypt import encrypt_file
 from blindpress.owner.preamble import Preamble
+from blindpress.owner.settings import Settings
 from fuzz import Parts, must_work
 from fuzz.mutating import choices_for, mutated
 from tests.image_files import XMP, camera_tags

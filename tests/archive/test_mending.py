@@ -128,3 +128,16 @@ def test_the_old_key_begins_no_rival_catalogue_after_a_rekey_that_met_damage(com
     assert contents(store) == before
     assert verdicts(command, key="new") == {CAKE: "damaged"}
     succeeds(command, "encrypt photos -k new -o store", "verify store -k new --source photos")
+
+
+@pytest.mark.parametrize("at", range(4, 24))
+def test_damage_to_any_byte_of_a_header_is_found_and_mended(command, at):
+    fill(Path("one"), {"a.jpg": LIBRARY["Holiday/beach.jpg"]})
+    succeeds(command, "encrypt one -k key -o store")
+    path = stored(command, "a.jpg")
+    data = bytearray(path.read_bytes())
+    data[at] ^= 0x74
+    path.write_bytes(data)
+    assert verdicts(command)["a.jpg"] in ("damaged", "replaced", "resealed")
+    succeeds(command, "encrypt one -k key -o store")
+    assert restored(command) == contents(Path("one"))

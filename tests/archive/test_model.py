@@ -528,6 +528,7 @@ def marks_for(seed):
 def test_a_random_history_loses_nothing_that_its_owner_kept(seed, key, tmp_path, machine, before_write, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("blindpress.archive.catalogue.RECORDS_PER_SNAPSHOT", 9)
+    monkeypatch.setattr("random._urandom", random.Random(seed).randbytes)  # It gives ids, and so conflicts' names.
     history = History(seed, key, machine, before_write, monkeypatch)
     try:
         for _ in range(40):

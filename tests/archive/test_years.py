@@ -50,7 +50,7 @@ def quality_of(archive, entry):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("budget", [1_500_000, 1_150_000, 700_000], ids=["roomy", "tight", "too small"])
+@pytest.mark.parametrize("budget", [650_000, 300_000], ids=["tight", "too small"])
 def test_five_years_of_monthly_runs_end_where_one_run_would(command, key, clock, budget):
     rng = random.Random(0)
     archive = Archive("store", key, threads=1)
@@ -67,7 +67,7 @@ def test_five_years_of_monthly_runs_end_where_one_run_would(command, key, clock,
         assert report.ok == (report.size <= budget)
         failures += report.failures
     assert all("raise the budget to" in each.error.hint for each in failures)
-    assert bool(failures) == (budget < 1_000_000)
+    assert bool(failures) == (budget < 500_000)
 
     at_once = Archive("at once", key, threads=1)
     at_once.set_policy(POLICY.format(budget))

@@ -206,7 +206,7 @@ def test_a_source_that_is_written_to_meanwhile_gets_no_copy(command, monkeypatch
         return made
 
     os.utime(fill(Path("photos"), {name: SOURCES[name]}) / name, (5, 5))
-    monkeypatch.setattr("blindpress.jobs.owner.encryption.encrypt_file", encrypt_and_edit)
+    monkeypatch.setattr("blindpress.owner.encrypt.encrypt_file", encrypt_and_edit)
     result = command("encrypt photos -k key -o store")
     assert (result.status, files_in()) == (1, {})
     assert "changed while it was being read" in result.err

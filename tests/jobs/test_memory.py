@@ -11,8 +11,8 @@ from PIL import Image
 from blindpress import memory
 from blindpress.batch import locate
 from blindpress.jobs import Outcome, Plan, Task, run
-from blindpress.jobs.owner import encryption
 from blindpress.jobs.owner.footprint import bytes_to_encrypt
+from blindpress.owner.encrypt import encrypt_file
 from blindpress.owner.schemes import sealed
 
 MB = 1 << 20
@@ -84,7 +84,7 @@ def test_the_owners_commands_code_two_large_images_at_a_time(command, monkeypatc
     Image.fromarray(photograph()).save(file := io.BytesIO(), "png")
     fill(Path("photos"), {f"{number}.png": file.getvalue() for number in range(16)})
     monkeypatch.setattr(memory, "_BYTES_PER_THREAD", 0)  # so that these count as large
-    monkeypatch.setattr(encryption, "encrypt_file", metered(encryption.encrypt_file))
+    monkeypatch.setattr("blindpress.owner.encrypt.encrypt_file", metered(encrypt_file))
     monkeypatch.setattr(sealed, "recover", metered(sealed.recover))
     meters = []
     for line in ("encrypt photos -o store", "decrypt store -o back", "verify store"):

@@ -24,6 +24,8 @@ from blindpress.errors import DamagedError, Error, ExistsError, LimitError, Miss
 from blindpress.parallel import in_threads
 
 RECORDS_PER_SNAPSHOT = 64
+_LARGE_RECORD = 1 << 20
+_MANY_FILES = 10_000
 RESTORE_OR_ACCEPT = "restore it from another copy of the store; or run accept, to go on with what is left"
 _NAME = re.compile(rf"{FIRST_RECORD}|[0-9]{{8}}-[0-9a-f]{{16}}")
 _AT_ONCE = 8  # records that are fetched
@@ -138,7 +140,7 @@ class Catalogue:
             return first if first and name == first.name else self._fetch(name)
 
         pending = (name for name in sorted(self.listed, reverse=True) if self._is_new(name))
-        while names := list(islice(pending, _AT_ONCE)):
+        while names := self._next_to_fetch(pending):
             for name, record in zip(names, in_threads(fetch, names, _AT_ONCE), strict=True):
                 if name not in self._summed_up:
                     self._consider(name, record)
@@ -195,7 +197,8 @@ class Catalogue:
         others = self.facts.recipients.difference(chosen, standing)
         for audience, part in by_audience(facts, self.facts, chosen, others):
             self._write(part, (*audience, *standing))
-        if len(self._latest()) >= RECORDS_PER_SNAPSHOT and not self.lost():
+        revises_most = len(facts.files) > max(len(self.facts.files) // 2, _MANY_FILES)  # Each would be read twice.
+        if (revises_most or len(self._latest()) >= RECORDS_PER_SNAPSHOT) and not self.lost():
             self.snapshot()
 
     def snapshot(self, audience: Audience | None = None, *, at: Clock | None = None) -> None:
@@ -278,6 +281,16 @@ class Catalogue:
 
     def _own_authors(self, archive: bytes) -> set[bytes]:
         return {author_of(key, archive) for key in (self.key, *self.key.others)}
+
+    def _next_to_fetch(self, pending: Iterator[str]) -> list[str]:
+        """Several at once, but none past a large one. That may be a snapshot, which makes the rest needless."""
+        names = []
+        for name in islice(pending, _AT_ONCE):
+            names.append(name)
+            stat = self.listed[name]
+            if isinstance(stat, Stat) and stat.size > _LARGE_RECORD:
+                break
+        return names
 
     def _is_new(self, name: str) -> bool:
         return not (name in self._used or name in self._summed_up or name in self.refused)

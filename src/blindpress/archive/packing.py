@@ -4,7 +4,9 @@ Rows have fixed sizes, so that a large catalogue is read quickly. Release 0.2.0 
 """
 
 import struct
-from collections.abc import Collection, Iterable
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from blindpress.archive.facts import Claim, Facts, File, PolicyText, PruneState, Terms, Version, VersionKey
 from blindpress.archive.identity import DIGEST_BYTES, ID_BYTES, fingerprints_in
@@ -61,7 +63,7 @@ def unpack(data: Buffer, layout: int = LAYOUT) -> Facts:
         terms = [_unpack_terms(reader) for _ in range(reader.varint())]
         facts.files = _unpack_files(reader, terms, layout)
         facts.versions = _unpack_versions(reader, facts.files, layout)
-        for file, time, released in _CLAIM.iter_unpack(reader.counted()):
+        for file, time, released in _rows(_CLAIM, reader):
             facts.claims[Claim(file, time)] = released
         if layout > 1:
             facts.recipients = set(unpack_recipients(reader))
@@ -78,7 +80,8 @@ def pack_names(names: Iterable[str]) -> bytes:
 
 
 def unpack_names(reader: Reader) -> list[str]:
-    return decode_name(bytes(reader.counted())).split("\0")[:-1]
+    """Interned, since a catalogue, a journal and a listing hold much the same names."""
+    return list(map(sys.intern, decode_name(bytes(reader.counted())).split("\0")[:-1]))
 
 
 def pack_recipients(recipients: Collection[Recipient]) -> bytes:
@@ -143,7 +146,7 @@ def _pack_file(file: File, terms: int) -> bytes:
 
 
 def _unpack_files(reader: Reader, terms: list[Terms], layout: int) -> dict[bytes, File]:
-    rows = (_FILE_IN_LAYOUT_1 if layout == 1 else _FILE).iter_unpack(reader.counted())
+    rows = _rows(_FILE_IN_LAYOUT_1 if layout == 1 else _FILE, reader)
     files = {}
     for row, stored in zip(rows, unpack_names(reader), strict=True):
         id, pin, digest, sender, origin, size, stored_size, made, taken, rating, stage, place, revision = row[:13]
@@ -187,7 +190,7 @@ def _pack_version(version: Version) -> bytes:
 
 
 def _unpack_versions(reader: Reader, files: dict[bytes, File], layout: int) -> dict[VersionKey, Version]:
-    rows = _VERSION.iter_unpack(reader.counted())
+    rows = _rows(_VERSION, reader)
     versions = {}
     for row, path in zip(rows, unpack_names(reader), strict=True):
         file, added, ended, modified, serial, digest, revision = row
@@ -204,6 +207,11 @@ def _unpack_versions(reader: Reader, files: dict[bytes, File], layout: int) -> d
             revision,
         )
     return versions
+
+
+def _rows(row: struct.Struct, reader: Reader) -> Iterator[tuple[Any, ...]]:
+    """From a copy: CPython's collector crashes on a memoryview that an unfinished iterator holds in a traceback."""
+    return row.iter_unpack(bytes(reader.counted()))
 
 
 def _flags(bits: dict[int, bool]) -> int:

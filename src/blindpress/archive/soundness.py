@@ -15,6 +15,7 @@ from blindpress.batch.place import OpenFile
 from blindpress.crypto.keys import Key
 from blindpress.errors import DamagedError, Error, MissingError, StoreError, WrongKeyError
 from blindpress.format.container import Index
+from blindpress.format.limits import PIXELS_VARIABLE
 from blindpress.owner.models import model_with_id
 from blindpress.owner.opening import Opener, check_floor
 
@@ -115,7 +116,13 @@ def confirmed(
 
 def confirm(file: OpenFile, expected: File | None, key: Key, *, content_only: bool = False) -> Index:
     """Raises unless this is that file."""
-    index = Index.read(file)
+    try:
+        index = Index.read(file)
+    except Error as error:
+        # This release has read its record, and so knows its format. Only the user's own limit is no damage.
+        if expected is None or isinstance(error, StoreError | DamagedError) or PIXELS_VARIABLE in str(error):
+            raise
+        raise DamagedError("its header was damaged", REPAIR) from None
     if expected and pin_of(index.header) != expected.pin:
         _explain_other_header(file, index, expected, key, content_only)
     return index

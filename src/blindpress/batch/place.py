@@ -27,6 +27,7 @@ from blindpress.parallel import stop_if_interrupted
 
 READ_AHEAD = 8 << 20  # the most that a remote file's reader fetches before it is asked for
 DICTIONARIES = ".blindpress-dictionaries"  # the folder in which the service keeps them, inside its store
+_NO_NAMES = frozenset(["", ".", ".."])
 _PASSWORD = re.compile(r"(://[^/:]*:)[^/]+@")
 _RCLONE_SECRET = re.compile(r"""(,\w*(?:pass|secret|token|key)\w*=)(?:'[^']*'|"[^"]*"|[^,:]*)""")  # in rclone's remotes
 
@@ -110,7 +111,7 @@ class Place(ABC):
 
     def child(self, name: str) -> Self:
         """The place at a relative name with `/` between its parts. It follows links: see `inside`."""
-        if any(part in ("", ".", "..") for part in name.split("/")) or "\0" in name:
+        if not _NO_NAMES.isdisjoint(name.split("/")) or "\0" in name:
             raise self._outside(name)
         if self.safe_name(name) != name:  # On Windows, \ and C: would lead elsewhere.
             raise UsageError(f"this system allows no file to be named {name!r}", "give it another name")

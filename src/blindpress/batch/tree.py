@@ -1,5 +1,6 @@
 """Stores that have real folders, which are listed one at a time."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Iterator
 
@@ -51,7 +52,7 @@ class TreePlace(Place):
 
     def _last_first(self, prefix: str, sources: bool = False) -> list[tuple[str, Stat | None]]:
         entries = self._entries()
-        named = [(prefix + name, entries[name]) for name in sorted(entries, reverse=True)]
+        named = [(sys.intern(prefix + name), entries[name]) for name in sorted(entries, reverse=True)]
         return [entry for entry in named if not is_internal(entry[0], sources)]
 
     @classmethod

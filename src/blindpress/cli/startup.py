@@ -25,4 +25,5 @@ def import_command(name: str) -> None:
     finally:
         gc.freeze()
         gc.enable()
+    gc.set_threshold(2000, 10, 100)  # A catalogue is many objects and no cycles, so full searches are made rare.
     atexit.register(gc.freeze)

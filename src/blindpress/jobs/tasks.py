@@ -69,6 +69,7 @@ class Outcome(Generic[V_co]):
     value: V_co | None = None  # whatever else the work found out
     common_notices: tuple[str, ...] = ()  # those that many files may share, and that are said once, with a count
     known_as: str = ""  # the file's path, when only opening it could tell
+    stored_as: str = ""  # the name, in the task's destination, of a copy that was there already
     counted: bool = True  # False for what a summary should not count among the files, such as a catalogue's record
 
     @property
@@ -87,6 +88,8 @@ class Outcome(Generic[V_co]):
 
     @property
     def destination(self) -> Place:
+        if self.stored_as:
+            return self.task.destination.child(self.stored_as)
         return self.written or self.task.destination
 
 

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
@@ -22,43 +22,14 @@ from blindpress.format.header import Header
 from blindpress.owner import models, stored
 from blindpress.owner.preamble import Preamble
 from blindpress.owner.schemes import scheme_named
+from blindpress.owner.settings import LARGEST_IMAGE_FILE, Settings
 from blindpress.owner.sources.source import Source
 from blindpress.parallel import thread_count
 from blindpress.provider.compress import shrink
 from blindpress.provider.inputs import Input, delivered, is_input, reading
 from blindpress.provider.target import Target
 
-TUNES = ("visual", "psnr")
-LARGEST_IMAGE_FILE = 4 << 30  # The coder holds a file in memory; a larger one is streamed, and stored verbatim.
 _PILLOW_MODES = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")  # whose samples would be taken for grey, RGB or alpha
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What is the same for every file of a run."""
-
-    readers: Readers
-    model: Model | None = None
-    floor: Floor | None = None  # None for each image's default
-    keep_bytes: bool = False
-    embed_model: bool = True
-    tune: str | None = None  # None for each image's default
-    quality: float | None = None  # to shrink each image to at once
-    keep_pixels: bool = False
-
-    def __post_init__(self) -> None:
-        if self.tune not in (None, *TUNES):
-            raise UsageError(f"there is no tuning called {self.tune!r}", f"choose {' or '.join(TUNES)}")
-        if self.keep_bytes and self.keep_pixels:
-            raise UsageError(
-                "a file can keep its bytes or be coded as pixels, but not both", "leave out one of the two"
-            )
-        if self.quality is not None:
-            Target(quality=self.quality)
-        if self.tune == "visual" and self.model and "planes" not in models.checked(self.model).stages:
-            raise UsageError(
-                "this model can't order its bits for the eye", "leave the tuning out, or use another model"
-            )
 
 
 @within_memory()

@@ -12,9 +12,8 @@ from blindpress.archive import soundness
 from blindpress.archive.soundness import Verdict, verdict_of
 from blindpress.batch import Place, Stat
 from blindpress.batch.place import OpenFile
-from blindpress.errors import DamagedError, Error, StoreError, UnreachableError, WrongKeyError
-from blindpress.format import limits
-from blindpress.format.container import INDEX_BYTES, Index
+from blindpress.errors import DamagedError, Error, UnreachableError, WrongKeyError
+from blindpress.format.container import Index
 from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.owner.opening import Opener, check_floor
 from blindpress.viewer.background import Job
@@ -169,21 +168,9 @@ def _key(item: Item) -> tuple[str, bytes]:
 
 
 def _explained(error: Error, item: Item) -> Error:
-    """By itself, damage to a file's start looks like a wrong key or a later format. A catalogue knows better."""
+    """By itself, damage to a file's start looks like a wrong key. A catalogue knows better."""
     if not (item.entry and item.archive.catalogue.id and item.archive.catalogue.mine):
         return error
     if isinstance(error, WrongKeyError):
         return DamagedError("its start was damaged or changed", soundness.REPAIR)
-    if verdict_of(error) == Verdict.UNCHECKED and not isinstance(error, StoreError) and _has_unsound_header(item):
-        return DamagedError("its header was damaged, unless a later release wrote it", soundness.REPAIR)
     return error
-
-
-def _has_unsound_header(item: Item) -> bool:
-    try:
-        Index.parse(item.place.read(0, INDEX_BYTES))
-    except StoreError:
-        return False
-    except Error as error:
-        return limits.PIXELS_VARIABLE not in str(error)
-    return False

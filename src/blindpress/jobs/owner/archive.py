@@ -113,7 +113,7 @@ class Archive:
         """
         from blindpress.jobs.owner.backup.command import Request, back_up, encrypt_alone
         from blindpress.jobs.owner.backup.decision import Options
-        from blindpress.owner.encrypt import Settings
+        from blindpress.owner.settings import Settings
 
         settings = Settings(
             readers=Readers.of(self._models.key if self._models else None, recipients),

@@ -9,7 +9,7 @@ from blindpress.archive.identity import fingerprints_of
 from blindpress.errors import ExistsError
 from blindpress.format.floors import NO_FLOOR, WHOLE_FLOOR
 from blindpress.format.header import OWNER_SLOT, POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT, SEALED
-from blindpress.owner.encrypt import Settings
+from blindpress.owner.settings import Settings
 
 
 @dataclass(frozen=True)

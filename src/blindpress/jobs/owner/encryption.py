@@ -16,13 +16,12 @@ from blindpress.jobs import cores
 from blindpress.jobs.guard import refuse_key_or_model
 from blindpress.jobs.owner.demands import Demands, weaker_copy
 from blindpress.jobs.owner.footprint import bytes_to_encrypt
-from blindpress.jobs.owner.likeness import is_copy_of
 from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.jobs.tasks import Outcome, Task
 from blindpress.memory import reserve
-from blindpress.owner.encrypt import Settings, encrypt_file
 from blindpress.owner.opening import read_preamble
 from blindpress.owner.preamble import Kind, Preamble
+from blindpress.owner.settings import Settings
 from blindpress.owner.stored import changed_while_read
 from blindpress.system import encode_name
 
@@ -81,6 +80,8 @@ def _encrypted(
 
     A header holds one floor, and only the coded picture shows which of two in different measures is the higher.
     """
+    from blindpress.owner.encrypt import encrypt_file
+
     floor = floors[0] if floors else settings.floor
     while True:
         pieces, verbatim_because = encrypt_file(file, replace(settings, floor=floor), preamble, threads)
@@ -165,6 +166,8 @@ class EncryptAlone:
         return Outcome(task, bytes_out=made.bytes_out, notices=made.notices, common_notices=made.common_notices)
 
     def _is_current(self, task: Task, threads: int) -> bool:
+        from blindpress.jobs.owner.likeness import is_copy_of
+
         try:
             with task.destination.open() as copy, task.source.open() as source:
                 index = Index.of(copy)

@@ -36,11 +36,12 @@ from blindpress.jobs.runner import Runner
 from blindpress.jobs.tasks import Outcome, Plan, Task
 from blindpress.memory import reserve
 from blindpress.owner.decrypt import as_file
-from blindpress.owner.encrypt import Settings, encrypt_file
+from blindpress.owner.encrypt import encrypt_file
 from blindpress.owner.opening import check_floor
 from blindpress.owner.plaintext import Plaintext
 from blindpress.owner.preamble import Preamble
 from blindpress.owner.rekey import rekey_file
+from blindpress.owner.settings import Settings
 from blindpress.system import encode_name
 
 QUALITY = 80

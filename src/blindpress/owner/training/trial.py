@@ -16,8 +16,9 @@ from blindpress.format.container import Index
 from blindpress.format.floors import NO_FLOOR
 from blindpress.format.marks import WHOLE
 from blindpress.imagefiles import Picture
-from blindpress.owner.encrypt import Settings, encrypt_file, protect
+from blindpress.owner.encrypt import encrypt_file, protect
 from blindpress.owner.preamble import Preamble
+from blindpress.owner.settings import Settings
 from blindpress.provider.compress import compress
 
 Curve = NDArray[np.float64]  # (points, 2): a rising mark, and the logarithm of the size of the whole file that has it

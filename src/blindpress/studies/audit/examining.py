@@ -14,8 +14,9 @@ from blindpress.crypto.sealing import Readers
 from blindpress.errors import ImageError
 from blindpress.format.container import split
 from blindpress.format.marks import psnr_of
-from blindpress.owner.encrypt import Settings, encrypt_file
+from blindpress.owner.encrypt import encrypt_file
 from blindpress.owner.preamble import Preamble
+from blindpress.owner.settings import Settings
 from blindpress.parallel import thread_count
 from blindpress.provider.info import facts
 from blindpress.sparse.arrays import Array

@@ -19,7 +19,7 @@ from blindpress.jobs.owner.model_cache import ModelCache, store_model
 from blindpress.jobs.reports import OnProgress, Report, Workload, followed
 from blindpress.jobs.runner import Runner
 from blindpress.jobs.tasks import Outcome, Plan, with_value
-from blindpress.owner.encrypt import Settings
+from blindpress.owner.settings import Settings
 
 _SEALED_AGAIN = "sealed again, with the floor and the readers that the policy asks for"
 

@@ -8,7 +8,6 @@ from blindpress.archive.found import have_other_dates, with_date
 from blindpress.archive.soundness import confirmed
 from blindpress.batch import Place
 from blindpress.errors import DamagedError, MissingError, WrongKeyError
-from blindpress.jobs.owner.likeness import is_copy_of, looks_like
 from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.jobs.tasks import Outcome, Task
 
@@ -34,6 +33,7 @@ class FindCopy:
 
     def _is_copy(self, task: Comparison, file: File, threads: int) -> bool:
         from blindpress import imagefiles
+        from blindpress.jobs.owner.likeness import is_copy_of
 
         place = task.store.child(file.stored)
         with (
@@ -60,6 +60,7 @@ class FindAnotherPicture:
 
     def __call__(self, task: Comparison, threads: int) -> Outcome[bool]:
         from blindpress.imagefiles.metadata import dating
+        from blindpress.jobs.owner.likeness import looks_like
 
         (file,) = task.files
         place = task.store.child(file.stored)

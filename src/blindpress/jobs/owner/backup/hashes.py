@@ -12,7 +12,7 @@ from blindpress.batch.place import OpenFile
 from blindpress.errors import DamagedError
 from blindpress.jobs.tasks import Outcome, Task
 from blindpress.memory import reserve
-from blindpress.owner.encrypt import LARGEST_IMAGE_FILE
+from blindpress.owner.settings import LARGEST_IMAGE_FILE
 from blindpress.owner.stored import changed_while_read
 
 _TICK = 20 * MILLISECOND  # of the clock that gives files their times, where those have fractions of a second

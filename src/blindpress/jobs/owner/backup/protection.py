@@ -22,7 +22,7 @@ from blindpress.jobs.owner.backup.ledgers import Ledger
 from blindpress.jobs.owner.demands import Demands
 from blindpress.jobs.runner import Runner
 from blindpress.jobs.tasks import Outcome, Plan, Task
-from blindpress.owner.encrypt import Settings
+from blindpress.owner.settings import Settings
 
 _log = logging.getLogger("blindpress")
 _UNKNOWN = File(id=b"", pin=b"", stored="", size=0, terms=Terms(SEALED, NO_FLOOR, slots=b"", readers=frozenset()))

@@ -30,11 +30,13 @@ from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.jobs.runner import Runner
 from blindpress.jobs.tasks import Outcome, Plan, Task, failure
 from blindpress.jobs.wording import count
-from blindpress.owner.encrypt import Settings
+from blindpress.owner.settings import Settings
 
 BATCH_FILES = 2000
 BATCH_BYTES = 1 << 30
 _FEWEST_FILES = 32  # in a batch, however large they are, so that every thread has work
+
+_IDLE = (Action.KEEP, Action.STALE, Action.REFUSE)  # They write nothing.
 
 _log = logging.getLogger("blindpress")
 _SHARED = "stored already under another name, so nothing was uploaded"
@@ -97,16 +99,18 @@ class Backup:
         if self.ledger.policy.protect:
             changed = [task for task, journal in self._tasks() if self._vouched(task, journal) is None]
             self.protector.protected = foresee_protected(self.ledger.policy, self.ledger.facts, changed, self.runner)
-        versions = (each for task, _ in self._tasks() for each in holdings.versions_of(self.ledger.path_for(task.name)))
-        self.conditions.prefetch(self.ledger.facts.file_of(version) for version in versions if not version.ended)
+        facts = self.ledger.facts
+        here = (each for each in facts.current() if each.path in self.sources.names or not self.ledger.knows_paths)
+        self.conditions.prefetch(map(facts.file_of, here))
         for task, journal in self._tasks():
             source = self._vouched(task, journal)
-            situation = assessor.assess(source) if source else None
-            action = self._decide(source, situation) if source and situation else None
-            if source and situation and action in (Action.KEEP, Action.STALE, Action.REFUSE):
-                yield self._left_alone(source, situation, action)
-            else:
-                unread.append((task, journal))
+            if source and source.entry:
+                situation = assessor.at_a_glance(source, facts.versions[source.entry.version])
+                action = self._decide(source, situation)
+                if action in _IDLE:
+                    yield self._left_alone(source, situation, action)
+                    continue
+            unread.append((task, journal))
 
     def _tasks(self) -> Iterator[Unread]:
         for each in self.sources.inputs:
@@ -163,7 +167,7 @@ class Backup:
                 action = self._decide(source, situation)
             elif situation.here == Here.UNCHANGED and source.entry:
                 self.recorder.keep(source, self._version_of(source, situation))
-            if action in (Action.KEEP, Action.STALE, Action.REFUSE):
+            if action in _IDLE:
                 yield self._left_alone(source, situation, action)
             else:
                 changes.append(self._change(source, situation, action, assessor))
@@ -264,8 +268,7 @@ class Backup:
         notices = tuple(self.protector.demands.caveats(file.terms))
         if situation.archive == InArchive.SHRUNK and not self.settings.quality:
             notices += (_KEPT_SHRUNK,)
-        place = self.ledger.store.child(file.stored)
-        return Outcome(source.task, skipped=True, written=place, value=action, common_notices=notices)
+        return Outcome(source.task, skipped=True, stored_as=file.stored, value=action, common_notices=notices)
 
     def _refusal(self, situation: Situation, file: File) -> Error:
         if situation.here != Here.UNCHANGED:

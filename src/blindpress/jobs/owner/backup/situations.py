@@ -51,6 +51,12 @@ class Assessor:
             return self._against_its_path(source, Here.CHANGED)
         return Situation(Here.CHANGED, InArchive.UNCHANGED, tuple(held))
 
+    def at_a_glance(self, source: Source, basis: Version) -> Situation:
+        """`unchanged`, which most files spare the search for other versions of their path."""
+        if not basis.ended and self._fitness(source, basis) == InArchive.UNCHANGED:
+            return Situation(Here.UNCHANGED, InArchive.UNCHANGED, (basis,))
+        return self.unchanged(source, basis)
+
     def unchanged(self, source: Source, basis: Version) -> Situation:
         """Of a source that has the content of this version."""
         held = self.holdings.current_like(basis)

@@ -25,8 +25,8 @@ from blindpress.jobs.owner.backup.decision import Options
 from blindpress.jobs.owner.backup.layouts import Layout
 from blindpress.jobs.owner.encryption import Label, write_encrypted
 from blindpress.jobs.tasks import Outcome, Task
-from blindpress.owner.encrypt import Settings
 from blindpress.owner.preamble import Kind, Preamble
+from blindpress.owner.settings import Settings
 from blindpress.system import encode_name
 
 
