@@ -1,7 +1,9 @@
 """Changes that a file's size, time or name would hide; and other programs' clutter."""
 
+import cProfile
 import io
 import os
+import pstats
 import shutil
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import numpy as np
 import pytest
 from archives import contents, fill
 from libraries import LIBRARY, files_in, listed, picture, records_in, restored, stored, succeeds
+from pictures import photograph
 from PIL import Image
 
 MIRROR = "encrypt photos -k key -o store --mirror"
@@ -47,7 +50,7 @@ def test_adding_an_extension_is_a_rename(command, store, photos):
 
 def test_a_deeper_picture_with_equal_values_is_a_change(command):
     for kind in (np.uint8, np.uint16):
-        Image.fromarray(np.arange(200, dtype=kind).reshape(10, 20)).save(file := io.BytesIO(), "png")
+        Image.fromarray(photograph()[..., 0].astype(kind)).save(file := io.BytesIO(), "png")
         fill(Path("photos"), {"a.png": file.getvalue()})
         succeeds(command, UPDATE)
     assert np.asarray(Image.open(io.BytesIO(restored(command)["a.png"]))).dtype == np.uint16
@@ -123,8 +126,6 @@ def test_what_only_a_system_made_is_left_out_and_counted(command, photos):
 
 def test_identical_files_with_plain_names_cost_no_more_each_as_they_grow(command, monkeypatch):
     """It counts calls, which don't vary as times do."""
-    import cProfile
-    import pstats
 
     def calls(number):
         line = f"encrypt photos{number} -k key -o store{number} --plain-names --update --threads 1"
@@ -138,7 +139,8 @@ def test_identical_files_with_plain_names_cost_no_more_each_as_they_grow(command
             succeeds(command, line)
         return pstats.Stats(profile, again).total_calls
 
-    assert calls(200) < 4.4 * calls(50)
+    _, few, more, most = map(calls, (1, 40, 80, 160))  # The first pays for imports.
+    assert most - more < 2.1 * (more - few)
 
 
 def test_a_summary_counts_no_record_as_a_file(command, store):
