@@ -17,7 +17,7 @@ from PIL import Image
 from benchmarks import DATA
 from benchmarks.tables import publish
 
-LARGE = 3  # photographs
+LARGE = 2  # photographs
 COMMANDS = {  # in an order in which each finds what it needs
     "keygen": "keygen -o key",
     "encrypt": "encrypt photos -k key -o store --threads 1",

@@ -4,6 +4,7 @@ python -m benchmarks.reader [FOLDER [times | memory]]. A FOLDER keeps the link f
 """
 
 import itertools
+import os
 import subprocess
 import sys
 import tempfile
@@ -18,16 +19,32 @@ from benchmarks.tables import publish
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from browsers import browser, new_page
+from browsers import OFFLINE, browser, new_page
 from runtimes import Host
 
 COUNT = 200
+SEEN = (10, 40, 80)  # pictures, after which memory is measured
 SETTLED = """() => {
   const tiles = [...document.querySelectorAll(".grid .tile")];
   const seen = tiles.filter((tile) => tile.getBoundingClientRect().top < innerHeight);
   return seen.length && seen.every((tile) => tile.querySelector("img")?.complete) && seen.length;
 }"""
 SHARP = ".pane[data-state=ready] img"
+DRIVER = """<!doctype html><iframe width=1600 height=1250 src="%s"></iframe><script type="module">
+const found = (selector) => document.querySelector("iframe").contentDocument?.querySelector(selector);
+async function until(test) {
+  while (!test()) await new Promise((resolve) => setTimeout(resolve, 20));
+  return test();
+}
+(await until(() => found(".grid .tile[data-state]"))).click();
+let last;
+for (let count = 1; count <= %d; count++) {
+  const source = () => found(".pane[data-state=ready] img")?.src;
+  last = await until(() => source() !== last && source());
+  await fetch(`seen?${count}`);
+  (await until(() => found("button[aria-keyshortcuts=ArrowRight]"))).click();
+}
+</script>"""
 
 
 def make_link(folder: Path) -> None:
@@ -88,23 +105,23 @@ def times(folder: Path) -> None:
 
 
 def memory(folder: Path) -> None:
-    """Of the tab's process, with shared pages divided among the processes that share them."""
+    """Of the tab's process. Playwright's debugger would keep a copy of every picture there, so a page does the work."""
+    address = f"site/index.html#{(folder / 'fragment').read_text()}"
+    (folder / "driver.html").write_text(DRIVER % (address, SEEN[-1]))
     rows = []
-    with Host(folder / "site") as host, browser() as launched, new_page(launched) as page:
-        page.set_viewport_size({"width": 1600, "height": 1250})
-        page.goto(f"{host.url}/index.html#{(folder / 'fragment').read_text()}")
-        page.locator(".grid .tile[data-state]").first.click()
-        for number in range(1, COUNT + 1):
-            page.wait_for_selector(SHARP)
-            if number in (10, 100, COUNT):
-                tabs = [
-                    each for each in psutil.Process().children(True) if "--type=renderer" in " ".join(each.cmdline())
-                ]
-                rows.append((number, round(max(each.memory_full_info().pss for each in tabs) / 1e6), 600))
-            if number < COUNT:
-                title = page.locator("#photo-title").inner_text()
-                page.keyboard.press("ArrowRight")
-                page.locator("#photo-title").filter(has_not_text=title.split()[0]).wait_for()
+    with Host(folder) as host, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        options = ["--headless", "--no-first-run", "--window-size=1700,1500", f"--user-data-dir={profile}", *OFFLINE]
+        if os.geteuid() == 0:
+            options.append("--no-sandbox")
+        with psutil.Popen(["chromium", *options, f"{host.url}/driver.html"], stderr=subprocess.DEVNULL) as chromium:
+            try:
+                for count in SEEN:
+                    while not any(f"/seen?{count} " in request.line for request in host.requests):
+                        time.sleep(0.1)
+                    tabs = [each for each in chromium.children(True) if "=renderer" in " ".join(each.cmdline())]
+                    rows.append((count, round(max(each.memory_full_info().pss for each in tabs) / 1e6), 600))
+            finally:
+                chromium.terminate()
     publish("reader-memory", ["Pictures seen", "The tab's MB", "Target"], rows)
 
 

@@ -34,18 +34,23 @@ async function python({ token = "", signal }, name, fields, bytes = undefined) {
     } else if (answer.error) {
       throw failure(answer.error, answer.hint);
     } else {
-      return { value: answer.value, blob: new Blob(parts, { type: answer.value?.type ?? "" }) };
+      return { value: answer.value, parts };
     }
   }
+}
+
+async function blobFrom(...call) {
+  const { value, parts } = await python(...call);
+  return { value, blob: new Blob(parts, { type: value?.type ?? "" }) };
 }
 
 let opened = {}; // the fields that the archive was opened with
 
 async function fileOf(context, fields) {
-  const { value, blob } = await python(context, "file", fields);
+  const { value, blob } = await blobFrom(context, "file", fields);
   const pieces = [blob];
   for (let at = blob.size; at < value.bytes; at += pieces.at(-1).size) {
-    pieces.push((await python(context, "piece", { id: fields.id, start: at, length: PIECE_BYTES })).blob);
+    pieces.push((await blobFrom(context, "piece", { id: fields.id, start: at, length: PIECE_BYTES })).blob);
     if (running.size === 1) hosts.get(context.token ?? "").tidy();
   }
   return { name: value.name, path: value.path, blob: new Blob(pieces, { type: value.type }) };
@@ -58,7 +63,8 @@ const CALLS = {
   },
 
   async ask(context, fields) {
-    return (await python(context, "ask", fields)).value;
+    const { value, parts } = await python(context, "ask", fields);
+    return parts[0]?.buffer ?? value; // A picture is handed over, since the worker's collector seldom runs.
   },
 
   file: fileOf,
@@ -68,7 +74,7 @@ const CALLS = {
     const { value: ids } = await python(context, "begin_zip", fields);
     const pieces = [];
     const leftOut = [];
-    const add = async (...call) => pieces.push((await python(context, ...call)).blob);
+    const add = async (...call) => pieces.push((await blobFrom(context, ...call)).blob);
     for (const [done, id] of ids.entries()) {
       context.step(done, ids.length);
       const file = await fileOf(context, { id, form: "file" }).catch((error) => {
@@ -87,7 +93,7 @@ const CALLS = {
   },
 
   async picture(context, fields) {
-    return (await python({ ...context, token: fields.token }, "picture", fields)).blob;
+    return (await blobFrom({ ...context, token: fields.token }, "picture", fields)).blob;
   },
 };
 
@@ -97,7 +103,8 @@ onmessage = async ({ data: { call, name, fields } }) => {
   running.set(call, controller);
   const context = { token: opened.token, signal: controller.signal, step: (...step) => postMessage({ call, step }) };
   try {
-    postMessage({ call, value: await CALLS[name](context, fields) });
+    const value = await CALLS[name](context, fields);
+    postMessage({ call, value }, value instanceof ArrayBuffer ? [value] : []);
   } catch (error) {
     postMessage({ call, error: error.message, hint: error.hint });
   } finally {

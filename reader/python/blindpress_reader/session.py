@@ -27,7 +27,8 @@ from blindpress.owner.plaintext import Plaintext
 from blindpress.provider.target import Target
 from blindpress.viewer.facts import readable
 from blindpress.viewer.finding import media_type
-from blindpress.viewer.handlers import Browsing
+from blindpress.viewer.handlers import Browsing, Fields
+from blindpress.viewer.health import Reading
 from blindpress.viewer.offers import SMALL_SIDE, restored
 from blindpress_reader.undecodable import Painter, to_be_saved
 from blindpress_reader.web import Unfetched, WebPlace, link_at, store_at
@@ -51,6 +52,13 @@ class _Sink(io.RawIOBase):
     def write(self, data: Buffer) -> int:
         self.give(data)
         return len(data)
+
+
+class _Browsing(Browsing):
+    def read(self, fields: Fields, read: Callable[[Reading], Any]) -> Any:
+        """A large picture stays bytes. As a data URL it would be copied many times, and linger in the tab's memory."""
+        with self.health.reading(self.library.item(fields.text("id"))) as reading:
+            return read(reading)
 
 
 class Session:
@@ -78,11 +86,15 @@ class Session:
                     "this link's key is wrong, or its list of pictures is damaged", _ASK_AGAIN
                 ) from None
             raise Error("this link's list of pictures is damaged", _ASK_AGAIN) from None
-        self.browsing = Browsing(store, ModelCache(secret), quick=False)
+        self.browsing = _Browsing(store, ModelCache(secret), quick=False)
         self.browsing.painter = Painter(quick=False)
 
     def ask(self, call: Call, path: str, fields: dict[str, str]) -> Any:
-        return self.browsing.answer(path, fields)
+        answer = self.browsing.answer(path, fields)
+        if not isinstance(answer, bytes):
+            return answer
+        call.give(answer)
+        return {"type": "image/png"}
 
     def file(self, call: Call, id: str, form: str, frame: int = 0) -> dict[str, Any]:
         """A file with no picture may be long, so it gives none of its bytes here: see `piece`."""
