@@ -1,4 +1,4 @@
-"""A link to 200 photographs, in Chromium, from a host with 20 Mbit/s and 50 ms of delay. It needs `make reader`.
+"""A link to 200 photographs, in Chromium, from a host with 20 Mbit/s and 50 ms of delay.
 
 python -m benchmarks.reader [FOLDER [times | memory]]. A FOLDER keeps the link for another run.
 """
@@ -16,6 +16,7 @@ from PIL import Image
 
 from benchmarks import DATA
 from benchmarks.tables import publish
+from blindpress.jobs.owner.link import READER
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
@@ -126,6 +127,8 @@ def memory(folder: Path) -> None:
 
 
 def main(folder: Path, part: str = "") -> None:
+    if not READER.exists():
+        subprocess.run([sys.executable, "-m", "reader"], check=True)
     if not folder.exists():
         make_link(folder)
     for measure in (times, memory):

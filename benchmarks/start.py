@@ -19,7 +19,7 @@ import blindpress
 from benchmarks.tables import publish
 
 ROOT = Path(__file__).resolve().parents[1]
-SETTINGS = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": "", "OPENBLAS_NUM_THREADS": "1"}
+SETTINGS = {"OPENBLAS_NUM_THREADS": "1"}
 MOST_FIRST_OVER_SECOND = 1.5  # The goal is 1.
 MOST_DECRYPT_OVER_IMPORT = 2.4  # The goal is 1.
 

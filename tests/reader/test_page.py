@@ -28,7 +28,7 @@ from viewing import close, drawn, expect_open, flip, go_to, saved_by, search
 import blindpress
 from blindpress.jobs.owner import link
 
-pytestmark = [pytest.mark.long, needs_chromium]
+pytestmark = [pytest.mark.slow, needs_chromium]
 ROOT = Path(__file__).parents[2]
 PICTURES = ["beach.jpg", "large.jpg", f"{HOSTILE}.png"]
 SMALL = {name: ALBUM[name] for name in ("Holiday/beach.jpg", "Private/passport.jpg")}

@@ -19,7 +19,7 @@ from vector_sets import SETS, vectors_in
 
 import blindpress
 
-pytestmark = [pytest.mark.long, needs_chromium]
+pytestmark = [pytest.mark.slow, needs_chromium]
 ROOT = Path(__file__).parents[2]
 VECTORS = [vector for vector in vectors_in(*SETS) if not vector.model]
 # Only their pictures are checked: to write a file of them, `decrypt_file` decodes a gain map that is itself a HEIC.
