@@ -54,6 +54,7 @@ def test_a_policy_comes_back_as_it_was_written_and_the_provider_sees_none_of_it(
         ("[[protect]]\nminrating = 4", "did you mean min-rating"),
         ('[[protect]]\nmin-rating = 4\nbudget = "1GB"', "above the first"),
         ("[[protect]]", "no condition"),
+        ("\n", "is empty"),
         ("[[protect]]\nmin-rating = 9", "not a rating"),
         ("[[protect]]\nmin-rating = 4\nmax-rating = 2", "above max-rating"),
         ('floor = "quality=101"', "not a floor"),

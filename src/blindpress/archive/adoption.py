@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from blindpress.archive.catalogue import Catalogue, number_of
+from blindpress.archive.catalogue import Catalogue
 from blindpress.archive.companions import SIDECARS
 from blindpress.archive.facts import Facts, File, Version, by_path
 from blindpress.archive.found import Found, have_other_dates, inspect
 from blindpress.archive.names import extension_of
+from blindpress.archive.record_names import number_of
 from blindpress.archive.soundness import confirmed
 from blindpress.archive.times import SECOND
 from blindpress.errors import DamagedError, MissingError

@@ -1,21 +1,20 @@
 """Reading a store's records into one set of facts, and adding to them."""
 
 import hashlib
-import re
-import secrets
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
-from blindpress.archive import clock, clutter, packing, records
+from blindpress.archive import clock, packing, records
 from blindpress.archive.audiences import Audience, able_to_read, by_audience
 from blindpress.archive.clock import Clock
 from blindpress.archive.facts import CLAIM_LIFETIME, Facts, PolicyText
 from blindpress.archive.memory import Seen
-from blindpress.archive.names import CATALOGUE, FIRST_RECORD, RECORD_SUFFIX, record_name
+from blindpress.archive.names import CATALOGUE, FIRST_RECORD, record_name
 from blindpress.archive.policy import Policy
+from blindpress.archive.record_names import is_record_name, next_name, number_of, records_in
 from blindpress.archive.records import NewerRecordError, Record
 from blindpress.batch import Place, Stat
 from blindpress.crypto.archive_keys import author_of, fingerprint
@@ -27,7 +26,6 @@ RECORDS_PER_SNAPSHOT = 64
 _LARGE_RECORD = 1 << 20
 _MANY_FILES = 10_000
 RESTORE_OR_ACCEPT = "restore it from another copy of the store; or run accept, to go on with what is left"
-_NAME = re.compile(rf"{FIRST_RECORD}|[0-9]{{8}}-[0-9a-f]{{16}}")
 _AT_ONCE = 8  # records that are fetched
 
 
@@ -298,7 +296,7 @@ class Catalogue:
     def _fetch(self, name: str) -> Record | Error:
         """A store that fails is an error of the run, and says nothing against the record."""
         stat = self.listed[name]
-        if isinstance(stat, Error) or not _NAME.fullmatch(name):
+        if isinstance(stat, Error) or not is_record_name(name):
             return DamagedError("it is not a record")
         if stat.size > 2 * records.RECORD_BYTES:
             return LimitError("it is too large for a record")
@@ -370,27 +368,6 @@ class Catalogue:
         self._seen = Seen()
         self._seen.remember(self.store)
         self._remember()
-
-
-def records_in(store: Place) -> dict[str, Stat | Error]:
-    """By name, without the folder or the suffix."""
-    folder = store.child(CATALOGUE)
-    if not folder.exists():
-        return {}
-    return {
-        name.removesuffix(RECORD_SUFFIX): stat
-        for name, stat in folder.walk()
-        if name.endswith(RECORD_SUFFIX) and "/" not in name and not clutter.is_clutter(name)
-    }
-
-
-def number_of(name: str) -> int:
-    return int(name[:8]) if _NAME.fullmatch(name) else 0
-
-
-def next_name(earlier: Iterable[str]) -> str:
-    number = max(map(number_of, earlier), default=0) + 1
-    return f"{number:08}-{secrets.token_hex(8)}"
 
 
 @lru_cache(maxsize=4)

@@ -10,11 +10,11 @@ from datetime import datetime
 from functools import cached_property
 
 from blindpress.archive import names
-from blindpress.archive.catalogue import records_in
 from blindpress.archive.entries import Entry
 from blindpress.archive.facts import File
 from blindpress.archive.inventory import Inventory
 from blindpress.archive.names import folders_of
+from blindpress.archive.record_names import records_in
 from blindpress.batch import Place
 from blindpress.crypto.keys import Key
 from blindpress.errors import Error, UsageError

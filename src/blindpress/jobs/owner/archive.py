@@ -20,8 +20,8 @@ from blindpress.batch.stores import Address
 from blindpress.crypto.keys import Key, Recipient
 from blindpress.crypto.sealing import Readers
 from blindpress.errors import MissingError, UsageError
-from blindpress.format.floors import NO_FLOOR, Floor
-from blindpress.jobs.owner import reader
+from blindpress.format.floors import NO_FLOOR
+from blindpress.jobs.owner import arguments, reader
 from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.jobs.plans import names_one_file
 from blindpress.jobs.reports import OnProgress, Report
@@ -61,7 +61,7 @@ class Archive:
     ) -> None:
         if key is not None and not isinstance(key, Key):
             raise UsageError(f"expected a Key, not {type(key).__name__}", "use Key.generate() or Key.load(path)")
-        self._places = [locate(each) for each in _several(store)]
+        self._places = [locate(each) for each in arguments.several(store)]
         self._models = None if key is None else ModelCache(key, model)
         self._runner = Runner(thread_count(threads), scheduler)
         self._key_file = None if key_file is None else locate(key_file)
@@ -118,7 +118,7 @@ class Archive:
         settings = Settings(
             readers=Readers.of(self._models.key if self._models else None, recipients),
             model=self._models.given if self._models else None,
-            floor=_floor(floor),
+            floor=arguments.floor_of(floor),
             keep_bytes=keep_bytes,
             keep_pixels=keep_pixels,
             embed_model=embed_model,
@@ -126,7 +126,7 @@ class Archive:
             quality=quality,
         )
         request = Request(
-            inputs=[each for given in inputs for each in _several(given)],
+            inputs=[each for given in inputs for each in arguments.several(given)],
             store=self.store,
             settings=settings,
             options=Options(update=update, mirror=mirror, force=force, unshrink=unshrink),
@@ -228,8 +228,10 @@ class Archive:
         if new_key and drop_key:
             raise UsageError("--new-key and --drop-key contradict each other", "give one of them")
         key = self.models.key
-        new_list = None if recipients is None else _recipients(recipients)
-        wishes = Wishes(key=key, owner=None if drop_key else new_key or key, listed=new_list, floor=_floor(floor))
+        new_list = None if recipients is None else arguments.recipients_of(recipients)
+        wishes = Wishes(
+            key=key, owner=None if drop_key else new_key or key, listed=new_list, floor=arguments.floor_of(floor)
+        )
         self._located = {}
         return rekey(
             self._places,
@@ -334,7 +336,7 @@ class Archive:
             raise UsageError(f"{sources} is not a folder", "give --source the folder that was encrypted")
         if sources and quick:
             raise UsageError("--quick reads too little to compare with a source", "leave out one of the two")
-        work = Verify(self.models, required=_floor(require) or NO_FLOOR, sources=sources, quick=quick)
+        work = Verify(self.models, required=arguments.floor_of(require) or NO_FLOOR, sources=sources, quick=quick)
         return verify(self._places, work, Selection(**selection), self._runner, progress=progress)
 
     def read(
@@ -389,16 +391,3 @@ class Archive:
 
     def _protected(self) -> list[Place]:
         return [self._key_file] if self._key_file else []
-
-
-def _several(given: Address | Sequence[Address]) -> Sequence[Address]:
-    return [given] if isinstance(given, str | os.PathLike | Place) else given
-
-
-def _floor(floor: float | str | None) -> Floor | None:
-    return None if floor is None else Floor.parse(floor)
-
-
-def _recipients(given: Iterable[Recipient | str]) -> tuple[Recipient, ...]:
-    several = [given] if isinstance(given, str | Recipient) else given
-    return tuple(each if isinstance(each, Recipient) else Recipient.parse(each) for each in several)

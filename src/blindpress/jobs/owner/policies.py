@@ -35,6 +35,8 @@ def read_policy(path: str | os.PathLike[str]) -> str:
 
 def set_policy(store: Place, key: Key, text: str) -> None:
     """Nothing is written unless it can be met."""
+    if not text.strip():
+        raise UsageError("the policy is empty", "to ask for nothing, set one that holds only a comment")
     policy = Policy.parse(text)
     ledger = CatalogueLedger(store, key, plain=None, new=False)
     inventory = ledger.inventory

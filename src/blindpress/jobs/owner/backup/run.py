@@ -5,20 +5,15 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from blindpress.archive.companions import SIDECARS
 from blindpress.archive.facts import File, Version
 from blindpress.archive.holdings import Holdings
-from blindpress.archive.identity import digest_of
 from blindpress.archive.journal import Journal, Standing
-from blindpress.archive.names import extension_of
 from blindpress.batch import Place
 from blindpress.errors import Error, ExistsError
-from blindpress.jobs.owner.backup import evidence
 from blindpress.jobs.owner.backup.changes import Change, Recorder
-from blindpress.jobs.owner.backup.comparisons import Comparison, FindAnotherPicture, FindCopy
 from blindpress.jobs.owner.backup.decision import Action, Here, InArchive, Options, decide
-from blindpress.jobs.owner.backup.evidence import Source, Witnesses
-from blindpress.jobs.owner.backup.hashes import hash_source
+from blindpress.jobs.owner.backup.evidence import Source
+from blindpress.jobs.owner.backup.examination import Examiner, Unread, alone
 from blindpress.jobs.owner.backup.ledgers import Ledger
 from blindpress.jobs.owner.backup.protection import Protector, foresee_protected
 from blindpress.jobs.owner.backup.removals import Removals
@@ -28,7 +23,7 @@ from blindpress.jobs.owner.backup.uploads import Uploads
 from blindpress.jobs.owner.demands import weaker_copy
 from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.jobs.runner import Runner
-from blindpress.jobs.tasks import Outcome, Plan, Task, failure
+from blindpress.jobs.tasks import Outcome, Task, failure
 from blindpress.jobs.wording import count
 from blindpress.owner.settings import Settings
 
@@ -46,8 +41,6 @@ _EVICTED = "iCloud has taken it off this disk, so it stays as it was stored"
 _CONFLICT = "the archive has another version that this doesn't follow, so both stay: the earlier as a conflict"
 _EMPTIED = "it is now empty. Its earlier version stays until it is pruned: see ls --history"
 _MENDED = "its copy was missing, damaged or shrunk too far, so it was stored again"
-
-Unread = tuple[Task, Journal]
 
 
 @dataclass
@@ -150,14 +143,15 @@ class Backup:
         return left
 
     def _store(self, batch: list[Unread], again: list[Unread]) -> Iterator[Outcome[Action]]:
-        failures: list[Outcome[Action]] = []
-        sources = self._hashed(batch, failures)
+        examiner = Examiner(self.ledger, self.models, self.runner)
+        sources = examiner.hashed(batch)
         self.ledger.catch_up()
         holdings = Holdings(self.ledger.facts)
-        sources = self._identified(sources, holdings, failures)
+        sources = examiner.identified(sources, holdings)
         assessor = self._assessor(holdings)
-        situations = self._with_other_pictures([(source, assessor.assess(source)) for source in sources], failures)
-        yield from failures
+        situations = examiner.with_other_pictures([(source, assessor.assess(source)) for source in sources])
+        self.unrecorded |= examiner.failed_contents
+        yield from examiner.failures
         changes: list[Change] = []
         for source, situation in situations:
             action = self._decide(source, situation)
@@ -172,71 +166,6 @@ class Backup:
             else:
                 changes.append(self._change(source, situation, action, assessor))
         yield from self._make(changes, holdings, again)
-
-    def _hashed(self, batch: list[Unread], failures: list[Outcome[Action]]) -> list[Source]:
-        """In the order given."""
-        tasks = [replace(task, destination=task.source) for task, _ in batch]
-        outcomes = {outcome.task.name: outcome for outcome in self.runner.run(hash_source, Plan(tasks))}
-        sources = []
-        for task, journal in batch:
-            outcome = outcomes[task.name]
-            if outcome.error:
-                failures.append(failure(outcome.task, outcome.error))
-            elif outcome.value:
-                path = self.ledger.path_for(task.name)
-                source = Source(
-                    task=task,
-                    path=path,
-                    journal=journal,
-                    entry=journal.get(path),
-                    stamp=outcome.value.stamp,
-                    digest=digest_of(self.ledger.id, outcome.value.sha256),
-                    contents=frozenset(),
-                    hashed=outcome.value,
-                )
-                sources.append(source)
-        return sources
-
-    def _identified(self, sources: list[Source], holdings: Holdings, failures: list[Outcome[Action]]) -> list[Source]:
-        keys = [self.models.key, *self.models.key.others] if self.models else []
-        witnesses = Witnesses(holdings, marker_keys=[self.ledger.id, *(key.secret for key in keys)])
-        by_name = {source.task.name: witnesses.testify(source) for source in sources}
-        if self.models:
-            doubts = ((source, evidence.worth_comparing(source, holdings)) for source in by_name.values())
-            tasks = [self._comparison(source, files) for source, files in doubts if files]
-            for outcome in self.runner.run(FindCopy(self.models), Plan(tasks)):
-                source = by_name[outcome.path]
-                if outcome.error:
-                    failures.append(self._failed(by_name.pop(outcome.path), outcome.error))
-                elif outcome.value:
-                    by_name[outcome.path] = source._replace(contents=source.contents | {outcome.value.content})
-        return list(by_name.values())
-
-    def _with_other_pictures(
-        self, assessed: list[tuple[Source, Situation]], failures: list[Outcome[Action]]
-    ) -> list[tuple[Source, Situation]]:
-        """A camera uses its names again. Only the owner can look, so `accept` sees to a sender's files."""
-        if self.models is None:
-            return assessed
-        by_name = {source.task.name: (source, situation) for source, situation in assessed}
-        tasks = [
-            self._comparison(source, [file])
-            for source, situation in assessed
-            if situation.here == Here.CHANGED and situation.archive == InArchive.UNCHANGED
-            if extension_of(source.path) not in SIDECARS and source.entry and source.entry.standing == Standing.COPY
-            if not (file := self.ledger.facts.file_of(situation.versions[0])).gone and file.taken is not None
-        ]
-        for outcome in self.runner.run(FindAnotherPicture(self.models), Plan(tasks)):
-            source, situation = by_name[outcome.path]
-            if outcome.error:
-                del by_name[outcome.path]
-                failures.append(self._failed(source, outcome.error))
-            elif outcome.value:
-                by_name[outcome.path] = source, situation._replace(here=Here.ANOTHER_PICTURE)
-        return list(by_name.values())
-
-    def _comparison(self, source: Source, files: list[File]) -> Comparison:
-        return Comparison(**_alone(source.task).fields(), store=self.ledger.store, files=files)
 
     # Deciding, and acting on it.
 
@@ -261,7 +190,7 @@ class Backup:
     def _left_alone(self, source: Source, situation: Situation, action: Action) -> Outcome[Action]:
         if action == Action.STALE:
             self.unrecorded |= source.contents
-            return Outcome(_alone(source.task), skipped=True, value=action, common_notices=(_STALE,))
+            return Outcome(alone(source.task), skipped=True, value=action, common_notices=(_STALE,))
         file = self.ledger.facts.file_of(situation.versions[0])
         if action == Action.REFUSE:
             return replace(self._failed(source, self._refusal(situation, file)), value=action)
@@ -279,7 +208,7 @@ class Backup:
 
     def _failed(self, source: Source, error: Error) -> Outcome[Action]:
         self.unrecorded |= source.contents
-        return failure(_alone(source.task), error)
+        return failure(alone(source.task), error)
 
     def _change(self, source: Source, situation: Situation, action: Action, assessor: Assessor) -> Change:
         before = [self.ledger.facts.file_of(version) for version in situation.versions]
@@ -381,11 +310,6 @@ class Backup:
         lacking = [id for id in lacking if not files[id].damaged]
         if lacking and self.ledger.knows_paths:
             _log.warning("the store lacks %s of the archive's: verify says which", count(len(lacking), "file"))
-
-
-def _alone(task: Task) -> Task:
-    """For a source of which nothing was written."""
-    return replace(task, destination=task.source)
 
 
 def _batches(unread: list[Unread], *, shuffled: bool) -> Iterator[list[Unread]]:

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from blindpress.archive import names, packing, records
 from blindpress.archive.audiences import able_to_read
-from blindpress.archive.catalogue import Catalogue, next_name
+from blindpress.archive.catalogue import Catalogue
 from blindpress.archive.clutter import is_clutter
 from blindpress.archive.entries import Entry
 from blindpress.archive.facts import Facts, File, PolicyText, PruneState, Version
 from blindpress.archive.identity import ID_BYTES
 from blindpress.archive.memory import Seen
+from blindpress.archive.record_names import next_name
 from blindpress.archive.records import Record
 from blindpress.batch import Place
 from blindpress.crypto.archive_keys import mac
