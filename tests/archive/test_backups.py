@@ -39,7 +39,7 @@ def test_files_are_not_written_in_the_order_of_their_paths(command):
 
 def test_a_run_with_nothing_new_changes_nothing_and_reads_no_source(command, store, monkeypatch):
     before = contents(store)
-    monkeypatch.setattr("blindpress.jobs.owner.backup.run.hash_source", None)
+    monkeypatch.setattr("blindpress.jobs.owner.backup.examination.hash_source", None)
     assert "6 skipped" in succeeds(command, BACK_UP, f"{BACK_UP} --mirror")
     assert contents(store) == before
 

@@ -138,7 +138,7 @@ def test_a_file_that_icloud_has_evicted_is_not_deleted(command, store, photos):
 def test_a_placeholder_is_neither_fetched_again_nor_deleted(command, store, photos, monkeypatch):
     (photos / FILM).chmod(0o600)  # which, like an eviction, changes the file's fingerprint
     monkeypatch.setattr("blindpress.system.is_placeholder", lambda found: True)
-    monkeypatch.setattr("blindpress.jobs.owner.backup.run.hash_source", None)
+    monkeypatch.setattr("blindpress.jobs.owner.backup.examination.hash_source", None)
     assert "6 skipped" in succeeds(command, MIRROR)
 
 
