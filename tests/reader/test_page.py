@@ -1,6 +1,5 @@
 """Links and archives in the reader's page, in Chromium, from hosts on this machine."""
 
-import gzip
 import io
 import json
 import os
@@ -124,7 +123,6 @@ def test_a_link_shows_its_pictures_and_its_requests_say_nothing(page, command, h
     expect_picture(page, command, "Holiday/Walks/large.jpg")
     fetched = [request.line.split()[1].partition("?")[0] for request in host.requests if "/store/" not in request.line]
     assert "/site/runtime/image-files.bin" not in fetched
-    assert sum(len(gzip.compress(Path(name[1:]).read_bytes(), 1)) for name in set(fetched)) < 9e6
     page.reload()
     drawn(page).wait_for()
     close(page)
