@@ -62,8 +62,12 @@ def test_a_policy_comes_back_as_it_was_written_and_the_provider_sees_none_of_it(
         ("budget = 200GB", "not TOML"),
         ('budget = "0"', "0 bytes"),
         ('recipients = ["age1nobody"]', "not a public key"),
-        (f'recipients = ["{Key.generate().to_text().split()[-1]}"]', "secret key"),
-        (f'recipients = ["{Key.generate().recipient}", "{Key.generate(post_quantum=True).recipient}"]', "post-quantum"),
+        pytest.param(f'recipients = ["{Key.generate().to_text().split()[-1]}"]', "secret key", id="secret key"),
+        pytest.param(
+            f'recipients = ["{Key.generate().recipient}", "{Key.generate(post_quantum=True).recipient}"]',
+            "post-quantum",
+            id="mixed kinds",
+        ),
     ],
 )
 def test_a_policy_that_makes_no_sense_changes_nothing(command, store, policy, text, cause):
