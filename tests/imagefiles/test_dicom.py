@@ -13,6 +13,7 @@ from pydicom import uid
 from blindpress import imagefiles
 from blindpress.errors import ImageError
 from blindpress.format.marks import WHOLE
+from blindpress.imagefiles.formats.dicom_writer import values_of
 
 SLICE = noise(12, 10, dtype=np.int16) >> 4
 UNSIGNED = (SLICE + 2048).astype(np.uint16)
@@ -177,3 +178,60 @@ def test_a_validator_finds_no_error_that_the_source_lacked(source, tmp_path):
         return {line for line in said.splitlines() if line.startswith("Error")}
 
     assert errors(converted(source, psnr=40, coded_bytes=20)) <= errors(source)
+
+
+GREY = photograph(48, 64)[..., 1].copy()
+CODINGS = {
+    "JPEG": (uid.JPEGBaseline8Bit, lambda: imagecodecs.jpeg8_encode(GREY)),
+    "near-lossless JPEG-LS": (uid.JPEGLSNearLossless, lambda: imagecodecs.jpegls_encode(GREY, level=2)),
+    "exact JPEG-LS": (uid.JPEGLSNearLossless, lambda: imagecodecs.jpegls_encode(GREY)),
+    "lossy JPEG 2000": (uid.JPEG2000, lambda: imagecodecs.jpeg2k_encode(GREY, 40, codecformat="j2k", reversible=False)),
+    "exact JPEG 2000": (uid.JPEG2000, lambda: imagecodecs.jpeg2k_encode(GREY, codecformat="j2k", reversible=True)),
+    "none": (uid.ExplicitVRLittleEndian, lambda: b""),
+}
+OWN = "the source's own ratio"
+
+
+@pytest.mark.parametrize(
+    ("coding", "ratios", "methods", "expected"),
+    [
+        ("JPEG", None, None, [(OWN, "ISO_10918_1")]),
+        ("JPEG", 9, "ISO_10918_1", [(9, "ISO_10918_1")]),
+        ("JPEG", None, "ISO_10918_1", [(OWN, "ISO_10918_1")]),
+        ("JPEG", 9, "ISO_15444_1", [(9, "ISO_15444_1"), (OWN, "ISO_10918_1")]),
+        ("near-lossless JPEG-LS", None, None, [(OWN, "ISO_14495_1")]),
+        ("exact JPEG-LS", None, None, []),
+        ("lossy JPEG 2000", None, None, [(OWN, "ISO_15444_1")]),
+        ("lossy JPEG 2000", 30, None, [(30, "ISO_15444_1")]),
+        ("lossy JPEG 2000", [5, 30], None, [(5, "UNKNOWN"), (30, "ISO_15444_1")]),
+        ("exact JPEG 2000", None, None, []),
+        ("exact JPEG 2000", 9, "ISO_10918_1", [(9, "ISO_10918_1")]),
+        ("none", 30, None, [(30, "UNKNOWN")]),
+        ("none", None, "ISO_10918_1", [(0, "ISO_10918_1")]),
+    ],
+)
+def test_every_lossy_step_has_its_ratio_and_its_method(coding, ratios, methods, expected):
+    def steps(data):
+        dataset = dataset_of(data)
+        columns = (values_of(dataset, f"LossyImageCompression{name}") for name in ("Ratio", "Method"))
+        return list(zip(*columns, strict=True))
+
+    syntax, encode = CODINGS[coding]
+    stream = bytes(encode())
+    given = {"LossyImageCompressionRatio": ratios, "LossyImageCompressionMethod": methods}
+    source = dicom(GREY, syntax=syntax, streams=stream and [stream], **{k: v for k, v in given.items() if v})
+    own = pytest.approx(GREY.size / max(len(stream), 1), rel=0.1)
+    expected = [(own if ratio == OWN else ratio, method) for ratio, method in expected]
+    assert steps(converted(source, coded_bytes=GREY.size // 12)) == [*expected, (12, "BLINDPRESS")]
+    if stream:
+        picture = imagefiles.read(source)
+        wrapper = imagefiles.wrapper_of(source, picture, keep_pixels=True)
+        assert steps(imagefiles.rewrapped(picture.samples, picture.metadata, wrapper.data)) == expected
+
+
+def test_metadata_without_the_sources_own_lossy_step_still_describes_it(monkeypatch):
+    source = dicom(GREY, syntax=uid.JPEGBaseline8Bit, streams=[bytes(imagecodecs.jpeg8_encode(GREY))])
+    picture = imagefiles.read(source)
+    monkeypatch.setattr("blindpress.imagefiles.formats.dicom_history.complete", lambda dataset: None)
+    as_in_format_2 = imagefiles.read(source).metadata
+    assert as_in_format_2 != picture.metadata and imagefiles.is_described_by(picture, as_in_format_2)

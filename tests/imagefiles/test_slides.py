@@ -18,6 +18,7 @@ from PIL import Image
 import blindpress
 from blindpress import imagefiles
 from blindpress.errors import Error, UsageError
+from blindpress.imagefiles.formats.tiff.layout import Role, entries_in
 from blindpress.imagefiles.metadata import pages
 
 RGB = photograph(200, 264)
@@ -257,3 +258,85 @@ def test_keep_pixels_gives_every_bound(name, encrypt_bytes, key):
     assert 0 < np.abs(pixels.astype(int) - DEEP).max() <= 4
     with pytest.raises(UsageError, match="not both"):
         encrypt_bytes(source, keep_pixels=True, keep_bytes=True)
+
+
+SQUARE = RGB[:192, :192]
+TAG = np.full((24, 24, 3), 240, np.uint8)
+TAG[8:16, 4:20] = 10
+MARKED = reduced(SQUARE, 8).copy()
+MARKED[4:8, 4:8] = 255 - MARKED[4:8, 4:8] // 128 * 255
+
+
+def series_of(data):
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        return [(series.kind, series.axes, series.asarray()) for series in file.series]
+
+
+@pytest.mark.parametrize(
+    "label", [TAG, MARKED, noise(96, 96, 3), SQUARE[::-8, ::8]], ids=["tag", "mark", "noise", "flip"]
+)
+@pytest.mark.parametrize("tile", [None, (64, 64)])
+@pytest.mark.parametrize("is_ome", [False, True])
+def test_a_label_with_the_pages_proportions_stays_as_it_is(label, tile, is_ome):
+    own = {} if is_ome else {"metadata": None}
+    source = written((SQUARE, own | {"tile": tile}), (label, own | {"subfiletype": 1}), ome=is_ome)
+    assert np.array_equal(subfiles_of(shrunk(source))[1][1], label)
+
+
+def test_a_label_among_a_pyramids_subifds_stays_as_it_is():
+    level = {"subfiletype": 1, "tile": (32, 32)}
+    source = written((SQUARE, {"subifds": 2, "tile": (64, 64)}), (reduced(SQUARE, 2), level), (TAG, level))
+    assert roles_in(source) == [Role.PAGE, Role.LEVEL, Role.COPY]
+    assert np.array_equal(subfiles_of(shrunk(source))[2][1], TAG)
+
+
+def roles_in(source):
+    picture = imagefiles.read(source)
+    return [entry.role for entry in entries_in(pages.decode(picture.metadata, picture.samples.shape).pages[0].layout)]
+
+
+@pytest.mark.parametrize("name", PYRAMIDS)
+def test_a_pyramids_levels_are_not_stored(name):
+    assert roles_in(PYRAMIDS[name]()).count(Role.COPY) == (name == "slide")
+
+
+@pytest.mark.parametrize("method", ["slices", "NEAREST", "BOX", "BILINEAR", "LANCZOS"])
+@pytest.mark.parametrize("factor", [2, 4])
+def test_a_level_is_known_however_it_was_reduced(method, factor):
+    page = RGB[:199, :263]
+    level = page[::factor, ::factor]
+    if method != "slices":
+        level = np.asarray(Image.fromarray(page).resize((263 // factor, 199 // factor), Image.Resampling[method]))
+    source = written((page, {}), (level, {"subfiletype": 1, "compression": "jpeg", "compressionargs": {"level": 60}}))
+    assert roles_in(source) == [Role.PAGE, Role.LEVEL]
+
+
+@pytest.mark.parametrize("last", [SQUARE[::-1], RGB], ids=["a copy", "a level"])
+def test_an_ome_file_in_strips_keeps_every_series(last):
+    source = written((SQUARE, {}), (SQUARE[::8, ::8], {"subfiletype": 1}), (last, {}), ome=True)
+    found = series_of(shrunk(source))
+    assert [(kind, pixels.shape) for kind, _, pixels in found] == [("ome", each.shape) for each in (SQUARE, TAG, last)]
+    assert np.array_equal(found[2][2], last)
+
+
+@pytest.mark.parametrize("options", [{}, {"tile": (64, 64)}, {"tile": (64, 64), "compression": "jpeg"}], ids=str)
+def test_planes_stay_planes(options):
+    planes = np.moveaxis(RGB, 2, 0)
+    own = options | {"photometric": "rgb", "planarconfig": "separate"}
+    source = written((planes, own | {"subifds": 1}), (planes[:, ::2, ::2], own | {"subfiletype": 1}), ome=True)
+    back = shrunk(source)
+    assert [structure for structure, _ in subfiles_of(back)] == [structure for structure, _ in subfiles_of(source)]
+    ((kind, axes, pixels),) = series_of(back)
+    assert (kind, axes) == ("ome", "SYX")
+    assert (
+        np.abs(pixels.astype(int) - planes).mean() < 4 if "compression" in options else np.array_equal(pixels, planes)
+    )
+
+
+def test_ome_xml_that_would_be_untrue_is_left_out(monkeypatch):
+    turned = written((RGB, {"extratags": [(274, "H", 1, 6, True)]}), ome=True)
+    ((kind, _, pixels),) = series_of(shrunk(turned))
+    assert kind != "ome" and np.array_equal(pixels, np.rot90(RGB, -1))
+    monkeypatch.setattr("blindpress.imagefiles.formats.tiff.layout._MOST_COPIED", 100)
+    back = shrunk(written((SQUARE, {}), (TAG, {"subfiletype": 1}), (RGB, {}), ome=True))
+    assert b"<OME" not in back and [pixels.shape for _, pixels in subfiles_of(back)] == [SQUARE.shape, RGB.shape]

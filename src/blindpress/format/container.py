@@ -9,7 +9,7 @@ from typing import BinaryIO, Self
 from blindpress.errors import DamagedError
 from blindpress.format import table
 from blindpress.format.header import Header
-from blindpress.format.marks import HEADROOM, WHOLE, WHOLE_GRADE, Grade
+from blindpress.format.marks import HEADROOM, WHOLE, WHOLE_GRADE, Grade, mark_of_bound
 from blindpress.format.wire import Buffer, Reader
 
 INDEX_BYTES = 7168  # no index is longer, so one read of this much always holds it
@@ -131,6 +131,14 @@ class Index:
         """No sample is further from its source, if that is known."""
         bounds = [grade.max_error for grade in self.grades if grade.max_error is not None]
         return 0 if self.whole else min(bounds, default=None)
+
+    @property
+    def stated_mark(self) -> int:
+        """What users are told: the promise, or what the bound alone gives if that is more.
+
+        The marks of a file whose pages differ in size allow for all of a frame's error lying in its smallest page.
+        """
+        return max(self.promise, mark_of_bound(self.max_error)) if self.max_error else self.promise
 
     @property
     def needs_coding(self) -> bool:

@@ -46,6 +46,11 @@ def marks_for(errors: Sequence[float], peak: float) -> list[int]:
     return list(accumulate((min(max(step, 0), BEST_LOSSY) for step in reversed(steps)), min))[::-1]
 
 
+def mark_of_bound(max_error: int) -> int:
+    """What any picture has whose samples are all within this of their sources. No picture's peak is below 255."""
+    return marks_for([max_error**2], peak=255)[0]
+
+
 def mark_reaching(psnr: float) -> int:
     """The lowest mark that promises `psnr` dB."""
     return math.ceil(min(max(2 * psnr, 0), WHOLE))

@@ -34,7 +34,7 @@ def summary(index: Index) -> str:
     if index.whole:
         return "whole"
     bound = "" if index.max_error is None else f", errors of at most {index.max_error}"
-    return f"quality {index.grades[-1].looks} ({describe(index.promise)} or better{bound})"
+    return f"quality {index.grades[-1].looks} ({describe(index.stated_mark)} or better{bound})"
 
 
 def _floor_fact(floor: Floor) -> float | str | None:
@@ -66,7 +66,7 @@ def facts(index: Index) -> dict[str, Any]:
         "bytes": index.size,
         "bpp": round(8 * index.size / shape.pixels, 4) if shape.pixels else None,
         "layers": len(index.marks),
-        "psnr": psnr_of(index.promise),
+        "psnr": psnr_of(index.stated_mark),
         "quality": None if index.whole else last.looks,
         "max_error": index.max_error,
         "fit": None if last.side is None else side_of(last.side, longer),

@@ -10,7 +10,7 @@ import numpy as np
 from blindpress.errors import DamagedError, DamagedImageError, ImageError
 from blindpress.extras import require
 from blindpress.format.deflate import OverlongError, inflate
-from blindpress.imagefiles.formats import jpeg, jpeg2000
+from blindpress.imagefiles.formats import dicom_history, jpeg, jpeg2000
 from blindpress.imagefiles.formats.dicom_writer import SYNTAXES, values_of, write, write_shrunk
 from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, check_size, cut_off
 from blindpress.imagefiles.metadata.pages import Colour
@@ -47,6 +47,7 @@ def read(data: bytes) -> Document:
     frames = int(dataset.get("NumberOfFrames") or 1)
     check_size(dataset.Rows, dataset.Columns, colour.channels, frames)
     stack = _pixels(dataset, (frames, dataset.Rows, dataset.Columns, dataset.SamplesPerPixel))
+    dicom_history.complete(dataset)
     if dataset.PhotometricInterpretation == _PALETTE:
         stack = _without_palette(dataset, stack[..., 0])
     padding = _padding(dataset, stack.dtype) if colour != Colour.RGB else None
@@ -95,8 +96,7 @@ def uncompressed(data: bytes, samples: Pixels) -> bytes | None:
     if samples.shape[3] == 3:
         dataset.PhotometricInterpretation = "RGB"
         dataset.PlanarConfiguration = 0
-    if is_lossy_jpeg:  # Otherwise only the transfer syntax might have said so.
-        dataset.LossyImageCompression = "01"
+    dicom_history.complete(dataset)
     for tag in _OF_THE_FRAGMENTS:
         dataset.pop(tag, None)
     stored = samples.astype(samples.dtype.newbyteorder("<"), copy=False).tobytes()

@@ -122,6 +122,14 @@ def decoded_as_stored(stream: bytes) -> Pixels:
     return _pixels(stream, outline_of(stream), colorspace=space, outcolorspace=space)
 
 
+def is_lossy(stream: bytes) -> bool:
+    """Whether a frame of a DICOM file has lost detail."""
+    header = _header(stream, 0)
+    if header.frame.marker == LS_FRAME:
+        return header.segments[-1].body[-3] > 0  # NEAR, the error that its scan allows (ITU-T T.87, C.2.3)
+    return header.frame.marker not in _LOSSLESS_FRAMES
+
+
 def is_ycbcr(stream: bytes) -> bool | None:
     """Whether a DICOM frame's own markers say YCbCr or RGB; None if neither. They override the DICOM tags."""
     header = _header(stream, 0)

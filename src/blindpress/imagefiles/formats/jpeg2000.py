@@ -50,6 +50,11 @@ def decoded_as_stored(stream: bytes) -> Pixels:
     return _decoded(stream)
 
 
+def is_lossy(stream: bytes) -> bool:
+    """Whether a frame of a DICOM file is sure to have lost detail."""
+    return _is_irreversible(stream[max(stream.find(CODESTREAM), 0) :])
+
+
 def _decoded(data: bytes) -> Pixels:
     """The samples as they are stored. imagecodecs would take them through the file's profile, so that is hidden."""
     hidden = bytearray(data)

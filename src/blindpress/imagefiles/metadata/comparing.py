@@ -29,7 +29,15 @@ def _mean_the_same(own: Page, other: Page) -> bool:
     if own.icc != other.icc and colour_codes.is_made_like(own.icc, other.icc):
         other = replace(other, icc=own.icc)
     if own.dicom != other.dicom and own.dicom and other.dicom:
-        from blindpress.imagefiles.formats.dicom_writer import tags_in
-
-        return tags_in(own.dicom) == tags_in(other.dicom) and own == replace(other, dicom=own.dicom)
+        return _data_set(own) == _data_set(other) and own == replace(other, dicom=own.dicom)
     return own == other
+
+
+def _data_set(page: Page) -> object:
+    """Without its lossy steps, which formats 1 and 2 hold as the source had them, and later ones complete."""
+    from blindpress.imagefiles.formats import dicom_history, dicom_writer
+
+    dataset = dicom_writer.tags_in(page.dicom)
+    for keyword in dicom_history.KEYWORDS:
+        dataset.pop(keyword, None)
+    return dataset

@@ -1,13 +1,13 @@
 """What a run of `encrypt` was told to give each file, and whether an earlier copy has that."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from blindpress.archive.facts import Terms
 from blindpress.archive.identity import fingerprints_of
 from blindpress.errors import ExistsError
-from blindpress.format.floors import NO_FLOOR, WHOLE_FLOOR
+from blindpress.format.floors import NO_FLOOR
 from blindpress.format.header import OWNER_SLOT, POST_QUANTUM_SLOT, PUBLIC_KEY_SLOT, SEALED
 from blindpress.owner.settings import Settings
 
@@ -47,10 +47,16 @@ class Demands:
 
     def caveats(self, terms: Terms) -> Iterator[str]:
         """Of a copy that is kept."""
-        if self.settings.floor not in (None, terms.floor) and terms.floor != WHOLE_FLOOR:
-            yield "the copy keeps its higher floor: rekey --floor changes that"
+        yield from self.floor_caveats([terms])
         if not self.readers <= terms.readers:
             yield "the copy is too old to name its recipients: if they were others, run rekey"
+
+    def floor_caveats(self, earlier: Iterable[Terms]) -> Iterator[str]:
+        """Of a file that keeps the floors of these earlier copies."""
+        asked = self.settings.floor
+        floors = [terms.floor for terms in earlier if not terms.pictureless]
+        if asked is not None and (higher := [floor for floor in floors if not asked.covers(floor)]):
+            yield f"its floor stays {higher[0]}, since encrypt never lowers one: rekey --in-place --floor does"
 
 
 def weaker_copy(weakness: str, *, whole: bool) -> ExistsError:

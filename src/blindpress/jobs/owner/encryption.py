@@ -7,6 +7,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from blindpress.archive import names
+from blindpress.archive.facts import Terms
 from blindpress.archive.found import Found, described, inspect, with_date
 from blindpress.batch.place import OpenFile, Overwrite
 from blindpress.errors import ChangedError, Error, ExistsError, UnreachableError
@@ -26,6 +27,12 @@ from blindpress.owner.stored import changed_while_read
 from blindpress.system import encode_name
 
 _LARGE_UPLOAD = 64 << 20  # A smaller one that waits for its store holds too little to keep another task waiting.
+_TOO_COSTLY = "smaller sizes that are good enough would add too many bytes"
+# The formats to which --keep-pixels applies, and the files that it can't help. docs/clinic.md lists the same.
+KEEP_THEIR_BYTES = {
+    "dicom": "DICOM with a palette, lossless or uncompressed YBR, a signature or a compressed icon",
+    "tiff": "a TIFF with a palette, a depth other than 8 or 16 bits, or a tag that may be an offset",
+}
 
 
 class Label(NamedTuple):
@@ -57,12 +64,12 @@ def write_encrypted(
         with cores.computing():
             need = bytes_to_encrypt(file, file.stat.size)
             first, rest, verbatim_because = _encrypted(file, settings, preamble, floors, reserve(need, threads))
+            remarks = tuple(_remarks(Index.parse(first), settings, file))
             reserve(len(first) if len(first) > _LARGE_UPLOAD else 0)
         size = sum(map(out.write, chain([first], rest)))
         after = task.source.stat()
         if after is None or after.version != file.stat.version:
             raise changed_while_read()
-        remarks = tuple(_remarks(Index.parse(first), settings, _format_of(file)))
         found = _described(first, file, preamble, settings, task.destination.name)
     return Outcome(
         task,
@@ -95,15 +102,31 @@ def _encrypted(
         floors = ()
 
 
-def _remarks(index: Index, settings: Settings, format: str | None) -> Iterator[str]:
+def _remarks(index: Index, settings: Settings, source: OpenFile) -> Iterator[str]:
     if not index.whole:
         asked = Floor(settings.quality or 0, Measure.QUALITY)
         how_far = f"its floor, {index.header.floor}," if asked.layers(index.grades[:-1]) else f"quality {asked.value:g}"
         yield f"shrunk to {how_far} before it was stored"
     elif index.verbatim and index.has_picture and index.header.floor != WHOLE_FLOOR:
-        remark = "stored verbatim, and can't be shrunk: smaller sizes that are good enough would add too many bytes"
-        can_keep_pixels = format in ("dicom", "tiff") and not settings.keep_pixels
-        yield f"{remark}; --keep-pixels gives it every size" if can_keep_pixels else remark
+        yield f"stored verbatim, and can't be shrunk: {_why_verbatim(source, settings)}"
+
+
+def _why_verbatim(source: OpenFile, settings: Settings) -> str:
+    """Of a picture. --keep-pixels is tried out before it is offered."""
+    from blindpress import imagefiles
+    from blindpress.owner.encrypt import read_image_file
+
+    format = _format_of(source)
+    if format not in KEEP_THEIR_BYTES or settings.keep_bytes:
+        return _TOO_COSTLY
+    data = read_image_file(source)
+    picture = imagefiles.read(data)
+    wrapper = imagefiles.wrapper_of(data, picture, keep_pixels=True)
+    if wrapper is None and not picture.rebuildable:
+        return f"{KEEP_THEIR_BYTES[format]} always keeps its bytes, beside which {_TOO_COSTLY}"
+    if wrapper is None or wrapper.is_exact:  # Its samples were coded, and were larger than its bytes.
+        return _TOO_COSTLY
+    return f"{_TOO_COSTLY}; encrypt it again with --keep-pixels --force to give it every size"
 
 
 def _described(first: bytes, source: OpenFile, label: Preamble, settings: Settings, name: str) -> Found:
@@ -154,8 +177,9 @@ class EncryptAlone:
         overwrite: Overwrite = False
         if self.force or self.update:
             overwrite = refuse_key_or_model(task.destination)
-        if overwrite and not self.force and self._is_current(task, threads):
-            return Outcome(task, skipped=True)
+        current = self._current_copy(task, threads) if overwrite and not self.force else None
+        if current:
+            return Outcome(task, skipped=True, common_notices=tuple(Demands(self.settings).floor_caveats([current])))
         if self.dry_run:
             if not overwrite and task.destination.exists():
                 raise task.destination.failure("write", FileExistsError())
@@ -165,19 +189,20 @@ class EncryptAlone:
         made = write_encrypted(task, self.settings, label, threads=threads, overwrite=overwrite)
         return Outcome(task, bytes_out=made.bytes_out, notices=made.notices, common_notices=made.common_notices)
 
-    def _is_current(self, task: Task, threads: int) -> bool:
+    def _current_copy(self, task: Task, threads: int) -> Terms | None:
+        """How the output is sealed, if it is a copy of the source."""
         from blindpress.jobs.owner.likeness import is_copy_of
 
         try:
             with task.destination.open() as copy, task.source.open() as source:
                 index = Index.of(copy)
                 if not self.models:
-                    return False
+                    return None
                 found = inspect(copy, task.destination.name, self.models.key)
                 if found.file.size != task.size or not (index.whole or found.modified == task.modified_ns):
-                    return False
+                    return None
                 if not is_copy_of(self.models.opener(task.destination, threads).open(copy), source):
-                    return False
+                    return None
         except (ChangedError, UnreachableError):  # These say nothing against the copy.
             raise
         except Error as error:
@@ -185,4 +210,4 @@ class EncryptAlone:
         weakness = Demands(self.settings).weakness(found.file.terms, whole=index.whole)
         if weakness:
             raise weaker_copy(weakness, whole=True)
-        return True
+        return found.file.terms

@@ -66,11 +66,23 @@ class Shrink:
         retained = changed and task.destination == task.source and source.stat.retained
         stored = before if self.dry_run else kept
         lossless = stored.size - stored.as_verbatim().size
-        change = Change(before.promise, kept.promise, kept.grades[-1].looks, lossless, retained)
+        change = Change(before.stated_mark, kept.stated_mark, kept.grades[-1].looks, lossless, retained)
         notices = (_MADE_VERBATIM,) if changed and kept.verbatim else ()
-        passed_over = self.target and before.verbatim and not (miss or self.target.met_by(before))
-        remarks = (_LEFT_VERBATIM,) if passed_over else ()
+        remarks = () if miss else self._why_not_smaller(before, index, kept)
         return replace(outcome, error=miss, value=change, notices=notices, common_notices=remarks)
+
+    def _why_not_smaller(self, before: Index, coded: Index, kept: Index) -> tuple[str, ...]:
+        """For a file that keeps more than the target needs. `coded` is the index that `kept` was chosen from."""
+        if self.target is None or self.target.met_by(before):
+            return ()
+        if before.verbatim:
+            return (_LEFT_VERBATIM,)
+        with_no_floor, _ = self.target.nearest(coded, preview=True)
+        if len(with_no_floor.grades) < len(kept.grades):
+            return (
+                f"held at the owner's floor, {kept.header.floor}, which only the owner can lower, by rekey --floor",
+            )
+        return ()
 
     def _choose(self, file: BinaryIO, index: Index, threads: int) -> tuple[BinaryIO, Index, Index, Error | None]:
         """The file to take layers from, its index, the index to keep, and why that misses the target if it does."""

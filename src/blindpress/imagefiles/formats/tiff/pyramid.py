@@ -1,4 +1,4 @@
-"""Writing frames as their source had them: in tiles, with the levels of a pyramid, and with a slide's label."""
+"""Writing frames as their source had them: in tiles or planes, with a pyramid's levels, and with a slide's label."""
 
 import math
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from blindpress.imagefiles.formats.tiff.writer import Subfile
 from blindpress.imagefiles.frame import ImageFrame
 from blindpress.imagefiles.metadata import exif, ifd
 from blindpress.imagefiles.metadata import tiff_tags as tags
-from blindpress.imagefiles.metadata.ifd import Directory, Tag
+from blindpress.imagefiles.metadata.ifd import Directory, Tag, number
 from blindpress.imagefiles.metadata.pages import Alpha, Colour, malformed
 
 _QUALITIES = range(30, 96, 5)  # of JPEG
@@ -123,6 +123,11 @@ def _directory(frame: ImageFrame, entry: Entry) -> Directory:
         del directory[tags.ROWS_PER_STRIP]
         directory[tags.TILE_HEIGHT] = Tag.of(ifd.LONG, [tile[0]])
         directory[tags.TILE_WIDTH] = Tag.of(ifd.LONG, [tile[1]])
+    own = exif.parsed(entry.tags)[0]
+    if number(own, tags.PLANAR) == tags.IN_PLANES:
+        directory[tags.PLANAR] = Tag.of(ifd.SHORT, [tags.IN_PLANES])
+    if entry.role == Role.PAGE and tags.DESCRIPTION in own:
+        directory[tags.DESCRIPTION] = own[tags.DESCRIPTION]
     return directory
 
 
@@ -143,11 +148,12 @@ def _in_jpeg(planned: _Planned, quality: int) -> Subfile:
     if tags.ROWS_PER_STRIP in directory:
         directory[tags.ROWS_PER_STRIP] = Tag.of(ifd.LONG, [frame.page.height])
     step = 2 if planned.entry.storage == Storage.SUBSAMPLED_JPEG else 1
-    if frame.page.channels == 3:
+    is_ycbcr = frame.page.channels == 3 and number(directory, tags.PLANAR) != tags.IN_PLANES  # A plane is a grey JPEG.
+    if is_ycbcr:
         directory[tags.PHOTOMETRIC] = Tag.of(ifd.SHORT, [tags.YCBCR])
         directory[tags.SUBSAMPLING] = Tag.of(ifd.SHORT, [step, step])
         directory[tags.BLACK_AND_WHITE] = Tag.of(ifd.RATIONAL, [0, 1, 255, 1, *[128, 1, 255, 1] * 2])
-    subsampling = (step, step) if frame.page.channels == 3 else None
+    subsampling = (step, step) if is_ycbcr else None
     strips: list[Buffer] = [
         imagecodecs.jpeg8_encode(np.ascontiguousarray(part), quality, subsampling=subsampling, optimize=True)
         for part in writer.parts_of(frame.pixels, directory)

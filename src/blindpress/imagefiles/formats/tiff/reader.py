@@ -2,6 +2,7 @@
 
 import io
 import struct
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,15 +14,15 @@ from blindpress.codec.jpeg.syntax.outline import outline_of
 from blindpress.errors import ImageError
 from blindpress.imagefiles.formats import jpeg
 from blindpress.imagefiles.formats.tiff.layout import layout_of
-from blindpress.imagefiles.formats.tiff.survey import TiffSurvey, carried, size_of
-from blindpress.imagefiles.formats.tiff.writer import with_signs_flipped
+from blindpress.imagefiles.formats.tiff.survey import POINTERS, TiffSurvey, carried, size_of, strips_of
+from blindpress.imagefiles.formats.tiff.writer import Subfile, laid_out, with_signs_flipped
 from blindpress.imagefiles.frame import Document, ImageFrame, Pixels, cut_off, with_white
 from blindpress.imagefiles.metadata import exif, ifd
 from blindpress.imagefiles.metadata import tiff_tags as tags
 from blindpress.imagefiles.metadata.ifd import Directory, number
 from blindpress.imagefiles.metadata.pages import Alpha, Colour
 
-_RGB, _PALETTE, _YCBCR = 2, 3, 6
+_RGB, _PALETTE, _YCBCR = 2, tags.PALETTED, tags.YCBCR
 _OLD_JPEG, _JPEG = 6, 7
 
 
@@ -41,7 +42,23 @@ def read(data: bytes) -> Document:
     if len(frames) != len(pages):
         raise cut_off()
     first, *others = (_described(frames[index], pages[index], structure.order, rebuildable) for index in pages)
-    return Document([first.changed(layout=layout_of(survey)), *others], rebuildable)
+    layout = layout_of(survey, [frames[index].pixels for index in pages], partial(_pixels_of, structure))
+    return Document([first.changed(layout=layout), *others], rebuildable)
+
+
+def _pixels_of(structure: ifd.Structure, directory: Directory) -> Pixels | None:
+    """Of a directory that is not a page, by reading it as a file of its own. None if it can't be read."""
+    strips = [memoryview(structure.data)[start:end] for start, end in strips_of(directory, len(structure.data))]
+    if sum(map(len, strips)) > len(structure.data):
+        return None
+    encoding = {code: tag for code, tag in directory.items() if code in tags.OF_THE_ENCODING - POINTERS}
+    try:
+        alone = laid_out([Subfile(encoding, list(strips))], structure.order, big=True)
+        return read(alone).frames[0].pixels
+    except MemoryError:
+        raise
+    except Exception:  # Each decoder has its own errors. The pages are sound without this picture.
+        return None
 
 
 def _frame(page: Any, directory: Directory) -> ImageFrame:
