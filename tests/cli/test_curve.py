@@ -1,6 +1,8 @@
 """`curve` gives measured quality against size, and `train` takes its methods' own parameters."""
 
+import base64
 import csv
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ import blindpress
 from benchmarks import peers
 from blindpress import sparse
 from blindpress.errors import UsageError
+from blindpress.studies import curve_page, report
 
 RGB = photograph(96, 128)
 
@@ -74,6 +77,7 @@ def test_what_cannot_be_measured_is_named_and_the_rest_is(command):
     result = command("curve deep.png dot.png stack.tif notes.txt -o out")
     assert result.status == 1 and list(points("deep.png")) == ["blindpress", "JPEG 2000"]
     assert all(words in result.err for words in ("AVIF is left out", "too small", "2 frames", "notes.txt"))
+    assert all(name in Path("out/curve.html").read_text("utf-8") for name in ("dot.png", "stack.tif", "notes.txt"))
 
 
 def test_the_papers_methods_get_their_own_parameters(monkeypatch):
@@ -91,3 +95,46 @@ def test_the_papers_methods_get_their_own_parameters(monkeypatch):
     for options in ({"sparsity": 3}, {"stages": "atoms", "sparsity": 3}, {"stages": "atoms", "iterations": 0}):
         with pytest.raises(UsageError):
             blindpress.train(RGB, **options)
+
+
+def straight(name, codecs, rates=(0.03, 3), offset=0):
+    """Each codec gains 10 dB for ten times the bytes, and has 40 + `offset` at 1 bpp."""
+    curve = [(round(rate * 100_000), 40 + offset + 10 * np.log10(rate)) for rate in rates]
+    return curve_page.Measured(name, 800_000, dict.fromkeys(codecs, curve if rates else []))
+
+
+def test_the_mean_is_of_the_images_that_have_curves_and_the_page_names_the_others(monkeypatch):
+    charts = []
+    monkeypatch.setattr(report, "chart", lambda lines, *_, **options: charts.append(lines) or "")
+    grey = ["blindpress", "JPEG 2000", "AVIF"]
+    colour = [*grey, "blindpress --tune psnr"]
+    measured = [
+        straight("flat.png", grey, rates=()),
+        straight("grey.png", grey),
+        straight("colour.png", colour, offset=2),
+        straight("tiny.png", colour, rates=(2.5, 3)),
+        straight("deep.png", grey[:2], offset=30),
+    ]
+    page = curve_page.page_of(measured, [("stack.tif", "it has 2 frames")]).decode()
+    assert len(charts[0]) == 4
+    for line in charts[0]:
+        assert len(line.x) == 14 and line.y == pytest.approx(41 + 10 * np.log10(line.x))
+    for words in (
+        "mean of 2 images",
+        "left out: tiny.png",
+        "on 3 images",
+        "on 1 image:",
+        "flat.png",
+        "it has 2 frames",
+    ):
+        assert words in page
+
+
+def test_a_codec_keeps_its_colour_and_no_plot_speaks_of_a_paper():
+    def last_colour(codecs):
+        page = curve_page.page_of([straight("a.png", codecs)]).decode()
+        svg = base64.b64decode(re.search(r"svg\+xml;base64,([^\"]+)", page)[1]).decode()
+        assert "paper" not in svg
+        return re.findall(r"stroke: (#\w+); stroke-width: 1.2", svg)[-1]
+
+    assert last_colour(["blindpress", "AVIF"]) == last_colour(["blindpress", "blindpress --tune psnr", "AVIF"])

@@ -85,3 +85,29 @@ def test_batches_improve_codebooks():
         quantizer.partial_fit(batch)
     whole = ResidualQuantizer([16, 16], random_state=0).fit(DIGITS[::2])
     assert error_of(quantizer, DIGITS[1::2]) < min(0.95 * before, 1.08 * error_of(whole, DIGITS[1::2]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "value"),
+    [
+        (DictionaryLearner, "n_components", 0),
+        (DictionaryLearner, "n_components", "many"),
+        (DictionaryLearner, "n_atoms", 0),
+        (DictionaryLearner, "dict_init", np.ones((4, 3))),
+        (DictionaryLearner, "max_iter", 0),
+        (DictionaryLearner, "iterations", 0),
+        (DictionaryLearner, "transform_n_nonzero_coefs", -1),
+        (SparseCoder, "transform_n_nonzero_coefs", 1000),
+        (SparseCoder, "max_atoms", 1000),
+        (ResidualQuantizer, "n_clusters", 0),
+        (ResidualQuantizer, "max_iter", 0),
+    ],
+)
+def test_an_error_names_the_parameter_that_was_passed(kind, name, value):
+    with pytest.raises(ValueError, match=f"^{name} "):
+        kind(**{name: value}).fit_transform(DIGITS[:40])
+
+
+def test_an_error_in_a_batch_names_the_parameters_that_were_passed():
+    with pytest.raises(ValueError, match="dict_init has 4 atoms, but n_components is 5"):
+        DictionaryLearner(n_components=5, dict_init=DIGITS[:4]).partial_fit(DIGITS[:40])

@@ -57,7 +57,8 @@ def run(
         messages.error(failure, name)
     if measured:
         table.write(table_of(measured), overwrite=force)
-        page.write(page_of(measured), overwrite=force)
+        refused = [(name, str(failure)) for name, failure in failures]
+        page.write(page_of(measured, refused), overwrite=force)
         messages.say(f"open {page}; the figures are in {table}")
     return 1 if failures or not measured else 0
 

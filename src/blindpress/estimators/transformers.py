@@ -3,7 +3,9 @@
 Parameters have their names in `blindpress.sparse`, and scikit-learn's. Where both are set, scikit-learn's counts.
 """
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
@@ -13,17 +15,40 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from blindpress import sparse
-from blindpress.sparse.arrays import Array, as_rows
+from blindpress.errors import Error
+from blindpress.sparse.arrays import Array, as_rows, whole_number
+from blindpress.sparse.dictionary import MAX_ATOMS
 from blindpress.sparse.learning import OnlineState, coder_for
 from blindpress.sparse.quantizer import USUAL_ITERATIONS, refined
 
 _FLOATS = [np.float64, np.float32]
+# scikit-learn's name for a parameter, and a pattern for what the errors of `blindpress.sparse` call it
+_SPARSE_NAMES = {
+    "n_components": "n_atoms",
+    "transform_n_nonzero_coefs": "max_atoms",
+    "max_iter": "iterations",
+    "dict_init": "initial",
+    "n_clusters": "each of sizes|sizes(?! must list|=)",
+}
 
 
 class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _signals(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         return validate_data(self, X, dtype=_FLOATS, reset=False)
+
+    @contextmanager
+    def _callers_names(self) -> Iterator[None]:
+        """An error from within names the parameters as they were passed."""
+        names = {rf"\b({own})\b": name for name, own in _SPARSE_NAMES.items() if getattr(self, name, None) is not None}
+        names["^(signals|codes)"] = "X"
+        try:
+            yield
+        except Error as error:
+            for pattern, name in names.items():
+                error.args = (re.sub(pattern, name, str(error)),)
+                error.hint = error.hint and re.sub(pattern, name, error.hint)
+            raise
 
 
 class _Coder(_Transformer):
@@ -53,7 +78,8 @@ class _Coder(_Transformer):
     def transform(self, X: ArrayLike) -> Any:
         """Codes (n_samples, n_atoms): dense, or a `csr_array` with `sparse_output`."""
         signals, limit = self._signals(X), self._max_atoms(len(self.components_))
-        codes = sparse.omp(signals, self.dictionary_, limit, self.max_error, self.rule, threads=self.threads)
+        with self._callers_names():
+            codes = sparse.omp(signals, self.dictionary_, limit, self.max_error, self.rule, threads=self.threads)
         return codes if self.sparse_output else codes.toarray()
 
     def inverse_transform(self, X: Any) -> Array:
@@ -135,26 +161,26 @@ class DictionaryLearner(_Coder):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         signals = validate_data(self, X, dtype=_FLOATS)
-        n_atoms = self._n_atoms()
-        initial = self._initial(keep=self.warm_start)
 
         def after_pass(progress: sparse.Progress) -> object:
             self.n_iter_ = progress.iteration
             return self.callback and self.callback(progress)
 
-        atoms = sparse.learn_dictionary(
-            signals,
-            n_atoms,
-            self._max_atoms(n_atoms),
-            self.method,
-            _seed(self.random_state),
-            max_error=self.max_error,
-            rule=self.rule,
-            iterations=_first_set(self.max_iter, self.iterations),
-            initial=initial,
-            callback=after_pass,
-            threads=self.threads,
-        )
+        with self._callers_names():
+            n_atoms = self._n_atoms()
+            atoms = sparse.learn_dictionary(
+                signals,
+                n_atoms,
+                self._max_atoms(n_atoms),
+                self.method,
+                _seed(self.random_state),
+                max_error=self.max_error,
+                rule=self.rule,
+                iterations=_first_set(self.max_iter, self.iterations),
+                initial=self._initial(keep=self.warm_start),
+                callback=after_pass,
+                threads=self.threads,
+            )
         self.dictionary_ = sparse.Dictionary(atoms)
         self.online_state_: OnlineState | None = None
         return self
@@ -163,17 +189,19 @@ class DictionaryLearner(_Coder):
         """Learn online from one more batch, whatever the `method`."""
         signals = validate_data(self, X, dtype=_FLOATS, reset=not hasattr(self, "dictionary_"))
         state = getattr(self, "online_state_", None)
-        if state is None:
-            state = OnlineState.starting(signals, self._n_atoms(), self._initial(keep=True), _seed(self.random_state))
-        limit = self._max_atoms(len(state.dictionary))
-        state.learn(signals, coder_for(limit, self.max_error, self.rule, self.threads))
+        with self._callers_names():
+            if state is None:
+                seed = _seed(self.random_state)
+                state = OnlineState.starting(signals, self._n_atoms(), self._initial(keep=True), seed)
+            limit = self._max_atoms(len(state.dictionary))
+            state.learn(signals, coder_for(limit, self.max_error, self.rule, self.threads))
         self.online_state_ = state
         self.dictionary_ = sparse.Dictionary(state.dictionary)
         return self
 
     def _n_atoms(self) -> int:
         usual = self.n_features_in_ if self.dict_init is None else len(as_rows(self.dict_init, "dict_init"))
-        return _first_set(self.n_components, self.n_atoms, usual)
+        return whole_number(_first_set(self.n_components, self.n_atoms, usual), "n_atoms", 1, MAX_ATOMS)
 
     def _initial(self, *, keep: bool) -> ArrayLike | None:
         return self.components_ if keep and hasattr(self, "dictionary_") else self.dict_init
@@ -209,7 +237,10 @@ class ResidualQuantizer(_Transformer):
         if self.n_clusters is not None:
             sizes = [self.n_clusters] * np.size(sizes)
         seed = _seed(self.random_state)
-        self.quantizer_ = sparse.train_quantizer(signals, sizes, seed, iterations=self.max_iter, threads=self.threads)
+        with self._callers_names():
+            self.quantizer_ = sparse.train_quantizer(
+                signals, sizes, seed, iterations=self.max_iter, threads=self.threads
+            )
         self.n_iter_ = self.max_iter
         self.weights_ = [np.full(size, len(signals) / size) for size in self.quantizer_.sizes]
         return self
@@ -218,18 +249,21 @@ class ResidualQuantizer(_Transformer):
         """Learn from one more batch. The first must have at least a sample for each codeword of a layer."""
         if not hasattr(self, "quantizer_"):
             return self.fit(X)
-        self.quantizer_ = refined(self.quantizer_, self.weights_, self._signals(X), self.threads)
+        with self._callers_names():
+            self.quantizer_ = refined(self.quantizer_, self.weights_, self._signals(X), self.threads)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
         """Indices (n_samples, n_layers)."""
         signals = self._signals(X)
-        return self.quantizer_.encode(signals, self.beam, threads=self.threads)
+        with self._callers_names():
+            return self.quantizer_.encode(signals, self.beam, threads=self.threads)
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Signals from their indices, or from the first columns of them."""
         check_is_fitted(self)
-        return self.quantizer_.decode(X)
+        with self._callers_names():
+            return self.quantizer_.decode(X)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

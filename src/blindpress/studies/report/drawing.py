@@ -16,7 +16,7 @@ from blindpress.sparse.arrays import Array
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Lines that coincide differ in their markers too.
 _COLOURS = ("#0072b2", "#e69f00", "#cc79a7", "#009e73", "#555555", "#d55e00", "#56b4e9")
-_STAMP = "Measured and drawn by blindpress, not copied from the paper"  # It stays with a chart that is saved.
+_PAPERS_STAMP = "Measured and drawn by blindpress, not copied from the paper"
 _MARKERS = "ox+s^Dv"
 _DASHES = ("-", "--", ":")  # once the colours are used up
 _STYLE = {"font.size": 10, "axes.spines.top": False, "axes.spines.right": False, "svg.hashsalt": "blindpress"}
@@ -44,9 +44,12 @@ def stretched(values: Array) -> Array:
     return 127.5 + (values - (low + high) / 2) * 255 / max(high - low, 1e-9)
 
 
-def chart(lines: Sequence[Line], x: str, y: str, **axis_options: Any) -> str:
-    """`x` and `y` label the axes. The options are those of matplotlib's `Axes.set`."""
-    with _axes(svg := io.BytesIO(), xlabel=x, ylabel=y, **axis_options) as axes:
+def chart(lines: Sequence[Line], x: str, y: str, *, stamp: str = _PAPERS_STAMP, **axis_options: Any) -> str:
+    """`x` and `y` label the axes, and `stamp` stays with a chart that is saved. A line's place gives its colour.
+
+    The options are those of matplotlib's `Axes.set`.
+    """
+    with _axes(svg := io.BytesIO(), stamp, xlabel=x, ylabel=y, **axis_options) as axes:
         for line, (dashes, (colour, marker)) in zip(
             lines, cycle(product(_DASHES, zip(_COLOURS, _MARKERS, strict=True)))
         ):
@@ -58,14 +61,14 @@ def chart(lines: Sequence[Line], x: str, y: str, **axis_options: Any) -> str:
 def bars(series: Mapping[str, ArrayLike], x: str, y: str) -> str:
     """For each position, a bar of each series."""
     width = 0.9 / len(series)
-    with _axes(svg := io.BytesIO(), xlabel=x, ylabel=y) as axes:
+    with _axes(svg := io.BytesIO(), _PAPERS_STAMP, xlabel=x, ylabel=y) as axes:
         for number, ((label, heights), colour) in enumerate(zip(series.items(), _COLOURS, strict=False)):
             axes.bar(np.arange(np.size(heights)) + number * width - 0.45, heights, width, label=label, color=colour)
     return _url("svg+xml", svg.getvalue())
 
 
 @contextmanager
-def _axes(svg: io.BytesIO, **options: Any) -> Iterator[Any]:
+def _axes(svg: io.BytesIO, stamp: str, **options: Any) -> Iterator[Any]:
     with extras.require("matplotlib", "studies").rc_context(_STYLE):
         figure = extras.require("matplotlib.figure", "studies").Figure((6, 4), layout="constrained")
         axes = figure.subplots()
@@ -74,7 +77,7 @@ def _axes(svg: io.BytesIO, **options: Any) -> Iterator[Any]:
         axes.grid(color="#e6e9ee")
         axes.set_axisbelow(True)
         figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
-        figure.supxlabel(_STAMP, fontsize=8, color="#566173")
+        figure.supxlabel(stamp, fontsize=8, color="#566173")
         figure.savefig(svg, format="svg", metadata={"Date": None})
 
 
