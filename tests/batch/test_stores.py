@@ -175,3 +175,34 @@ def test_a_shrink_in_place_never_brings_back_what_was_replaced_meanwhile(folder,
     monkeypatch.setattr(type(place), "create", replaced_first)
     assert main(["compress", folder.address, "--in-place", "--psnr", "25"]) == 0
     assert place.read() == blindpress.compress(container(2, last=4000), psnr=25)
+
+
+def test_a_trial_of_changes_leaves_nothing(folder):
+    folder.child("a").write(A)
+    folder.try_changes()
+    assert [name for name, _ in folder.walk(sources=True)] == ["a"]
+
+
+def test_a_bucket_that_forbids_deleting_is_found_out_before_anything_is_written(s3):
+    methods = []
+
+    def add_only(request, forward):
+        methods.append(request.method)
+        return s3_error(403, "AccessDenied") if request.method == "DELETE" else forward()
+
+    with proxy(s3.url, add_only) as url, s3_endpoint(url), pytest.raises(StoreError, match="can't delete"):
+        locate(f"s3://bucket/{uuid.uuid4().hex}").try_changes()
+    assert "PUT" not in methods
+
+
+@pytest.mark.parametrize("token", ["s3cret\ns3cret", "s3cret\u20ac"])
+def test_a_malformed_token_is_not_shown(served, monkeypatch, token):
+    monkeypatch.setenv("BLINDPRESS_TOKEN", token)
+    with pytest.raises(blindpress.UsageError, match="BLINDPRESS_TOKEN") as refusal:
+        locate(f"blindpress+{served}/a").stat()
+    assert "s3cret" not in str(refusal.value)
+
+
+def test_a_credential_that_fits_no_header_is_not_shown():
+    cause = ValueError("Invalid header value b's3cret\\nmore'")  # as http.client words it
+    assert "s3cret" not in str(locate("s3://bucket/a").failure("read", cause))

@@ -256,3 +256,10 @@ def test_a_disk_that_really_fills_damages_nothing_and_a_rerun_finishes():
     assert "the disk is full" in done.stderr
     assert contents(Path("full")).items() < files.items()
     assert contents(Path("rerun")) == files
+
+
+@pytest.mark.parametrize(("floor", "offered"), [(0, True), ("whole", False)])
+def test_a_lower_min_quality_is_offered_only_if_it_would_help(capsys, floor, offered):
+    fill(IN, {"a.bp": container(floor=floor)})
+    assert compress("in -o out --total 100 --min-quality 20") == 1
+    assert ("--min-quality" in capsys.readouterr().err) == offered

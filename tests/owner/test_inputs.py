@@ -1,5 +1,6 @@
 """The library takes bytes, paths and binary files, and Pillow reads what it writes."""
 
+import errno
 import io
 import tracemalloc
 
@@ -64,6 +65,7 @@ def test_every_call_takes_a_file_in_any_form(given, key):
     assert blindpress.decrypt(given(blob), key).shape == (256, 192, 3)
     assert blindpress.info(given(blob))["width"] == 256
     assert blindpress.compress(given(blob), quality=60) == blindpress.compress(blob, quality=60) != blob
+    assert blindpress.decrypt_file(blindpress.rekey(given(blob), key, key), key) == JPEG
 
 
 def test_a_wrong_argument_is_named(key, tmp_path):
@@ -73,6 +75,76 @@ def test_a_wrong_argument_is_named(key, tmp_path):
         blindpress.info(tmp_path / "missing")
     with pytest.raises(blindpress.UsageError, match="binary file for out"):
         blindpress.encrypt(b"text", key, out="a.bp")
+
+
+class Narrow(io.RawIOBase):
+    """Takes 1,000 bytes at a time, until its disk is full."""
+
+    def __init__(self, room):
+        self.room = room
+        self.data = b""
+
+    def write(self, data):
+        if len(self.data) >= self.room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        self.data += bytes(data[:1000])
+        return len(data[:1000])
+
+
+def test_an_unbuffered_file_gets_every_byte_or_the_call_fails(key):
+    text = b"some words " * 2000
+    sealed, back = Narrow(room=10**6), Narrow(room=10**6)
+    blindpress.encrypt(text, key, out=sealed)
+    blindpress.decrypt_file(sealed.data, key, out=back)
+    assert back.data == text
+    with pytest.raises(blindpress.StoreError, match="No space"):
+        blindpress.decrypt_file(sealed.data, key, out=Narrow(room=21_000))
+
+
+def test_a_file_that_is_closed_or_open_the_wrong_way_is_named(key, tmp_path):
+    with (tmp_path / "a").open("wb") as writer, (tmp_path / "a").open("rb") as reader:
+        with pytest.raises(blindpress.UsageError, match="not open to read"):
+            blindpress.encrypt(writer, key)
+        with pytest.raises(blindpress.UsageError, match="not open to write"):
+            blindpress.encrypt(b"text", key, out=reader)
+    with pytest.raises(blindpress.UsageError, match="closed"):
+        blindpress.info(reader)
+    with pytest.raises(blindpress.UsageError, match="closed"):
+        blindpress.encrypt(b"text", key, out=writer)
+
+
+@pytest.mark.parametrize("format", ["WEBP", "GIF", "PNG", "TIFF"])
+def test_a_pillow_image_loses_no_frame_unawares(key, format):
+    data = saved(PICTURE[:16, :16], format, save_all=True, append_images=[Image.fromarray(PICTURE[-16:, -16:])])
+    image = Image.open(io.BytesIO(data))
+    with pytest.raises(blindpress.UsageError, match="several frames"):
+        blindpress.encrypt(image, key)
+    first = blindpress.decrypt(blindpress.encrypt(image.copy(), key), key)
+    assert np.array_equal(first[..., :3], image.convert("RGB"))
+
+
+def test_a_cameras_jpeg_with_a_preview_is_one_picture(key):
+    data = saved(PICTURE[:16, :16], "MPO", save_all=True, append_images=[Image.new("RGB", (8, 8))])
+    image = Image.open(io.BytesIO(data))
+    assert np.array_equal(blindpress.decrypt(blindpress.encrypt(image, key), key), image)
+
+
+def test_a_pillow_image_with_a_palette_keeps_its_colours(key):
+    image = Image.frombytes("P", (2, 1), bytes([1, 0]))
+    image.putpalette([10, 20, 30, 40, 50, 60])
+    assert blindpress.decrypt(blindpress.encrypt(image, key), key).tolist() == [[[40, 50, 60], [10, 20, 30]]]
+    image.info["transparency"] = 0
+    assert blindpress.decrypt(blindpress.encrypt(image, key), key).tolist() == [[[40, 50, 60, 255], [10, 20, 30, 0]]]
+
+
+def test_a_pillow_image_that_is_cut_off_or_closed_is_named(key, tmp_path):
+    with pytest.raises(blindpress.DamagedImageError):
+        blindpress.encrypt(Image.open(io.BytesIO(JPEG[:-2000])), key)
+    (tmp_path / "a.jpg").write_bytes(JPEG)
+    with Image.open(tmp_path / "a.jpg") as image:
+        pass
+    with pytest.raises(blindpress.UsageError, match="closed"):
+        blindpress.encrypt(image, key)
 
 
 def test_the_facts_need_only_the_start_of_a_file(blob):

@@ -174,7 +174,7 @@ def test_threads_and_forks_give_the_same_results(key):
     assert child.exitcode == 0
 
 
-@pytest.mark.parametrize("mode", ["P", "CMYK", "YCbCr"])
+@pytest.mark.parametrize("mode", ["CMYK", "YCbCr"])
 def test_a_pillow_image_whose_array_would_lose_its_colours_is_refused(key, mode):
     with pytest.raises(blindpress.Error, match=f"mode {mode}"):
         blindpress.encrypt(Image.new(mode, (4, 4)), key)
@@ -193,6 +193,8 @@ def test_a_pillow_image_whose_array_would_lose_its_colours_is_refused(key, mode)
         lambda key: blindpress.Key.parse(key.to_text().encode()),
         lambda key: blindpress.Recipient.parse(None),
         lambda key: blindpress.load_model(None, key),
+        lambda key: blindpress.register_opener("my.key"),
+        lambda key: blindpress.register_opener(None),
         lambda key: key.save(None),
         lambda key: key.to_text(b"sesame"),
     ],

@@ -40,7 +40,7 @@ def test_files_that_were_already_shrunk_do_not_change_the_plan():
         files, total = drawn(seed)
         taken = share_out(files, total)
         for number in random.Random(seed).sample(range(len(files)), (len(files) + 1) // 2):
-            files[number] = Choices(*(part[: taken[number] + 1] for part in files[number]))
+            files[number] = Choices(files[number].sizes[: taken[number] + 1], files[number].levels[: taken[number] + 1])
         assert share_out(files, total) == taken
 
 

@@ -13,6 +13,7 @@ from archives import container, contents, fill, stored_whole
 from fastapi.testclient import TestClient
 from servers import TOKEN, service
 
+from blindpress import Key
 from blindpress.errors import UsageError
 from blindpress.format.container import Index
 from blindpress.service.app import create_app
@@ -40,9 +41,12 @@ def serve(store):
     with ExitStack() as running:
 
         def start(origins=(), **settings):
-            users = [User("ann", "anns-token", **{"folder": "ann"} | settings), User("bob", "bobs-token", "bob")]
+            users = [
+                User("ann", "anns-token-0123456789", **{"folder": "ann"} | settings),
+                User("bob", "bobs-token", "bob"),
+            ]
             app = create_app(store, users, origins=origins)
-            return running.enter_context(TestClient(app, headers={"Authorization": "Bearer anns-token"}))
+            return running.enter_context(TestClient(app, headers={"Authorization": "Bearer anns-token-0123456789"}))
 
         yield start
 
@@ -52,10 +56,11 @@ def used(folder):
 
 
 def test_a_users_file_is_read_with_safe_defaults(tmp_path):
-    text = '\ufeff[ann]\r\ntoken = "a1"\r\n[b]\ntoken="b1"\nfolder="x/b/"\nrights="All"\nquota="5GB"\nshrink=true'
+    text = '\ufeff[ann]\r\ntoken = "a1-0123456789abcdef"\r\n'
+    text += '[b]\ntoken="b1-0123456789abcdef"\nfolder="x/b/"\nrights="All"\nquota="5GB"\nshrink=true'
     assert read_users(users_file(tmp_path, text)) == [
-        User("ann", "a1", "ann", Rights.ADD, quota=None, shrink=False),
-        User("b", "b1", "x/b", Rights.ALL, quota=5_000_000_000, shrink=True),
+        User("ann", "a1-0123456789abcdef", "ann", Rights.ADD, quota=None, shrink=False),
+        User("b", "b1-0123456789abcdef", "x/b", Rights.ALL, quota=5_000_000_000, shrink=True),
     ]
 
 
@@ -64,19 +69,25 @@ def test_a_users_file_is_read_with_safe_defaults(tmp_path):
     [
         ("", "names no user"),
         ("[ann]\ntoken = s3cret", "not TOML"),
-        ('[ann]\ntoken = "s3cret"'.encode("utf-16"), "not UTF-8"),
-        ('token = "s3cret"', "not a user"),
+        ('[ann]\ntoken = "s3cret-0123456789"'.encode("utf-16"), "not UTF-8"),
+        ('token = "s3cret-0123456789"', "not a user"),
         ("[ann]", "no token"),
-        ('[ann]\ntoken = "..."', "the token must"),
-        ('[ann]\ntoken = "s3cret"\nqouta = "1GB"', "no setting 'qouta'"),
-        ('[ann]\ntoken = "s3cret"\nquota = "5,5GB"', "not a size"),
-        ('[ann]\ntoken = "s3cret"\nquota = true', "quota has the wrong kind"),
-        ('[ann]\ntoken = "s3cret"\nshrink = "false"', "shrink has the wrong kind"),
-        ('[ann]\ntoken = "s3cret"\nrights = "write"', "no rights"),
-        *((f'[ann]\ntoken = "s3cret"\nfolder = "{each}"', "not a folder") for each in ("", "/", "../x", "/a", "a//b")),
-        ('[ann]\ntoken = "s3cret"\n[bob]\ntoken = "s3cret"', "same token"),
-        ('[ann]\ntoken = "s3cret"\nfolder = "bob/ann"\n[bob]\ntoken = "b"', "overlap"),
-        ('[ann]\ntoken = "s3cret"\n[Ann]\ntoken = "b"', "overlap"),
+        ('[ann]\ntoken = "..."', "fewer than 16"),
+        ('[ann]\ntoken = "s3cret"', "fewer than 16"),
+        ('[ann]\ntoken = "s3cret 0123456789"', "the token must"),
+        ('[ann]\ntoken = "s3cret-0123456789"\nshrink = true', "quota, and there is none"),
+        ('[ann]\ntoken = "s3cret-0123456789"\nqouta = "1GB"', "no setting 'qouta'"),
+        ('[ann]\ntoken = "s3cret-0123456789"\nquota = "5,5GB"', "not a size"),
+        ('[ann]\ntoken = "s3cret-0123456789"\nquota = true', "quota has the wrong kind"),
+        ('[ann]\ntoken = "s3cret-0123456789"\nshrink = "false"', "shrink has the wrong kind"),
+        ('[ann]\ntoken = "s3cret-0123456789"\nrights = "write"', "no rights"),
+        *(
+            (f'[ann]\ntoken = "s3cret-0123456789"\nfolder = "{each}"', "not a folder")
+            for each in ("", "/", "../x", "/a", "a//b")
+        ),
+        ('[ann]\ntoken = "s3cret-0123456789"\n[bob]\ntoken = "s3cret-0123456789"', "same token"),
+        ('[ann]\ntoken = "s3cret-0123456789"\nfolder = "bob/ann"\n[bob]\ntoken = "bobs-token-0123456789"', "overlap"),
+        ('[ann]\ntoken = "s3cret-0123456789"\n[Ann]\ntoken = "bobs-token-0123456789"', "overlap"),
     ],
 )
 def test_a_malformed_users_file_is_refused_and_no_token_is_shown(tmp_path, text, cause):
@@ -90,6 +101,35 @@ def test_a_users_file_that_others_can_read_or_change_is_refused(command, tmp_pat
     users_file(tmp_path, '[ann]\ntoken = "a"').chmod(mode)
     result = command("serve . --users users.toml")
     assert result.status == 2 and "chmod 600 users.toml" in result.err
+
+
+def test_users_who_share_a_folder_share_its_quota(tmp_path, store):
+    text = f'[ann]\ntoken = "{"a" * 16}"\nquota = {len(FILE)}\n[laptop]\ntoken = "{"b" * 16}"\nfolder = "ann"\n'
+    app = create_app(store, read_users(users_file(tmp_path, text)))
+    with TestClient(app, headers={"Authorization": f"Bearer {'b' * 16}"}) as laptop:
+        assert [laptop.put(f"/files/ann/{name}", content=FILE).status_code for name in "ab"] == [201, 507]
+    with pytest.raises(UsageError, match="different quotas"):
+        read_users(users_file(tmp_path, text + 'quota = "1GB"'))
+
+
+@pytest.mark.parametrize("target", ["bob", "bob/inner", "."])
+def test_a_folder_that_is_a_link_may_not_overlap_anothers(serve, store, target):
+    (store / "ann").symlink_to(target)
+    with pytest.raises(UsageError, match="overlap"):
+        serve()
+
+
+def test_a_folder_may_be_a_link_to_another_disk(serve, store, tmp_path):
+    (tmp_path / "disk").mkdir()
+    (store / "ann").symlink_to(tmp_path / "disk")
+    assert serve(quota=5000).put("/files/ann/" + "d/" * 16 + "a", content=FILE).status_code == 201
+
+
+def test_a_user_who_may_only_add_is_not_told_to_replace_or_delete(serve, store):
+    fill(store, {"ann/a": FILE})
+    client = serve(rights=Rights.ADD, quota=len(FILE))
+    hints = [client.put(f"/files/ann/{name}", content=FILE).json()["hint"] for name in "ab"]
+    assert hints == ["use another name", "ask for more room"]
 
 
 def test_nobody_learns_anothers_names(serve, store):
@@ -194,8 +234,15 @@ def test_shrinking_makes_room_only_among_her_files_that_have_a_floor(serve, stor
 
 @pytest.mark.parametrize(
     ("name", "body", "status"),
-    [("new", stored_whole(60_000), 507), ("no floor", stored_whole(50_000), 409), ("new", bytes(30_000), 422)],
-    ids=["too large", "a name that is taken", "malformed"],
+    [
+        pytest.param("new", stored_whole(60_000), 507, id="too large"),
+        pytest.param("no floor", stored_whole(50_000), 409, id="a name that is taken"),
+        pytest.param("new", bytes(30_000), 422, id="malformed"),
+        pytest.param("floored/x", FILE, 409, id="in a file"),
+        pytest.param("floored/x/y", FILE, 409, id="far below a file"),
+        pytest.param("new/" + "x" * 256, FILE, 400, id="a name too long for a disk"),
+        pytest.param("d/" * 17 + "x", FILE, 400, id="too deep"),
+    ],
 )
 def test_nothing_is_shrunk_for_an_upload_that_fails(serve, store, name, body, status):
     before = contents(fill(store, pictures()))
@@ -233,7 +280,9 @@ def test_only_pages_from_an_allowed_origin_may_call(serve, store):
     assert "access-control-allow-origin" not in client.options("/files/ann/a", headers=other | asking).headers
     refused = client.get("/files/ann/a", headers=ours)
     assert (refused.status_code, refused.headers["access-control-allow-origin"]) == (401, ours["Origin"])
-    part = client.get("/files/ann/a", headers=ours | {"Authorization": "Bearer anns-token", "Range": "bytes=0-9"})
+    part = client.get(
+        "/files/ann/a", headers=ours | {"Authorization": "Bearer anns-token-0123456789", "Range": "bytes=0-9"}
+    )
     assert part.status_code == 206 and "content-range" in part.headers["access-control-expose-headers"]
     assert "access-control-allow-origin" not in serve().get("/files/ann/a", headers=ours).headers
     with pytest.raises(UsageError, match="not an origin"):
@@ -248,9 +297,9 @@ def test_a_video_is_not_sent_whole_as_a_preview(serve, store, target):
 
 
 def test_a_user_who_may_only_add_makes_backups_and_cannot_destroy_one(command, store, tmp_path, monkeypatch):
-    users = users_file(tmp_path, '[ann]\ntoken = "anns-token"\nrights = "add"\nquota = "5MB"')
+    users = users_file(tmp_path, '[ann]\ntoken = "anns-token-0123456789"\nrights = "add"\nquota = "5MB"')
     with service(store, "--users", str(users)) as (_, url):
-        monkeypatch.setenv("BLINDPRESS_TOKEN", "anns-token")
+        monkeypatch.setenv("BLINDPRESS_TOKEN", "anns-token-0123456789")
         address = f"blindpress+{url}/ann"
         fill(Path("notes"), {"a.txt": b"one", "b.txt": b"two", "c.txt": b"three"})
         assert command(f"encrypt notes -k key -o {address}").status == 0
@@ -258,9 +307,13 @@ def test_a_user_who_may_only_add_makes_backups_and_cannot_destroy_one(command, s
         fill(Path("notes"), {"a.txt": b"edited", "d.txt": b"four"})
         assert command(f"encrypt notes -k key -o {address} --mirror").status == 0
         stored = contents(store)
-        pruned = command(f"prune {address} -k key --older-than 0")
-        assert pruned.status and "may add files, but not" in pruned.err
-        assert contents(store).items() >= stored.items()
+        Key.generate().save("new")
+        for change in ("prune --older-than 0", "tidy --quality 50", "rekey --in-place --new-key new"):
+            assert command(f"{change} {address} -k key --dry-run").status == 0
+            refused = command(f"{change} {address} -k key")
+            assert refused.status and "may add files, but not" in refused.err
+            assert contents(store) == stored
+        assert command(f"verify {address} -k key").status == 0
         assert command(f"decrypt {address} -k key -o back").status == 0
         assert contents(Path("back")) == contents(Path("notes"))
         elsewhere = command(f"encrypt notes -k key -o blindpress+{url}/bob")

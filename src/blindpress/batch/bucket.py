@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, cast
 from urllib.parse import quote, urlencode
 
 from blindpress import extras
-from blindpress.atomic import FileChangedError
+from blindpress.atomic import FileChangedError, partial_name
 from blindpress.batch.bucket_conditions import error_code, send_conditionally
 from blindpress.batch.place import Listing, Overwrite, Place, Skip, Stat, is_internal
 from blindpress.batch.streams import MOST_CONNECTIONS, Writer
@@ -168,6 +168,12 @@ class BucketPlace(Place):
             if self._expect(version or True, "delete") is None:
                 raise FileNotFoundError
             self._change("delete_object", version or True)
+
+    def try_changes(self) -> None:
+        """`delete` looks for the file first, so only a bare request shows a refusal before the trial writes one."""
+        with self._trying("delete"), suppress(FileNotFoundError):
+            self.child(partial_name())._change("delete_object", True)
+        super().try_changes()
 
     def _expect(self, overwrite: Overwrite, verb: str = "write") -> dict[str, Any] | None:
         """What is here, if `overwrite` allows it. Not every server heeds the condition that is sent with a change."""

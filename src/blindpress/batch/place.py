@@ -15,11 +15,11 @@ import io
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple, Self
 
-from blindpress.atomic import PARTIAL_NAME, FileChangedError, is_partial
+from blindpress.atomic import PARTIAL_NAME, FileChangedError, is_partial, partial_name
 from blindpress.batch.streams import RangeReader
 from blindpress.errors import ChangedError, Error, ExistsError, MissingError, StoreError, UnreachableError, UsageError
 from blindpress.format.wire import Buffer
@@ -30,6 +30,7 @@ DICTIONARIES = ".blindpress-dictionaries"  # the folder in which the service kee
 _NO_NAMES = frozenset(["", ".", ".."])
 _PASSWORD = re.compile(r"(://[^/:]*:)[^/]+@")
 _RCLONE_SECRET = re.compile(r"""(,\w*(?:pass|secret|token|key)\w*=)(?:'[^']*'|"[^"]*"|[^,:]*)""")  # in rclone's remotes
+_REFUSED_HEADER = re.compile(r"(Invalid header value) .*")  # Python quotes the value, which may be a credential.
 
 Overwrite = bool | str  # what a write may replace: nothing, anything, or just this version
 Skip = Callable[[str], bool]
@@ -206,6 +207,17 @@ class Place(ABC):
     @abstractmethod
     def delete(self, version: str | None = None) -> None: ...
 
+    def try_changes(self) -> None:
+        """Raises unless this folder's files may be replaced and deleted. No call tells, so a new one is tried."""
+        trial = self.child(partial_name())  # If a kill leaves the file, no walk lists it, and a sweep clears it.
+        with suppress(MissingError):  # A store that forbids deleting refuses this too, before it has a file to keep.
+            trial.delete()
+        trial.write(b"")
+        try:
+            trial.write(b"", overwrite=True)
+        finally:
+            trial.delete()
+
     def sweep(self) -> None:  # noqa: B027 - not every store has anything to clear
         """Clear from this folder what killed writers left."""
 
@@ -231,7 +243,7 @@ class Place(ABC):
         if isinstance(cause, UnicodeEncodeError):
             return StoreError(f"can't {verb} {self}: its name is not UTF-8, which this store needs", "rename it")
         reason = " ".join(str(getattr(cause, "strerror", None) or cause).split()) or type(cause).__name__
-        reason = without_passwords(reason)
+        reason = _REFUSED_HEADER.sub(r"\1", without_passwords(reason))
         if isinstance(cause, PermissionError):
             return StoreError(f"can't {verb} {self}: {reason}", "check its permissions, or your credentials")
         # A client library raises errors of its own when it gets no usable answer, and built-in ones about one file.

@@ -1,8 +1,9 @@
 """Our own service as a store: blindpress+http://HOST:PORT/NAME, or blindpress+https://."""
 
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, BinaryIO, cast
 from urllib.parse import quote, urlencode
@@ -18,6 +19,7 @@ from blindpress.parallel import stop_if_interrupted
 TOKEN_VARIABLE = "BLINDPRESS_TOKEN"
 MODIFIED_HEADER = "x-modified-ns"
 RETAINED_HEADER = "x-retained"
+TOKEN_FORM = re.compile(r"[!-~]+")  # what fits in a header
 
 _TIMEOUT = 120  # seconds of silence
 
@@ -36,10 +38,14 @@ class ServedPlace(Place):
         self, verb: str, method: str, query: dict[str, Any] | None = None, version: str | None = None, **request: Any
     ) -> Any:
         """The answer to a request about this file, or with a `prefix` in the query, about this folder."""
-        if not (token := os.environ.get(TOKEN_VARIABLE)):
+        token = os.environ.get(TOKEN_VARIABLE, "").strip()
+        if not token:
             raise UsageError(f"{self} needs the service's token", f"put it in {TOKEN_VARIABLE}")
+        if not TOKEN_FORM.fullmatch(token):
+            why = f"{TOKEN_VARIABLE} holds a space, a line break or a character that is not ASCII"
+            raise UsageError(why, "put just one token in it")
         origin = "/".join(self.address.removeprefix("blindpress+").split("/")[:3])
-        headers = {"Authorization": f"Bearer {token.strip()}", **request.pop("headers", {})}
+        headers = {"Authorization": f"Bearer {token}", **request.pop("headers", {})}
         if version:
             headers["If-Match"] = f'"{version}"'
         with self._trying(verb):
@@ -121,6 +127,11 @@ class ServedPlace(Place):
 
     def delete(self, version: str | None = None) -> None:
         self._ask("delete", "DELETE", version=version)
+
+    def try_changes(self) -> None:
+        """One right covers replacing and deleting, and the service checks it before it looks for the file."""
+        with suppress(MissingError):
+            self.child(os.urandom(16).hex()).delete()
 
 
 def _listed(file: dict[str, Any]) -> Stat | StoreError:

@@ -14,6 +14,7 @@ from blindpress.batch.remote import UrlPlace
 from blindpress.batch.served import ServedPlace
 from blindpress.batch.ssh import SshPlace
 from blindpress.errors import UsageError
+from blindpress.format.key_text import refuse_secret
 
 Address = str | os.PathLike[str] | Place
 
@@ -38,6 +39,7 @@ def locate(address: Address) -> Place:
     if isinstance(address, Place):
         return address
     text = os.fspath(address)
+    refuse_secret(text)
     if not text or "\0" in text:
         raise UsageError(f"{text!r} is not a path or URL", "give a file, a folder or a URL")
     if text == "-":

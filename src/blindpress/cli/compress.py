@@ -142,7 +142,7 @@ def _shares(total: int, weigh: Weigh, plan: Plan[Task], runner: Runner) -> Plan[
         return Plan(shares_of(weighed, total), failed, in_place=plan.in_place)
     except TargetError as error:
         list(narrate(failed, plan))
-        if weigh.min_quality:
+        if any(each.value.above_floor for each in weighed if each.value):
             error.hint = f"{error.hint}; no file goes below quality {weigh.min_quality:g} unless --min-quality is lower"
         raise
 

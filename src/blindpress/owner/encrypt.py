@@ -19,7 +19,7 @@ from blindpress.crypto.sealing import Readers
 from blindpress.errors import DamagedImageError, ImageError, LimitError, UsageError, within_memory
 from blindpress.format.floors import Floor
 from blindpress.format.header import Header
-from blindpress.owner import models, stored
+from blindpress.owner import models, pillow_input, stored
 from blindpress.owner.preamble import Preamble
 from blindpress.owner.schemes import scheme_named
 from blindpress.owner.settings import LARGEST_IMAGE_FILE, Settings
@@ -28,8 +28,6 @@ from blindpress.parallel import thread_count
 from blindpress.provider.compress import shrink
 from blindpress.provider.inputs import Input, delivered, is_input, reading
 from blindpress.provider.target import Target
-
-_PILLOW_MODES = ("P", "PA", "CMYK", "YCbCr", "LAB", "HSV")  # whose samples would be taken for grey, RGB or alpha
 
 
 @within_memory()
@@ -107,8 +105,6 @@ def parse_floor(floor: float | str | None) -> Floor | None:
 
 def _as_image(image: object) -> NDArray[Any]:
     hint = "give numbers of shape (height, width[, channels]) or (frames, height, width, channels), or a path"
-    if (mode := str(getattr(image, "mode", ""))) in _PILLOW_MODES:
-        raise UsageError(f"an array of a Pillow image in mode {mode} loses its colours", "give its path, or convert it")
     if np.ma.is_masked(image):
         raise UsageError("the array's mask would be lost", "fill it, or add the mask as a channel")
     try:
@@ -121,6 +117,7 @@ def _as_image(image: object) -> NDArray[Any]:
 
 
 def _encrypt_array(image: object, settings: Settings, threads: int) -> bytes:
+    image = pillow_input.loaded(image)
     array = _as_image(image)
     try:
         picture = imagefiles.from_array(array, tags_from=image)

@@ -11,7 +11,7 @@ from blindpress import imagefiles
 from blindpress.codec.models.model import Model
 from blindpress.codec.view import View, Window
 from blindpress.crypto.keys import Key
-from blindpress.errors import ImageError, within_memory
+from blindpress.errors import ImageError, UsageError, within_memory
 from blindpress.format.container import Index
 from blindpress.format.header import MAGIC
 from blindpress.imagefiles import convert, formats
@@ -33,6 +33,8 @@ def register_opener(key: Key, model: Model | None = None, *, threads: int | None
 
     The picture is upright. Pillow has 16 bits only for grey, so deep colour is cut to 8.
     """
+    if not isinstance(key, Key):
+        raise UsageError(f"expected a Key, not {type(key).__name__}", "use Key.load(path)")
     opener = Opener(key, lambda _: model, thread_count(threads))
 
     def opened(file: IO[bytes], name: str | bytes) -> EncryptedImage:

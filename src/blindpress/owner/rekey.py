@@ -10,17 +10,18 @@ from blindpress.errors import TargetError
 from blindpress.format.container import Index, join
 from blindpress.format.floors import Floor
 from blindpress.format.marks import WHOLE_GRADE
-from blindpress.format.wire import Buffer, file_of
 from blindpress.owner import stored
 from blindpress.owner.opening import read_layers, resealed_attachments
 from blindpress.owner.preamble import Relabel
 from blindpress.owner.schemes import scheme_named
 from blindpress.provider.info import summary
+from blindpress.provider.inputs import Input, reading
 
 
-def rekey(blob: Buffer, key: Key, new_key: Key | None, *, recipients: Iterable[Recipient | str] = ()) -> bytes:
+def rekey(blob: Input, key: Key, new_key: Key | None, *, recipients: Iterable[Recipient | str] = ()) -> bytes:
     """Open a file or a model with `key`, and seal it for `new_key` and `recipients` alone."""
-    return b"".join(rekey_file(file_of(blob), key, Readers.of(new_key, recipients)))
+    with reading(blob) as file:
+        return b"".join(rekey_file(file, key, Readers.of(new_key, recipients)))
 
 
 def rekey_file(

@@ -17,6 +17,7 @@ class Choices(NamedTuple):
 
     sizes: Sequence[int]
     levels: bytes  # each a quality or a mark, or WHOLE
+    above_floor: bool = False  # whether a lower `min_quality` would allow a smaller size
 
     @classmethod
     def of(cls, index: Index, measure: Measure = Measure.QUALITY, min_quality: float = DEFAULT_FLOOR.value) -> Self:
@@ -34,7 +35,9 @@ class Choices(NamedTuple):
         if index.whole:
             levels[-1] = WHOLE
         rising: list[int] = list(accumulate(levels, max))
-        return cls(array("q", map(index.size_with, counts)), bytes(rising))
+        at_floor = fewest_layers(index)
+        above_floor = at_floor < counts[0] and index.size_with(at_floor) < smallest_whole
+        return cls(array("q", map(index.size_with, counts)), bytes(rising), above_floor)
 
     @classmethod
     def fixed(cls, size: int) -> Self:
@@ -45,7 +48,7 @@ class Choices(NamedTuple):
         """Of the scrambled file, of `size` bytes, that coding would give these choices: it may also stay whole."""
         kept = [(s, level) for s, level in zip(self.sizes, self.levels, strict=True) if s < size]
         sizes, levels = zip(*kept, (size, WHOLE), strict=True)
-        return Choices(array("q", sizes), bytes(levels))
+        return Choices(array("q", sizes), bytes(levels), self.above_floor)
 
 
 def share_out(files: Sequence[Choices], total: int) -> list[int]:
@@ -67,7 +70,8 @@ def share_out(files: Sequence[Choices], total: int) -> list[int]:
         at_level[file.levels[0]].append(number)
     for queue in at_level:
         for number in queue:  # It grows as we go, when a layer adds too little to raise the level.
-            (sizes, levels), step = files[number], taken[number] + 1
+            sizes, levels, _ = files[number]
+            step = taken[number] + 1
             if step < len(sizes) and (cost := sizes[step] - sizes[step - 1]) <= left:
                 left -= cost
                 taken[number] = step

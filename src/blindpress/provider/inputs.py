@@ -1,5 +1,6 @@
 """What a caller of the library may give as a file: its bytes, its path, or the file itself."""
 
+import errno
 import io
 import os
 from collections.abc import Iterable, Iterator
@@ -28,10 +29,10 @@ def reading(given: Input) -> Iterator[BinaryIO]:
     elif isinstance(given, str | os.PathLike):
         with _opened(given) as file, reading(file) as seekable:
             yield seekable
-    elif hasattr(given, "seekable") and given.seekable():
-        yield given
     else:
-        yield io.BytesIO(given.read())
+        with _trying("read", given):
+            is_seekable = hasattr(given, "seekable") and given.seekable()
+            yield given if is_seekable else io.BytesIO(given.read())
 
 
 def delivered(pieces: Iterable[Buffer], out: BinaryIO | None) -> bytes:
@@ -41,8 +42,33 @@ def delivered(pieces: Iterable[Buffer], out: BinaryIO | None) -> bytes:
     if not hasattr(out, "write") or isinstance(out, io.TextIOBase):
         raise UsageError(f"expected a binary file for out, not {type(out).__name__}", "open it with 'wb'")
     for piece in pieces:
-        out.write(piece)
+        with _trying("write", out):
+            _write_all(piece, out)
     return b""
+
+
+def _write_all(piece: Buffer, out: BinaryIO) -> None:
+    """An unbuffered file may take only the start of what it is given, and returns how much."""
+    while len(piece):
+        taken: int | None = out.write(piece)
+        if taken is None and not isinstance(out, io.RawIOBase):  # A caller's own writer need not count.
+            return
+        if not taken:
+            raise BlockingIOError(errno.EAGAIN, "it takes no more bytes")
+        piece = memoryview(piece).cast("B")[taken:]
+
+
+@contextmanager
+def _trying(verb: str, file: BinaryIO) -> Iterator[None]:
+    """Gives our errors for those of a caller's file."""
+    if getattr(file, "closed", False):
+        raise UsageError(f"can't {verb} a closed file", "keep it open until the call returns")
+    try:
+        yield
+    except io.UnsupportedOperation:
+        raise UsageError(f"the file is not open to {verb}", f"open it with '{verb[0]}b'") from None
+    except OSError as error:
+        raise StoreError(f"can't {verb} the file: {error.strerror or error}", "check it, and its disk") from error
 
 
 def _opened(path: str | os.PathLike[str]) -> BinaryIO:

@@ -16,7 +16,7 @@ from blindpress.service import codes, files, refusals
 from blindpress.service.guard import Guard
 from blindpress.service.refusals import Problem, Refusal
 from blindpress.service.state import State, state_of
-from blindpress.service.users import User
+from blindpress.service.users import User, refuse_overlapping_folders
 
 _OPEN_PATHS = ("/health", "/openapi.json")
 _EXPOSED = ("accept-ranges", "content-range", "etag", "retry-after", MODIFIED_HEADER, RETAINED_HEADER)
@@ -42,6 +42,7 @@ def create_app(
     store = locate(store)
     if not store.can_hold_files():
         raise UsageError(f"there is no folder or bucket at {store}", "make it first")
+    refuse_overlapping_folders(users, lambda folder: str((store.child(folder) if folder else store).resolved()))
     state = State(store, users, max_upload, jobs, model)
 
     @asynccontextmanager

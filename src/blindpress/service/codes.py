@@ -32,6 +32,7 @@ async def store_dictionary(name: str, request: Request, overwrite: bool = False)
         await state.blocking(state.sweep_beside, place)
         async with state.changing(place):
             allowed = await state.blocking(within_rights, request.user, place, overwrite)
+            await state.blocking(state.refuse_unstorable, request.user, place, allowed)
             async with state.room(request.user, place, len(body)):
                 await state.blocking(lambda: place.write(body, overwrite=allowed))
     return {"atoms": atoms, "length": length}

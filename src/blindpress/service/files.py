@@ -113,7 +113,7 @@ async def upload(name: str, request: Request, overwrite: bool = False) -> dict[s
     user = request.user
     place = await state.blocking(state.file, user, name)
     if user.quota is not None and int(request.headers.get("content-length", 0)) > user.quota:
-        raise over_quota(user.quota)
+        raise over_quota(user, user.quota)
     with tempfile.SpooledTemporaryFile(CHUNK_BYTES) as spool:
         async for piece in body_of(request, state.max_upload):
             await state.blocking(spool.write, piece)
@@ -121,6 +121,7 @@ async def upload(name: str, request: Request, overwrite: bool = False) -> dict[s
             allowed = await state.blocking(conditions.may_replace, request.headers, place, overwrite)
             index = await state.blocking(Index.of, spool)
             allowed = await state.blocking(within_rights, user, place, allowed)
+            await state.blocking(state.refuse_unstorable, user, place, allowed)
             async with state.room(user, place, index.size):
                 await state.blocking(_store, state, place, spool, index.size, allowed)
             return facts(index)

@@ -6,7 +6,6 @@ from collections.abc import Container, Iterable
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from blindpress.batch.place import Overwrite, Place
-from blindpress.errors import ExistsError
 from blindpress.service.refusals import Refusal
 from blindpress.service.users import Rights, User
 
@@ -46,15 +45,12 @@ class Guard:
 
 
 def within_rights(user: User, place: Place, overwrite: Overwrite) -> Overwrite:
-    """What an upload may replace. One that must fail is refused here, before anything is shrunk to make room for it."""
-    if user.rights == Rights.ALL and not user.shrink:
+    """What an upload may replace."""
+    if user.rights == Rights.ALL:
         return overwrite
-    found = place.stat()
-    if found and overwrite and user.rights < Rights.ALL:
+    if overwrite and place.exists():
         raise _lacking_rights(user)
-    if found and (found.folder or not overwrite):
-        raise ExistsError(place.name)
-    return overwrite if user.rights == Rights.ALL else False
+    return False
 
 
 def _lacking_rights(user: User) -> Refusal:

@@ -13,7 +13,7 @@ from blindpress.jobs import Task
 from blindpress.jobs.provider.shrinking import Shrink
 from blindpress.provider.budget import Choices, share_out
 from blindpress.provider.target import Target, format_size
-from blindpress.service.refusals import Refusal
+from blindpress.service.refusals import Refusal, out_of_room
 from blindpress.service.users import User
 
 SPARE = 0.01  # of the quota is freed beyond what an upload needs, or each later one would weigh every file again
@@ -66,11 +66,11 @@ class Ledger:
         if self._used + growth > quota and user.shrink:
             self._used -= await self._blocking(_shrink, files, place, quota - growth, int(quota * SPARE))
         if self._used + growth > quota:
-            raise over_quota(quota)
+            raise over_quota(user, quota)
 
 
-def over_quota(quota: int) -> Refusal:
-    return Refusal(507, f"this would pass the quota of {format_size(quota)}", "delete some files, or ask for more room")
+def over_quota(user: User, quota: int) -> Refusal:
+    return out_of_room(user, f"this would pass the quota of {format_size(quota)}")
 
 
 def _size_of(place: Place) -> int:

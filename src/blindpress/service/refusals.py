@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from blindpress import errors
 from blindpress.errors import ChangedError, Error
+from blindpress.service.users import Rights, User
 
 _log = logging.getLogger("blindpress.service")
 
@@ -50,6 +51,15 @@ def unmet_condition() -> Refusal:
     return Refusal(412, "the file is not the version that the request names", "fetch it again")
 
 
+def out_of_room(user: User, cause: str) -> Refusal:
+    hint = "delete some files, or ask for more room" if user.rights == Rights.ALL else "ask for more room"
+    return Refusal(507, cause, hint)
+
+
+def file_and_folder() -> Refusal:
+    return Refusal(409, "a file and a folder can't share a name", "use another name")
+
+
 def plain(text: str) -> str:
     """Fit for JSON, even if it names a file whose name is not UTF-8."""
     return text.encode(errors="backslashreplace").decode()
@@ -74,6 +84,8 @@ def _refusal_for(error: Exception, request: Request) -> Refusal:
             return unmet_condition()
         case ChangedError():
             return Refusal(409, "another program changed the file meanwhile", "try again")
+        case errors.ExistsError() if request.user.rights < Rights.ALL:
+            return Refusal(409, "this name is taken", "use another name")
         case errors.ExistsError():
             return Refusal(409, "this name is taken", "add ?overwrite=true to replace what has it")
         case errors.UsageError():
@@ -84,8 +96,8 @@ def _refusal_for(error: Exception, request: Request) -> Refusal:
     if code in (errno.ENAMETOOLONG, errno.ELOOP):
         return Refusal(400, "the store can't hold this name", "use another, with shorter parts")
     if code in (errno.EISDIR, errno.ENOTDIR):
-        return Refusal(409, "a file and a folder can't share a name", "use another name")
+        return file_and_folder()
     _log.error("%r", str(error))  # It names the store's own paths, which a client is not told.
-    if code in (errno.ENOSPC, errno.EDQUOT):
-        return Refusal(507, "the store is full", "shrink or delete some files")
+    if code in (errno.ENOSPC, errno.EDQUOT) and "user" in request.scope:
+        return out_of_room(request.user, "the store is full")
     return Refusal(503, "the store can't be used just now", "try again; the service's log has the cause")

@@ -10,12 +10,12 @@ from weakref import WeakValueDictionary
 from fastapi import Request
 
 from blindpress.batch import Place
-from blindpress.batch.place import DICTIONARIES, is_internal
-from blindpress.errors import UsageError
+from blindpress.batch.place import DICTIONARIES, Overwrite, is_internal
+from blindpress.errors import ExistsError, UsageError
 from blindpress.provider.target import format_size
 from blindpress.service.jobs import Jobs
 from blindpress.service.quotas import Ledger
-from blindpress.service.refusals import Refusal
+from blindpress.service.refusals import Refusal, file_and_folder
 from blindpress.service.users import User
 
 R = TypeVar("R")
@@ -27,6 +27,8 @@ TAKES_BYTES = {
 
 _STORE_THREADS = 32
 _NAME_BYTES = 1024  # S3's limit
+_PART_BYTES = 255  # of a name between two slashes, on every common disk
+_DEEPEST = 16  # folders, each of which takes room on a disk that no quota counts
 _SILENCE = 60  # seconds that a body may stall
 
 
@@ -57,6 +59,27 @@ class State:
         """Entered after `changing`, to change a file or let it grow to `size`. It keeps the folder's quota."""
         ledger = self._ledgers.get(user.folder)
         return ledger.changing(user, place, size) if ledger else nullcontext()
+
+    def refuse_unstorable(self, user: User, place: Place, overwrite: Overwrite) -> None:
+        """Called before `room`, so that nothing is shrunk for an upload that must fail."""
+        if user.quota is None:
+            return
+        folder = self.folder(user)
+        parts = place.address.removeprefix(f"{folder.address}/").split("/")
+        if len(parts) - 1 > _DEEPEST:
+            raise UsageError(f"under a quota, a file may be at most {_DEEPEST} folders deep", "use a shorter name")
+        if any(len(part.encode()) > _PART_BYTES for part in parts):
+            raise UsageError("the store can't hold this name", "use another, with shorter parts")
+        for part in parts[:-1]:
+            folder = folder.child(part)
+            above = folder.stat()
+            if above and not above.folder:
+                raise file_and_folder()
+        found = place.stat()
+        if found and found.folder:
+            raise file_and_folder()
+        if found and not overwrite:
+            raise ExistsError(place.name)
 
     def folder(self, user: User) -> Place:
         return self.store.child(user.folder) if user.folder else self.store
