@@ -101,7 +101,7 @@ def test_a_smaller_copy_has_no_location_unless_it_is_asked_for(command):
 
     assert not location("--fit 64") and not location("--fit 4000") and location("--fit 64 --keep-location")
     fill(Path("photos"), {"clip.mp4": movie()})
-    assert "keeps its size (clip.mp4" in succeeds(
+    assert "can be made smaller (clip.mp4" in succeeds(
         command, BACK_UP, "decrypt store -k key -o sent --fit 64 --keep-location"
     )
 

@@ -4,6 +4,7 @@ import io
 import os
 import pickle
 import random
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from PIL import Image
 
 import blindpress
 from blindpress import Archive
+from blindpress.batch.disk import DiskPlace
 from blindpress.batch.place import OpenFile
 
 CAKE, CANDLES, FILM = "Anna's birthday/cake.jpg", "Anna's birthday/candles.jpg", "Holiday/film.mp4"
@@ -104,3 +106,76 @@ def test_one_file_still_begins_an_archive_and_a_writer_needs_no_key(photos, key)
 def test_a_policy_is_set_from_text_and_read_back(archive):
     archive.set_policy('budget = "1GB"')
     assert archive.policy().budget == 10**9 and archive.tidy().budget == 10**9
+
+
+def test_an_empty_include_never_stands_for_everything(archive, friend):
+    before = contents(Path("store"))
+    for call in (
+        lambda: archive.rekey("out", recipients=[friend], include=[]),
+        lambda: archive.tidy(quality=50, include=()),
+        lambda: archive.remove(include=iter([]), max_rating=5),
+        lambda: archive.restore("out", include=set()),
+    ):
+        with pytest.raises(blindpress.UsageError, match="include is empty"):
+            call()
+    assert contents(Path("store")) == before and not Path("out").exists()
+
+
+def test_include_may_be_a_path_or_none(archive):
+    assert [entry.path for entry in archive.listing(include=Path(FILM))] == [FILM]
+    assert {entry.path for entry in archive.listing(include=None, exclude=None)} == set(LIBRARY)
+
+
+def test_nothing_is_recorded_in_a_store_that_will_not_replace_files(archive, monkeypatch):
+    archive.remove(include=FILM)
+    before = contents(Path("store"))
+    create = DiskPlace.create
+
+    def add_only(place, *, overwrite=False, **options):
+        if overwrite:
+            raise place.failure("write", PermissionError())
+        return create(place, **options)
+
+    monkeypatch.setattr(DiskPlace, "create", add_only)
+    for call in (
+        lambda: archive.rekey(new_key=blindpress.Key.generate()),
+        lambda: archive.prune(timedelta(0)),
+        lambda: archive.tidy(quality=50),
+    ):
+        with pytest.raises(blindpress.StoreError, match="nothing was changed"):
+            call()
+    assert contents(Path("store")) == before
+
+
+def test_a_secret_key_in_the_wrong_place_is_not_shown(archive, key):
+    secret = key.to_text()
+    for call in (
+        lambda: Archive(secret, key).listing(),
+        lambda: archive.backup(secret),
+        lambda: archive.restore(secret),
+        lambda: archive.remove(include=secret),
+        lambda: archive.open(secret),
+        lambda: archive.set_policy(Path(secret)),
+    ):
+        with pytest.raises(blindpress.WrongKeyError) as refusal:
+            call()
+        assert secret.split()[-1] not in str(refusal.value)
+
+
+def test_a_policy_can_be_set_as_it_was_read(archive):
+    archive.set_policy(archive.policy())
+    archive.set_policy('budget = "5GB"')
+    archive.set_policy(archive.policy())
+    for wrong in ({"budget": "1GB"}, "policy.toml", replace(archive.policy(), budget=10**9)):
+        with pytest.raises(blindpress.UsageError) as refusal:
+            archive.set_policy(wrong)
+        assert "not TOML" not in str(refusal.value)
+    assert archive.policy().budget == 5 * 10**9
+
+
+def test_reading_what_is_no_picture_points_to_open(archive):
+    with pytest.raises(blindpress.ImageError) as refusal:
+        archive.read(FILM)
+    assert "Archive.open" in refusal.value.hint
+    with pytest.raises(blindpress.MissingError):
+        archive.read("absent")

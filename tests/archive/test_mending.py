@@ -1,6 +1,7 @@
 """A `prune` that trusts nothing, and a backup that mends what `verify` found."""
 
 import shutil
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -141,3 +142,39 @@ def test_damage_to_any_byte_of_a_header_is_found_and_mended(command, at):
     assert verdicts(command)["a.jpg"] in ("damaged", "replaced", "resealed")
     succeeds(command, "encrypt one -k key -o store")
     assert restored(command) == contents(Path("one"))
+
+
+def test_the_next_backup_mends_what_a_restore_found(command, store):
+    flip(stored(command, CAKE))
+    restored(command, status=1)
+    succeeds(command, BACK_UP)
+    assert restored(command)[CAKE] == LIBRARY[CAKE]
+
+
+def test_a_mended_file_is_pruned_at_any_age_and_its_times_still_restore(command, store):
+    damaged = stored(command, CAKE)
+    before = datetime.now().isoformat()
+    flip(damaged)
+    assert verdicts(command)
+    succeeds(command, BACK_UP, f"{PRUNE} 10y")
+    assert not damaged.exists()
+    assert restored(command)[CAKE] == restored(command, f"--as-of {before}")[CAKE] == LIBRARY[CAKE]
+
+
+@pytest.mark.parametrize(("path", "kept"), [(CAKE, 0), (CAKE, 2000), (FILM, 0)])
+def test_a_copy_outlives_a_source_that_was_emptied_or_cut_short(command, store, photos, path, kept):
+    sound = stored(command, path)
+    fill(photos, {path: LIBRARY[path][:kept]})
+    succeeds(command, f"{BACK_UP} --mirror")
+    result = command(f"{PRUNE} 0")
+    assert result.status == 1 and "is empty or no readable picture" in result.err and sound.exists()
+    succeeds(command, f"{PRUNE} 0 --force")
+    assert not sound.exists()
+
+
+def test_a_stale_copy_is_stored_once_it_is_renamed_as_the_notice_says(command, store, photos):
+    succeeds(command, "rm store -k key --include cake.jpg", f"{PRUNE} 0")
+    assert "rename it" in succeeds(command, BACK_UP) and CAKE not in listed(command)
+    (photos / CAKE).rename(photos / "kept.jpg")
+    succeeds(command, BACK_UP)
+    assert restored(command)["kept.jpg"] == LIBRARY[CAKE]

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import time
 from pathlib import Path
 
@@ -58,6 +59,7 @@ def test_a_policy_comes_back_as_it_was_written_and_the_provider_sees_none_of_it(
         ("[[protect]]\nmin-rating = 9", "not a rating"),
         ("[[protect]]\nmin-rating = 4\nmax-rating = 2", "above max-rating"),
         ('floor = "quality=101"', "not a floor"),
+        ("floor = 65", "a quality or a PSNR"),
         ('history = "3m"', "not an age"),
         ("budget = 200GB", "not TOML"),
         ('budget = "0"', "0 bytes"),
@@ -244,3 +246,19 @@ def test_a_killed_tidy_is_finished_by_the_next(command, store, policy, friend, b
             command(f"{TIDY} --threads 1")
     succeeds(command, TIDY, "verify store -k key", "verify store -k friend")
     assert set(listed(command, key="friend")) == {*YEARS, "favourite.jpg"}
+
+
+@pytest.mark.parametrize("history", ["", 'history = "90d"'])
+def test_nothing_is_shrunk_to_make_room_for_a_file_that_was_mended(command, store, policy, history):
+    policy(f"budget = {size() + 4000}\n{history}")
+    flip(stored(command, "2015.jpg"))
+    assert verdicts(command)
+    assert "2015.jpg" in succeeds(command, BACK_UP, TIDY)
+    assert set(qualities(command).values()) == {100}
+
+
+def test_the_budget_that_a_hint_offers_is_enough(command, store, policy):
+    rules = f'floor = "whole"\n# {"words " * 500}'
+    offered = re.search(r"raise the budget to (\S+ \w+)", policy(f'budget = "2kB"\n{rules}', status=1))[1]
+    policy(f'budget = "{offered}"\n{rules}')
+    succeeds(command, TIDY)

@@ -148,3 +148,29 @@ def test_a_copy_for_sending_has_no_location_or_is_not_written(command, photos):
     assert Image.open(photos / "home.jpg").getexif().get_ifd(0x8825)
     assert not Image.open(io.BytesIO(sent["home.jpg"])).getexif().get_ifd(0x8825)
     assert "Holiday/film.mp4" not in sent
+
+
+@pytest.mark.parametrize("edits", [1, 2])
+def test_an_edit_of_a_shrunk_restore_never_replaces_the_original(command, shrunk, edits):
+    for number in range(edits):
+        Image.open(io.BytesIO(restore_of(CAKE).read_bytes())).save(restore_of(CAKE), quality=80 + number)
+        succeeds(command, "encrypt home -k key -o store --mirror")
+    result = command("decrypt store -k key -o photos --include cake.jpg --force")
+    assert result.status == 1 and "replaces nothing" in result.err
+    assert Path("photos", CAKE).read_bytes() == LIBRARY[CAKE]
+
+
+def test_an_original_keeps_its_name_beside_a_shrunk_restore_from_another_archive(command, shrunk):
+    succeeds(command, "encrypt photos -k key -o second", "encrypt home -k key -o second --update")
+    assert restored(command, store="second")[CAKE] == LIBRARY[CAKE]
+
+
+def test_a_restore_whose_selection_is_mistyped_fails(command, store):
+    result = command("decrypt store -k key -o back --include Holliday")
+    assert result.status == 2 and "matches nothing" in result.err
+
+
+def test_a_sidecar_that_cannot_be_cleaned_does_not_fail_a_restore_without_locations(command):
+    fill(Path("phone"), {"IMG_1.JPG": picture(), "IMG_1.AAE": b'<?xml version="1.0"?><plist><dict/></plist>'})
+    succeeds(command, "encrypt phone -k key -o store")
+    assert list(restored(command, "--no-location")) == ["IMG_1.JPG"]

@@ -12,7 +12,7 @@ from blindpress.archive.soundness import NotYoursError, UnrecordedError
 from blindpress.archive.survey import Survey, survey
 from blindpress.batch import Place
 from blindpress.crypto.keys import Key
-from blindpress.errors import DamagedError, Error, MissingError, UnreachableError, WrongKeyError
+from blindpress.errors import DamagedError, Error, MissingError, StoreError, UnreachableError, WrongKeyError
 
 REBUILD = "restore it from another copy of the store; or run accept, to rebuild it from the files"
 
@@ -115,6 +115,16 @@ class Inventory:
             raise MissingError(f"{self.store} has no catalogue", "run encrypt or accept on it first")
         self._require_none_of(self.catalogue.lost())
         self.catalogue.clock.require_sound()
+
+    def require_changeable_store(self) -> None:
+        """Before a run that replaces or deletes files. It would otherwise record changes that it then can't make."""
+        try:
+            self.store.try_changes()
+        except UnreachableError:
+            raise
+        except StoreError as error:
+            why = f"nothing was changed, since a trial shows that files can't be replaced and deleted: {error}"
+            raise StoreError(why, error.hint) from None
 
     def faults(self) -> dict[str, Error]:
         """By stored name, all that is wrong but for the recorded files themselves, which `soundness` sees to."""

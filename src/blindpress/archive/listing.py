@@ -41,15 +41,19 @@ def _held_at(version: Version, time: int) -> bool:
 
 
 def _one_for_each_content(versions: Iterable[Version], facts: Facts) -> list[Entry]:
-    """The owner's own files come before any that were sent, and then the latest first."""
+    """The owner's files come before any that were sent, originals before shrunk restores, and then the latest."""
     entries = [Entry.of(version, facts.file_of(version)) for version in versions]
-    entries.sort(key=lambda entry: (bool(entry.file.sender), -entry.version.added, entry.file.id))
+    entries.sort(key=_precedence)
     by_source: dict[bytes, Entry] = {}
     for entry in entries:
         first = by_source.setdefault(entry.file.source, entry)
         if entry.file.stored_size and not first.file.stored_size and entry.file.sender == first.file.sender:
             by_source[entry.file.source] = entry  # Two runs stored it at once, and the other shrank it.
     return list(by_source.values())
+
+
+def _precedence(entry: Entry) -> tuple[bool, bool, int, bytes]:
+    return bool(entry.file.sender), bool(entry.file.restored_from), -entry.version.added, entry.file.id
 
 
 def _add_under_conflict_name(entry: Entry, entries: dict[str, Entry]) -> None:

@@ -53,7 +53,7 @@ class Policy:
         _refuse_unknown(table, _KEYS, "the policy")
         return cls(
             text=text,
-            floor=_value(table, "floor", lambda value: Floor.parse(str(value))),
+            floor=_value(table, "floor", _floor),
             recipients=_value(table, "recipients", _recipients) or (),
             exclude=_value(table, "exclude", _texts) or (),
             budget=_value(table, "budget", _budget),
@@ -98,6 +98,14 @@ def _value(table: Table, key: str, parse: Callable[[object], T]) -> T | None:
         return parse(table[key])
     except Error as error:
         raise UsageError(f"the policy's {key}: {error}", error.hint) from None
+
+
+def _floor(value: object) -> Floor:
+    """A policy speaks of qualities, so a bare number is more likely one of those than the PSNR that --floor takes."""
+    text = str(value).strip()
+    if text.replace(".", "").isdecimal():
+        raise UsageError(f"{text} could be a quality or a PSNR", f'write "quality={text}" or "{text}dB"')
+    return Floor.parse(text)
 
 
 def _texts(value: object) -> tuple[str, ...]:

@@ -1,7 +1,9 @@
 """Choosing from a listing by path, date and rating."""
 
 import logging
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable
+from pathlib import PurePath
 from typing import TypedDict
 
 from blindpress.archive.entries import Entry
@@ -9,16 +11,20 @@ from blindpress.archive.globs import Globs, of_any_kind, report_unmatched
 from blindpress.archive.names import SUFFIX, extension_of
 from blindpress.archive.times import Moment, wall_clock
 from blindpress.errors import UsageError
+from blindpress.format.key_text import refuse_secret
 
 RATINGS = range(-1, 6)
 _PHOTOGRAPHS = (".jpg", ".jpeg", ".heic", ".heif", ".png", ".webp", ".avif", ".jxl", ".tif", ".tiff")
+
+Glob = str | os.PathLike[str]
+GivenGlobs = Glob | Iterable[Glob] | None
 
 
 class SelectionKeywords(TypedDict, total=False):
     """A selection, as the library's calls take it."""
 
-    include: str | Sequence[str]
-    exclude: str | Sequence[str]
+    include: GivenGlobs
+    exclude: GivenGlobs
     before: Moment | None
     after: Moment | None
     min_rating: int | None
@@ -34,8 +40,8 @@ class Selection:
     def __init__(
         self,
         *,
-        include: str | Sequence[str] = (),
-        exclude: str | Sequence[str] = (),
+        include: GivenGlobs = (),
+        exclude: GivenGlobs = (),
         before: Moment | None = None,
         after: Moment | None = None,
         min_rating: int | None = None,
@@ -142,9 +148,22 @@ def unshared(chosen: list[Entry], current: Iterable[Entry]) -> list[Entry]:
     return [entry for entry in chosen if entry.file.id not in shared]
 
 
-def listed(globs: str | Sequence[str]) -> list[str]:
+def listed(globs: GivenGlobs) -> list[str]:
     """One glob may be given by itself."""
-    return [globs] if isinstance(globs, str) else list(globs)
+    if globs is None:
+        return []
+    if isinstance(globs, str) or not isinstance(globs, Iterable):
+        return [_text_of(globs)]
+    return [_text_of(glob) for glob in globs]
+
+
+def _text_of(glob: object) -> str:
+    if isinstance(glob, os.PathLike):
+        glob = PurePath(glob).as_posix()
+    if not isinstance(glob, str):
+        raise UsageError(f"expected a glob, not {type(glob).__name__}", 'write it like "*.jpg"')
+    refuse_secret(glob)
+    return glob
 
 
 def _checked_rating(rating: int | None) -> int | None:

@@ -70,6 +70,11 @@ def verdict_of(result: Index | Error) -> Verdict:
     return next((verdict for kind, verdict in _VERDICTS.items() if isinstance(result, kind)), Verdict.UNCHECKED)
 
 
+def is_damage(error: Error | None) -> bool:
+    """Whether storing the file's source again is the cure."""
+    return isinstance(error, DamagedError) and not isinstance(error, ResealedError)
+
+
 def check(place: Place, expected: File | None, opener: Opener, *, quick: bool = False) -> Index:
     """Raises what is wrong with the file. `quick` reads its header alone, and so can't see damage to its layers."""
     with confirmed(place, expected, opener.key) as (file, index):

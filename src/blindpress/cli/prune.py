@@ -7,6 +7,8 @@ from blindpress.cli.selection import Store
 from blindpress.jobs import Status
 from blindpress.provider.target import format_size
 
+DELETED = "a version was deleted from the history"
+
 
 def run(
     store: Store,
@@ -26,7 +28,7 @@ def run(
     older_than
         Keep whatever was in the listing this recently, such as 90d. The units are s, min, h, d, w and y.
     force
-        Also delete what only a shrunk restore has replaced, or a file that you have given up.
+        Also delete what only a shrunk restore or a spoilt source has replaced, or a file that you have given up.
     """
     archive = keyring.open_archive(store, key, threads=threads)
     with Narrator[None]() as narrator:
@@ -38,7 +40,7 @@ def run(
         print_lines(f"{format_size(outcome.bytes_in):>8}  {outcome.path}" for outcome in gone)
     else:
         for outcome in gone:
-            messages.notice("an earlier version was deleted", outcome.path)
+            messages.notice(DELETED, outcome.path)
     size = format_size(sum(outcome.bytes_in for outcome in gone))
     messages.say(f"{'would delete' if dry_run else 'deleted'} {files(len(gone))}: {size}")
     return 0 if report.ok else 1

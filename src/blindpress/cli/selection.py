@@ -42,7 +42,7 @@ class Choice:
 
     def keywords(self) -> SelectionKeywords:
         return SelectionKeywords(
-            include=self.include,
+            include=self.include or None,
             exclude=self.exclude,
             before=self.before,
             after=self.after,

@@ -4,6 +4,7 @@ from collections import Counter
 
 from blindpress.cli import keyring, messages
 from blindpress.cli.options import DryRun, Json, KeyFile, Threads
+from blindpress.cli.prune import DELETED
 from blindpress.cli.report import Narrator, files, print_json, print_lines, row_of
 from blindpress.cli.selection import ALL, Choice, Store
 from blindpress.jobs import Outcome, Status
@@ -38,6 +39,10 @@ def run(
         report = archive.tidy(quality=quality, dry_run=dry_run, progress=narrator, **choice.keywords())
     if json:
         print_json(map(_row, report))
+    elif not dry_run:
+        for outcome in report:
+            if outcome.status == Status.DONE and outcome.value and outcome.value.action == Work.PRUNE:
+                messages.notice(DELETED, outcome.path)
     lines = _summary(report, dry_run)
     if dry_run and not json:
         print_lines(lines)

@@ -39,7 +39,7 @@ def run(
     if worst:
         messages.say(f"the worst quality is {worst[0]}, of {worst[1]}")
     elif report.ok:
-        messages.say("the worst quality is whole: nothing has been shrunk")
+        messages.say("the worst quality is whole: no current file has been shrunk")
     return summary.status
 
 

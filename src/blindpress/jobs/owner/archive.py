@@ -13,14 +13,15 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Unpack
 from blindpress.archive.facts import File
 from blindpress.archive.inventory import Inventory, inventories_in
 from blindpress.archive.policy import Policy
-from blindpress.archive.selection import Selection, SelectionKeywords, listed
+from blindpress.archive.selection import GivenGlobs, SelectionKeywords, listed
 from blindpress.archive.times import Age, Moment, instant, parse_age
 from blindpress.batch import Place, locate
 from blindpress.batch.stores import Address
 from blindpress.crypto.keys import Key, Recipient
 from blindpress.crypto.sealing import Readers
-from blindpress.errors import MissingError, UsageError
+from blindpress.errors import ImageError, MissingError, UsageError
 from blindpress.format.floors import NO_FLOOR
+from blindpress.format.key_text import refuse_secret
 from blindpress.jobs.owner import arguments, reader
 from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.jobs.plans import names_one_file
@@ -94,7 +95,7 @@ class Archive:
         force: bool = False,
         new: bool = False,
         dry_run: bool = False,
-        exclude: str | Sequence[str] = (),
+        exclude: GivenGlobs = (),
         recipients: Iterable[Recipient | str] = (),
         plain_names: bool | None = None,
         tune: Literal["visual", "psnr"] | None = None,
@@ -150,7 +151,7 @@ class Archive:
         """As `rm`: the chosen paths leave the listing, and stay in the history."""
         from blindpress.jobs.owner.removal import remove
 
-        chosen = Selection(**selection)
+        chosen = arguments.selection_of(selection)
         if not chosen.picks:
             raise UsageError("nothing was chosen to remove", "give --include, a date or a rating")
         self._located = {}
@@ -163,7 +164,8 @@ class Archive:
         from blindpress.jobs.owner.prune import prune
 
         age = parse_age(older_than)
-        return prune(self._catalogued(), age, self._runner, dry_run=dry_run, force=force, progress=progress)
+        inventories = self._catalogued() if dry_run else self._changeable()
+        return prune(inventories, age, self._runner, dry_run=dry_run, force=force, progress=progress)
 
     def tidy(
         self,
@@ -176,8 +178,8 @@ class Archive:
         """Do what the policy asks; or, with a `quality`, shrink the selection to that now."""
         from blindpress.jobs.owner.tidy.run import tidy
 
-        chosen = Selection(**selection)
-        inventories = self._catalogued()
+        chosen = arguments.selection_of(selection)
+        inventories = self._catalogued() if dry_run else self._changeable()
         return tidy(inventories, chosen, self.models, self._runner, quality=quality, dry_run=dry_run, progress=progress)
 
     def policy(self) -> Policy:
@@ -189,11 +191,11 @@ class Archive:
             raise MissingError(f"{self.store} has no catalogue", "run encrypt or accept on it first")
         return inventory.catalogue.policy
 
-    def set_policy(self, policy: str | os.PathLike[str]) -> None:
-        """From its text, in TOML, or from the `Path` of a file. It begins the archive if there is none."""
-        from blindpress.jobs.owner.policies import read_policy, set_policy
+    def set_policy(self, policy: Policy | str | os.PathLike[str]) -> None:
+        """From `policy()`, from text in TOML, or from the `Path` of a file. It begins the archive if there is none."""
+        from blindpress.jobs.owner.policies import set_policy
 
-        set_policy(self.store, self.models.key, policy if isinstance(policy, str) else read_policy(policy))
+        set_policy(self.store, self.models.key, arguments.policy_text(policy))
 
     def accept(
         self, *, force: bool = False, progress: OnProgress[None] | None = None, **selection: Unpack[SelectionKeywords]
@@ -202,7 +204,7 @@ class Archive:
         from blindpress.jobs.owner.acceptance import accept
 
         self._located = {}
-        chosen = Selection(**selection)
+        chosen = arguments.selection_of(selection)
         return accept(self.inventories(any_key=True), chosen, self._runner, force=force, progress=progress)
 
     def rekey(
@@ -237,7 +239,7 @@ class Archive:
             self._places,
             output,
             Reseal(wishes, force=force, dry_run=dry_run),
-            Selection(**selection),
+            arguments.selection_of(selection),
             self._runner,
             plain=plain_names,
             protect=[*protect, *self._protected()],
@@ -263,7 +265,7 @@ class Archive:
         if history and as_of is not None:
             raise UsageError("--history and --as-of contradict each other", "give one of them")
         self._located = {}
-        chosen = Selection(**selection)
+        chosen = arguments.selection_of(selection)
         time = None if as_of is None else instant(as_of)
         listing = reader.Listing()
         for inventory in self.inventories(quick=quick, sizes=False):
@@ -311,7 +313,7 @@ class Archive:
             self._places,
             folder,
             work,
-            Selection(**selection),
+            arguments.selection_of(selection),
             self._runner,
             as_of=None if as_of is None else instant(as_of),
             protect=[*protect, *self._protected()],
@@ -337,7 +339,7 @@ class Archive:
         if sources and quick:
             raise UsageError("--quick reads too little to compare with a source", "leave out one of the two")
         work = Verify(self.models, required=arguments.floor_of(require) or NO_FLOOR, sources=sources, quick=quick)
-        return verify(self._places, work, Selection(**selection), self._runner, progress=progress)
+        return verify(self._places, work, arguments.selection_of(selection), self._runner, progress=progress)
 
     def read(
         self, path: str, *, fit: int | None = None, frames: Frames | None = None, region: Region | None = None
@@ -350,7 +352,11 @@ class Archive:
             id = index.header.model_id
             model = self.models.opener(located.place).find_model(id) if len(id) > 1 else None
             threads = self._runner.threads
-            return decrypt(file, self.models.key, model, fit=fit, frames=frames, region=region, threads=threads)
+            try:
+                return decrypt(file, self.models.key, model, fit=fit, frames=frames, region=region, threads=threads)
+            except ImageError as error:
+                error.hint = "Archive.open gives its bytes"
+                raise
 
     def open(self, path: str) -> BinaryIO:
         """A seekable file of what `restore` would write. A video is fetched only as it is read."""
@@ -375,6 +381,13 @@ class Archive:
             raise MissingError(f"{self.store} has no catalogue", "run encrypt or accept on it first")
         return inventories
 
+    def _changeable(self) -> list[Inventory]:
+        inventories = self._catalogued()
+        for inventory in inventories:
+            inventory.require_fit_to_change()
+            inventory.require_changeable_store()
+        return inventories
+
     def _existing_store(self) -> Place:
         if not self.store.can_hold_files():
             raise MissingError(f"there is no folder at {self.store}", "check the name, and that the disk is mounted")
@@ -386,6 +399,7 @@ class Archive:
             if path not in self._located:
                 self._located = reader.locate_all(self.inventories(quick=quick, sizes=False))
         if path not in self._located:
+            refuse_secret(str(path))
             raise MissingError(f"{self.store} lists no {path!r}", "listing() gives its paths")
         return self._located[path]
 

@@ -30,7 +30,7 @@ from blindpress.owner.plaintext import Plaintext
 from blindpress.provider.info import summary
 from blindpress.provider.target import Target
 
-_NOT_RESIZED = "is no picture that can be made smaller, so it keeps its size"
+_NOT_RESIZED = "written at full size, since only pictures can be made smaller"
 
 
 class Listed(NamedTuple):
@@ -178,7 +178,8 @@ class Decrypt:
 
     def _write(self, pieces: Iterable[Buffer], place: Place, opened: Opened, task: Decryption) -> int | None:
         """The bytes written; None if an earlier run left just these."""
-        is_lossy = bool(opened.fit) or not opened.index.whole or task.turn != 1
+        was_restored = bool(task.listed and task.listed.entry.file.restored_from)  # and then stored in its own right
+        is_lossy = bool(opened.fit) or not opened.index.whole or task.turn != 1 or was_restored
         overwrite = self.force and not is_lossy and refuse_key_or_model(place)
         if (self.folder or self.force) and not overwrite and place.exists():
             with place.open() as earlier:
@@ -186,7 +187,7 @@ class Decrypt:
                     return None
             if is_lossy:  # What is there may be its original.
                 why = f"{place} already exists, and a shrunk picture replaces nothing"
-                raise ExistsError(why, "choose another output")
+                raise ExistsError(why, "choose another output, or move that file away")
             raise place.failure("write", FileExistsError())
         preamble = opened.content.preamble
         modified = task.listed.entry.version.modified if task.listed else preamble.time

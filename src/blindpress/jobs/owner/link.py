@@ -159,7 +159,7 @@ class Share:
     def __call__(self, task: Sharing, threads: int) -> Outcome[Shared]:
         entry = task.entry
         if self.quality is not None and entry.pictures and names.extension_of(entry.path) in SIDECARS:
-            notice = "is a sidecar, of which a link keeps only the date and the rating"
+            notice = "left out: of a sidecar, a link keeps only the date and the rating"
             return Outcome(task, skipped=True, common_notices=(notice,))
         with confirmed(task.source, entry.file, self.models.key, content_only=True) as (stored, index):
             try:

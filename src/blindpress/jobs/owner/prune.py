@@ -54,11 +54,11 @@ def prune(
 
 @dataclass
 class Pruning:
-    """`force` also deletes what only a shrunk restore, a lost file or a doubtful clock has replaced."""
+    """`force` also deletes what only a shrunk restore, a spoilt source, a lost file or a doubtful clock replaced."""
 
     inventory: Inventory
     conditions: Conditions
-    age: int
+    age: int | None  # None keeps every version
     force: bool = False
     dry_run: bool = False
     _faults: dict[bytes, Error | None] = field(default_factory=dict)  # of the files that have been read
@@ -88,7 +88,7 @@ class Pruning:
         )
 
     def _unneeded(self) -> list[File]:
-        """The files that were in no listing for that long, and that no run is about to use."""
+        """The files that were in no listing for that long or that are mended, and that no run is about to use."""
         facts = self.inventory.facts
         now = time.time_ns()
         in_use = {version.file for version in facts.current()} | facts.claimed(now)
@@ -97,9 +97,20 @@ class Pruning:
             if version.file not in in_use:
                 left_at[version.file] = max(left_at.get(version.file, 0), version.ended)
         unused = [file for file in facts.files.values() if file.id not in in_use and not file.gone]
-        times = ((file, left_at.get(file.id) or self._replaced_at(file)) for file in unused)
-        # An age of 0 has passed, whatever the clocks say.
-        return [file for file, left in times if left is not None and (self.age == 0 or left <= now - self.age)]
+        return [
+            file
+            for file in unused
+            if self._is_mended(file) or self._has_aged(left_at.get(file.id) or self._replaced_at(file), now)
+        ]
+
+    def _has_aged(self, left: int | None, now: int) -> bool:
+        if left is None or self.age is None:
+            return False
+        return self.age == 0 or left <= now - self.age  # An age of 0 has passed, whatever the clocks say.
+
+    def _is_mended(self, file: File) -> bool:
+        """A damaged file whose source was stored whole again is no history, and would only use up the budget."""
+        return file.damaged and any(each.stored_size for each in self._current_files.get(file.content, ()))
 
     def _replaced_at(self, file: File) -> int | None:
         """Release 0.2.0 moved a file's versions to the copy that replaced it, and left it with none."""
@@ -128,6 +139,8 @@ class Pruning:
             objection = next(filter(None, map(self._fault_of_all, heirs[file.id])), None)
             if objection is None and file.id in originals and not self.force:
                 objection = self._if_better_than_its_restore(file)
+            if objection is None and not self.force:
+                objection = self._if_its_source_was_spoilt(file, [group[0] for group in heirs[file.id]])
             if objection:
                 objections[file.id] = objection
         return objections
@@ -186,6 +199,30 @@ class Pruning:
             "it is a whole original, and what took its place was made from a shrunk restore of it",
             "restore it with decrypt --as-of; or give --force to delete it",
         )
+
+    def _if_its_source_was_spoilt(self, file: File, heirs: list[File]) -> Error | None:
+        """A failing disk or an interrupted copy changes a source too, and a backup can't tell that from an edit."""
+        if not heirs or not all(self._is_spoilt(heir, earlier=file) for heir in heirs):
+            return None
+        return Error(
+            f"it is spared, since {self._path_of(heirs[0])}, which took its place, is empty or no readable picture",
+            "look at that file, and restore this with decrypt --as-of; or give prune --force",
+        )
+
+    def _is_spoilt(self, later: File, *, earlier: File) -> bool:
+        if later.content == earlier.content or earlier.damaged:
+            return False
+        if earlier.size > 0 and later.size == 0:
+            return True
+        return later.terms.pictureless and not earlier.terms.pictureless and self._has_picture(earlier)
+
+    def _has_picture(self, file: File) -> bool:
+        """Release 0.2.0 didn't record that."""
+        try:
+            with confirmed(self.inventory.place_of(file), file, self.inventory.key, content_only=True) as (_, index):
+                return index.has_picture
+        except (DamagedError, MissingError):
+            return False
 
     def _announced(self, doomed: list[File]) -> list[File]:
         """Those that no backup has claimed or used by the time that it could know."""

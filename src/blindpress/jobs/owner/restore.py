@@ -8,12 +8,17 @@ from dataclasses import dataclass, field, replace
 
 from blindpress.archive import names
 from blindpress.archive.companions import SIDECARS, XMP
+from blindpress.archive.conditions import Conditions
 from blindpress.archive.entries import Entry
-from blindpress.archive.facts import by_content
+from blindpress.archive.facts import File, by_content
+from blindpress.archive.inventory import Inventory
 from blindpress.archive.selection import Selection
+from blindpress.archive.soundness import is_damage
 from blindpress.archive.times import written
+from blindpress.batch import Place
 from blindpress.batch.stores import Address
 from blindpress.errors import Error, MissingError, UsageError
+from blindpress.imagefiles.location import LocationError
 from blindpress.jobs.outputs import Outputs, folded
 from blindpress.jobs.owner.decryption import Decrypt, Decrypted, Decryption, InTheWayError, Listed, taken_by
 from blindpress.jobs.owner.inputs import Folder, failures, is_chosen, open_inputs
@@ -28,7 +33,8 @@ from blindpress.provider.target import Target
 
 _log = logging.getLogger("blindpress")
 _MOST_TWINS = 3
-_NOT_SENT = "is a sidecar, which a smaller copy has no use for, so it was left out"
+_NOT_SENT = "left out, since a smaller copy has no use for a sidecar"
+_NOT_CLEANED = "left out, as a sidecar that can't be cleaned of a location"
 
 
 def restore(
@@ -49,22 +55,36 @@ def restore(
     plan = Plan([Decryption(**task.fields()) for task in files.tasks], files.left_out, files.folder)
     for folder in folders:
         _add_to_plan(plan, folder, selection, as_of, work.salvage)
-    selection.report_unmatched()
+    selection.report_unmatched(refuse=not plan)
     safe_name = plan.folder.safe_name if plan.folder else str
     name_outputs(plan, safe_name, protect, may_collide=True)  # A file's name is known only once it is open.
     work = replace(work, folder=plan.folder)
     journals = RestoreJournals(folders, plan.folder, work)
+    damaged: dict[Place, list[File]] = defaultdict(list)  # by store
 
     def outcomes() -> Iterator[Outcome[Decrypted]]:
         for task, outcome in Restore(work, plan, runner).outcomes():
             if task and outcome.value:
                 journals.note(task, outcome.value)
+            if task and task.listed and is_damage(outcome.error):
+                damaged[task.listed.store].append(task.listed.entry.file)
             yield outcome
 
     try:
         return Report(list(followed(outcomes(), Workload.of(plan.tasks), progress)))
     finally:
         journals.save()
+        for inventory, _ in folders:
+            _remember_damage(inventory, damaged[inventory.store])
+
+
+def _remember_damage(inventory: Inventory, files: list[File]) -> None:
+    """So that the next backup on this machine mends them."""
+    if files and inventory.catalogue.id:
+        conditions = Conditions.in_inventory(inventory)
+        for file in files:
+            conditions.suspect(file)
+        conditions.save()
 
 
 def _add_to_plan(
@@ -154,11 +174,15 @@ class Restore:
                 pictures[task.name] = outcome.value
             yield task, outcome
         if isinstance(self.work.preview, Target) and self.work.preview.fit and self.work.no_location:
-            for task in sidecars:
-                yield None, Outcome(replace(task, destination=task.source), skipped=True, common_notices=(_NOT_SENT,))
+            yield from ((None, _left_out(task, _NOT_SENT)) for task in sidecars)
             return
         names_in_use = {task.name for task in self.plan.tasks}
-        yield from self._written([each for task in sidecars for each in _following(task, pictures, names_in_use)])
+        following = [each for task in sidecars for each in _following(task, pictures, names_in_use)]
+        for task, outcome in self._written(following):
+            if isinstance(outcome.error, LocationError):
+                yield None, _left_out(task, _NOT_CLEANED)
+            else:
+                yield task, outcome
 
     def _written(self, tasks: list[Decryption]) -> Iterator[tuple[Decryption, Outcome[Decrypted]]]:
         if self.plan.folder is None:
@@ -194,6 +218,10 @@ class Restore:
         by_identity = {id(task): task for task in tasks}
         for outcome in self.runner.run(work, Plan(tasks)):
             yield by_identity[id(outcome.task)], outcome
+
+
+def _left_out(task: Decryption, notice: str) -> Outcome[Decrypted]:
+    return Outcome(replace(task, destination=task.source), skipped=True, common_notices=(notice,))
 
 
 def _is_sidecar(task: Decryption) -> bool:

@@ -9,7 +9,7 @@ from blindpress.archive.facts import File, VersionKey
 from blindpress.archive.inventory import Inventory
 from blindpress.archive.journal import Journal, JournalEntry, Standing
 from blindpress.archive.selection import Selection
-from blindpress.archive.soundness import ResealedError, Verdict, verdict_of
+from blindpress.archive.soundness import Verdict, is_damage, verdict_of
 from blindpress.archive.times import written
 from blindpress.batch import Place
 from blindpress.batch.disk import DiskPlace
@@ -135,7 +135,7 @@ class Verification:
                 conditions.save()
         if sources is None:
             return
-        unmatched = Error("it has no sound, matching copy", "keep it, and run encrypt again")
+        unmatched = Error("it has no sound, matching copy", "keep it, and run encrypt again; if it is stale, rename it")
         uncopied = (failure(task, unmatched) for task in sources.tasks if task.source not in matched)
         yield from (with_value(outcome, Checked(Verdict.NO_COPY)) for outcome in (*sources.left_out, *uncopied))
 
@@ -168,7 +168,7 @@ class Verification:
         if task is None or task.expected is None or task.expected.archive not in self._conditions:
             return
         conditions = self._conditions[task.expected.archive]
-        if isinstance(outcome.error, DamagedError) and not isinstance(outcome.error, ResealedError):
+        if is_damage(outcome.error):
             conditions.suspect(task.expected.entry.file)
         elif outcome.value and not self.work.quick:
             conditions.clear(task.expected.entry.file)

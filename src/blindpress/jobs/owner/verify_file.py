@@ -94,7 +94,8 @@ class Verify:
         condition = Condition.of(index)
         shrunk = f"it was shrunk to {summary(index)}"
         if not self.required.layers([condition.last]):
-            return TargetError(f"{shrunk}, and must be {self.required}", "keep its source")
+            hint = "keep its source: encrypt --unshrink stores it whole again"
+            return TargetError(f"{shrunk}, and must be {self.required}", hint)
         if restored_at is not None and restored_at > condition.quality:
             why = f"{shrunk} after it was restored here at quality {restored_at}"
             return TargetError(why, "keep that copy, and store it with encrypt --unshrink")

@@ -2,6 +2,9 @@
 
 A file is compared with the journal, which says what this machine saw last time, and so is the archive. Only a change
 that was made here, to a version that this machine held, may end that version.
+
+situations.py finds the two states, and gives only the pairs below. A new version shares a stored file that has its
+content, so a rename uploads nothing.
 """
 
 from dataclasses import dataclass
@@ -21,15 +24,17 @@ class Here(StrEnum):
 class InArchive(StrEnum):
     """Its path in the archive."""
 
-    # The version that the journal names is still current.
+    # The version that the journal names is still current. Only for an unchanged file are its faults told apart.
     UNCHANGED = "unchanged"
     SHRUNK = "unchanged, but shrunk"  # and so poorer than the file here
-    WEAKER = "unchanged, but weaker"  # than this run's options ask for
+    WEAKER = "unchanged, but weaker"  # It lacks a floor, a reader or a scheme that this run's options ask for.
     SHRUNK_AND_WEAKER = "unchanged, but shrunk and weaker"
     UNFIT = "unchanged, but unfit"  # missing, damaged, or worse than the policy allows
 
-    # It is not, or the journal names none.
+    # It is no longer current, and the file is unchanged or gone.
     CHANGED = "changed or ended"
+
+    # It is no longer current, or the journal names none, and the file is changed or new.
     SAME_CONTENT = "has this content"
     OTHER_CONTENT = "has only other contents"
     NO_SUCH_PATH = "has no such path"
@@ -41,7 +46,7 @@ class Action(StrEnum):
     JOIN = "join"  # It enters the journal, and is then decided again, as unchanged.
     ADD = "add"  # It becomes a new path.
     ADD_BESIDE = "add beside"  # It becomes a second version of its path, and both stay, as a conflict.
-    REPLACE = "replace"  # It becomes the next version. The one that it held stays in the history.
+    REPLACE = "replace"  # It becomes the next version. The version before stays in the history.
     STORE_AGAIN = "store again"  # The same, with the same content.
     END = "end"  # Its version leaves the listing, and stays in the history.
     REFUSE = "refuse"  # Nothing happens, and the run fails.
@@ -60,7 +65,7 @@ class Options:
 
     @property
     def stores_all_again(self) -> bool:
-        """With --mirror, --force is only leave to end over half of an input, and to replace weaker copies."""
+        """With --mirror, --force only allows ending over half of an input, and replacing weaker copies."""
         return self.force and not self.mirror
 
 

@@ -73,12 +73,12 @@ class Witnesses:
         edited = self._file_of(own)
         if own and edited and own.quality < BEST_QUALITY:  # An editor may have dropped its marker.
             return source._replace(origin=edited.id)
-        return source
+        return source._replace(origin=edited.restored_from) if edited else source
 
     def _by_marker(self, source: Source, marker: Marker) -> Source:
         origin = origin_of(marker, self.marker_keys, self.holdings.facts)
-        if origin is None:
-            return source
+        if origin is None:  # It was restored from another archive, so the id is one that no file here has.
+            return source._replace(origin=source.origin or marker.origin(self.marker_keys[0]).file)
         if origin.edited:
             return source._replace(origin=origin.file)
         content = self.holdings.facts.files[origin.file].content

@@ -10,6 +10,7 @@ from blindpress.archive.holdings import Holdings
 from blindpress.archive.journal import Journal, Standing
 from blindpress.batch import Place
 from blindpress.errors import Error, ExistsError
+from blindpress.format.floors import WHOLE_FLOOR
 from blindpress.jobs.owner.backup.changes import Change, Recorder
 from blindpress.jobs.owner.backup.decision import Action, Here, InArchive, Options, decide
 from blindpress.jobs.owner.backup.evidence import Source
@@ -21,6 +22,7 @@ from blindpress.jobs.owner.backup.situations import Assessor, Situation
 from blindpress.jobs.owner.backup.sources import Sources
 from blindpress.jobs.owner.backup.uploads import Uploads
 from blindpress.jobs.owner.demands import weaker_copy
+from blindpress.jobs.owner.encryption import KEEP_THEIR_BYTES
 from blindpress.jobs.owner.model_cache import ModelCache
 from blindpress.jobs.runner import Runner
 from blindpress.jobs.tasks import Outcome, Task, failure
@@ -36,10 +38,11 @@ _IDLE = (Action.KEEP, Action.STALE, Action.REFUSE)  # They write nothing.
 _log = logging.getLogger("blindpress")
 _SHARED = "stored already under another name, so nothing was uploaded"
 _KEPT_SHRUNK = "kept as it was made smaller in the store: --unshrink stores the source whole again"
-_STALE = "this copy is stale, and was left alone: the archive has changed or removed it since"
+_KEPT_VERBATIM = "kept verbatim, as it was stored: --keep-pixels changes a stored copy only with --force"
+_STALE = "stale, and left alone: the archive has changed or removed it. To store it, rename it"
 _EVICTED = "iCloud has taken it off this disk, so it stays as it was stored"
-_CONFLICT = "the archive has another version that this doesn't follow, so both stay: the earlier as a conflict"
-_EMPTIED = "it is now empty. Its earlier version stays until it is pruned: see ls --history"
+_CONFLICT = "the archive has another version that this doesn't follow, so both stay, as a conflict"
+_EMPTIED = "it is now empty. Its earlier version stays: see ls --history"
 _MENDED = "its copy was missing, damaged or shrunk too far, so it was stored again"
 
 
@@ -197,7 +200,23 @@ class Backup:
         notices = tuple(self.protector.demands.caveats(file.terms))
         if situation.archive == InArchive.SHRUNK and not self.settings.quality:
             notices += (_KEPT_SHRUNK,)
+        if self.settings.keep_pixels and self._is_verbatim_scan(source, file):
+            notices += (_KEPT_VERBATIM,)
         return Outcome(source.task, skipped=True, stored_as=file.stored, value=action, common_notices=notices)
+
+    def _is_verbatim_scan(self, source: Source, file: File) -> bool:
+        """Whether it is in a format that --keep-pixels applies to, and can't be shrunk though its floor allows it."""
+        from blindpress import imagefiles
+
+        if file.terms.pictureless or file.terms.rebuilt or file.terms.floor == WHOLE_FLOOR:
+            return False
+        condition = self.conditions.in_full(file)
+        if condition is None or not condition.whole or condition.next_quality is not None:
+            return False
+        try:
+            return imagefiles.format_of(source.task.source.read(0, 4096)) in KEEP_THEIR_BYTES
+        except Error:  # It is stored already, so this is no failure of the backup.
+            return False
 
     def _refusal(self, situation: Situation, file: File) -> Error:
         if situation.here != Here.UNCHANGED:
@@ -259,7 +278,10 @@ class Backup:
         if not change.source.stamp.size and any(file.size for file in before):
             return (_EMPTIED,), ()
         was_asked_for = self.options.force or self.options.unshrink
-        return (), (_MENDED,) if change.action == Action.STORE_AGAIN and not was_asked_for else ()
+        common = tuple(self.protector.demands.floor_caveats(change.protection.inherited))
+        if change.action == Action.STORE_AGAIN and not was_asked_for:
+            common += (_MENDED,)
+        return (), common
 
     # The files that have gone.
 

@@ -46,6 +46,9 @@ def rekey(
         else:
             jobs.append(InPlace(folder, None, selection, work))
     selection.report_unmatched(refuse=in_place)
+    for job in jobs:
+        if isinstance(job, InPlace) and not work.dry_run:
+            job.inventory.require_changeable_store()
     if not in_place:
         name_outputs(files, str, protect)
     single = plan_loose(files.tasks, work.wishes)

@@ -31,6 +31,7 @@ from blindpress.provider.target import Target, format_size
 _log = logging.getLogger("blindpress")
 _WORTH_A_NOTICE = (Reason.DAMAGED, Reason.UNCODED, Reason.ATTACHED, Reason.OVERRATED)
 _NAMED = 3  # files, in a notice
+_RECORD_BYTES = 10_000  # of a record with no facts, and the most readers
 
 
 class Work(StrEnum):
@@ -149,7 +150,8 @@ class Tidying:
             yield with_value(outcome, Tidied(Work.SEAL))
 
     def _prune(self) -> Iterator[Outcome[Tidied]]:
-        if self.policy.history is None:
+        files = self.inventory.facts.files.values()
+        if self.policy.history is None and not any(file.damaged and not file.gone for file in files):
             return
         try:
             plan = Pruning(self.inventory, self.conditions, self.policy.history, dry_run=self.dry_run).plan()
@@ -240,7 +242,8 @@ def too_large(steps: Steps, size: int, policy: Policy) -> TargetError:
         steps.size_of(each) for each in steps.candidates.oldest_first if each.file.id not in left
     )
     parts = "; ".join(f"{format_size(amount)} {reason}" for reason, amount in held.most_common() if amount)
-    remedies = [f"raise the budget to {format_size(size, offered=True)}"]
+    enough = size + len(policy.text or "") + _RECORD_BYTES  # The new policy takes room too.
+    remedies = [f"raise the budget to {format_size(enough, offered=True)}"]
     if held[Reason.AT_FLOOR]:
         remedies.append("lower the floor, in the policy and with rekey --floor")
     if held[Reason.PROTECTED]:
