@@ -24,13 +24,21 @@ from browsers import OFFLINE, browser, new_page
 from runtimes import Host
 
 COUNT = 200
-SEEN = (10, 40, 80)  # pictures, after which memory is measured
+SEEN = (10, 50, 100, COUNT)  # pictures, after which memory is measured
 SETTLED = """() => {
   const tiles = [...document.querySelectorAll(".grid .tile")];
   const seen = tiles.filter((tile) => tile.getBoundingClientRect().top < innerHeight);
   return seen.length && seen.every((tile) => tile.querySelector("img")?.complete) && seen.length;
 }"""
-SHARP = ".pane[data-state=ready] img"
+# Timed in the page, since Playwright's own waits poll at up to half a second.
+UNTIL_SHARP = """async (tile) => {
+  const frame = () => new Promise(requestAnimationFrame);
+  const started = performance.now();
+  tile.click();
+  while (!document.querySelector("dialog[open] .pane[data-state=ready]")) await frame();
+  await frame();
+  return (performance.now() - started) / 1000;
+}"""
 DRIVER = """<!doctype html><iframe width=1600 height=1250 src="%s"></iframe><script type="module">
 const found = (selector) => document.querySelector("iframe").contentDocument?.querySelector(selector);
 async function until(test) {
@@ -40,10 +48,10 @@ async function until(test) {
 (await until(() => found(".grid .tile[data-state]"))).click();
 let last;
 for (let count = 1; count <= %d; count++) {
-  const source = () => found(".pane[data-state=ready] img")?.src;
+  const source = () => found(".pane[data-state=ready] .base");
   last = await until(() => source() !== last && source());
   await fetch(`seen?${count}`);
-  (await until(() => found("button[aria-keyshortcuts=ArrowRight]"))).click();
+  found("button[aria-keyshortcuts=ArrowRight]").click();
 }
 </script>"""
 
@@ -80,7 +88,7 @@ def times(folder: Path) -> None:
             page.goto("about:blank")
             started = time.perf_counter()
             page.goto(address)
-            page.locator(".tile img").first.wait_for()
+            page.wait_for_function("document.querySelector('.tile img')")
             first = time.perf_counter() - started
             fetched = sum(request.bytes_sent for request in host.requests)
             tiles = page.wait_for_function(SETTLED).json_value()
@@ -89,10 +97,7 @@ def times(folder: Path) -> None:
         sharp = []
         for number in range(0, 25, 5):  # Its neighbours are drawn ahead of time, so these are far apart.
             page.wait_for_function(SETTLED)
-            started = time.perf_counter()
-            page.locator(".grid .tile").nth(number).dispatch_event("click")
-            page.wait_for_selector(SHARP, state="attached")
-            sharp.append(time.perf_counter() - started)
+            sharp.append(page.locator(".grid .tile").nth(number).evaluate(UNTIL_SHARP))
             page.keyboard.press("Escape")
             page.wait_for_timeout(1500)
     rows = [

@@ -7,8 +7,8 @@
 // The service also wants a token: #KEY&token=TOKEN.
 import { Client } from "./client.js";
 
-// A Blob stays in memory until its URL is revoked, which must not come while the page may use it. It keeps 8 pictures.
-const KEPT = { files: 2, pictures: 16, regions: 4 };
+// A Blob stays in memory until its URL is revoked, which must not come while it is being played or saved.
+const FILES_KEPT = 2;
 
 const asked = new URLSearchParams(location.search);
 const isLink = !asked.has("store");
@@ -92,16 +92,15 @@ function askForKey(address, open) {
 
 export async function ask(method, path, fields, signal) {
   const answer = await client.call("ask", { path, fields }, { signal });
-  if (!(answer instanceof ArrayBuffer)) return answer;
-  return urlOf(new Blob([answer], { type: "image/png" }), path === "region" ? "regions" : "pictures");
+  return answer instanceof ArrayBuffer ? createImageBitmap(new Blob([answer], { type: "image/png" })) : answer;
 }
 
-const urls = { files: [], pictures: [], regions: [] };
+const urls = [];
 
-function urlOf(blob, kind = "files") {
-  urls[kind].push(URL.createObjectURL(blob));
-  if (urls[kind].length > KEPT[kind]) URL.revokeObjectURL(urls[kind].shift());
-  return urls[kind].at(-1);
+function urlOf(blob) {
+  urls.push(URL.createObjectURL(blob));
+  if (urls.length > FILES_KEPT) URL.revokeObjectURL(urls.shift());
+  return urls.at(-1);
 }
 
 export async function fileFor({ id, form, frame = 0 }) {

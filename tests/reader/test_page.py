@@ -32,10 +32,11 @@ ROOT = Path(__file__).parents[2]
 PICTURES = ["beach.jpg", "large.jpg", f"{HOSTILE}.png"]
 SMALL = {name: ALBUM[name] for name in ("Holiday/beach.jpg", "Private/passport.jpg")}
 PIXELS = """async (image) => {
-  await image.decode();
-  const context = new OffscreenCanvas(image.naturalWidth, image.naturalHeight).getContext("2d");
-  context.drawImage(image, 0, 0);
-  const { data, height, width } = context.getImageData(0, 0, image.naturalWidth, image.naturalHeight);
+  await image.decode?.();
+  const bitmap = await createImageBitmap(image);
+  const context = new OffscreenCanvas(bitmap.width, bitmap.height).getContext("2d");
+  context.drawImage(bitmap, 0, 0);
+  const { data, height, width } = context.getImageData(0, 0, bitmap.width, bitmap.height);
   return [height, width, Array.from(data, (byte) => byte.toString(16).padStart(2, "0")).join("")];
 }"""
 
@@ -102,7 +103,7 @@ def pixels_in(image):
 def expect_picture(page, command, path, store="site/store", key="guest"):
     """Open it, and see that it is what the library draws."""
     open_file(page, Path(path).name)
-    shown = pixels_in(drawn(page).locator("img").first)
+    shown = pixels_in(drawn(page).locator(".base"))
     file = Path(store, listed(command, store=store, key=key)[path]["stored"])
     assert psnr(blindpress.decrypt(file, blindpress.Key.load(key), fit=max(shown.shape)), shown) > 45
 
@@ -181,7 +182,7 @@ def test_a_heic_with_a_gain_map_is_drawn_and_saved(page, command, host, option):
     page.goto(linked(command, f"{host.url}/site", option))
     open_file(page, "a.heic")
     upright = blindpress.decrypt(next(Path("store").glob("*.bp")), blindpress.Key.load("key"))
-    assert psnr(upright, pixels_in(drawn(page).locator("img").first)) > 24
+    assert psnr(upright, pixels_in(drawn(page).locator(".base"))) > 24
     name, data = saved_by(page, "Save")
     if option == "--whole":
         assert (name, data) == ("a.heic", source)
@@ -353,9 +354,8 @@ try {
   const thumbnail = await Promise.race([found(".tile img"), found("main [role=alert]")]);
   if (!thumbnail.src) throw new Error(thumbnail.textContent);
   thumbnail.closest(".tile").click();
-  const picture = await found(".pane[data-state=ready] img");
-  await picture.decode();
-  seen.push(picture.naturalWidth > 1000);
+  const picture = await found(".pane[data-state=ready] .base");
+  seen.push(picture.width > 1000);
   (await found("button[aria-keyshortcuts=S]")).click();
   while (!/Saving|can't/.test((await found(".notice")).textContent)) await pause();
   seen.push((await found(".notice")).textContent.split(",")[0]);

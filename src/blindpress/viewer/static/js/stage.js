@@ -43,6 +43,20 @@ function callOff(wanted) {
 // In steps of a half, so that a small pinch needs no new picture.
 const reducedSide = ({ sides, zoom }) => Math.min(Math.ceil(Math.max(...sides) * 2 ** Math.ceil(Math.log2(zoom))), LONGEST);
 
+// `source` is a data URL or, in the reader, an ImageBitmap. Chromium keeps the pixels of every <img> that it has shown,
+// up to hundreds of megabytes, which a phone can't spare. A canvas gives them up when it leaves the page.
+async function elementFor(source, className, label) {
+  if (!(source instanceof ImageBitmap)) {
+    const image = el(`img.${className}`, { src: source, alt: label, draggable: false });
+    await image.decode();
+    return image;
+  }
+  const { width, height } = source;
+  const canvas = el(`canvas.${className}`, { width, height, role: label ? "img" : "none", ariaLabel: label });
+  canvas.getContext("bitmaprenderer").transferFromImageBitmap(await createImageBitmap(source)); // It takes a copy.
+  return canvas;
+}
+
 class Pane {
   base = el("img.base", { alt: "", draggable: false });
   detail = el("img.detail", { alt: "", draggable: false, hidden: true });
@@ -199,7 +213,8 @@ export class Stage {
     const { scroller } = pane;
     pane.base.alt = name;
     scroller.ariaLabel = "The picture. When it is magnified, the arrow keys move it";
-    const stand = ({ image }) => image && !pane.base.src && (pane.base.src = image);
+    const standIn = pane.base; // until the picture takes its place
+    const stand = ({ image }) => image && (standIn.src = image);
     if (!frame) get("thumbnail", { id, side: thumbnailSide() }).then(stand, () => {});
     scroller.onscroll = () => {
       if (!this.#view?.zoom || this.#pinched !== undefined || String([scroller.scrollLeft, scroller.scrollTop]) === pane.putAt) return;
@@ -264,7 +279,7 @@ export class Stage {
     pane.say("loading", "Decoding…");
     const source = entry?.source ?? get("region", { id: view.id, frame: view.frame, layers: pane.layers, ...box }, signal);
     pane.drawn = source
-      .then((address) => this.#put(pane, address, box, signal))
+      .then((picture) => this.#put(pane, picture, box, signal))
       .then(() => pane.say("ready", pane.label))
       .catch(unlessAborted((error) => {
         if (signal.aborted) return;
@@ -274,14 +289,15 @@ export class Stage {
     return entry;
   }
 
-  async #put(pane, src, box, signal) {
-    const old = box ? pane.detail : pane.base;
-    const image = el(`img.${old.className}`, { src, alt: old.alt, draggable: false });
-    await image.decode();
+  async #put(pane, picture, box, signal) {
+    signal.throwIfAborted();
+    const part = box ? "detail" : "base";
+    const image = await elementFor(picture, part, box ? "" : this.#view.name);
     signal.throwIfAborted();
     const [across, down] = this.#view.sides.map((side) => (pixels) => `${(100 * pixels) / side}%`);
     if (box) Object.assign(image.style, { left: across(box.x), top: down(box.y), width: across(box.w), height: down(box.h) });
-    old.replaceWith((pane[box ? "detail" : "base"] = image));
+    pane[part].replaceWith(image);
+    pane[part] = image;
   }
 
   #boxOf({ scroller }) {
