@@ -19,7 +19,7 @@ from blindpress.owner.opening import Opener
 
 RGB = photograph()
 RGBA = np.dstack([RGB, np.where(RGB[..., 0] > 140, 255, 0).astype(np.uint8)])
-P3 = bytes(imagecodecs.avif_encode(RGB, level=95, speed=10, primaries=12, transfer=13))
+P3 = bytes(imagecodecs.avif_encode(photograph(192, 256), level=98, speed=10, primaries=12, transfer=13))
 
 
 @pytest.fixture

@@ -35,7 +35,8 @@ def test_a_tiff_with_reduced_sub_images_is_its_page(levels, chained):
     assert not imagefiles.read(source).rebuildable
     (page,) = tiff_pages(converted(source))
     assert np.array_equal(page, RGB)
-    assert (330 in opened(converted(source)).tag_v2) == (len(levels) > 1)  # A pyramid stays, and a thumbnail goes.
+    with tifffile.TiffFile(io.BytesIO(converted(source))) as shrunk:
+        assert [level.shape for level in shrunk.pages[0].pages] == [level.shape for level in levels]
 
 
 @pytest.mark.parametrize(

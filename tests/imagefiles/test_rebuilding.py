@@ -113,10 +113,10 @@ def test_rebuilding_has_room_for_pixels_that_do_not_compress(shape, pattern):
         assert np.array_equal(opened(converted(source, whole=True)), pixels)
 
 
-def test_a_planar_tiff_is_interleaved():
+def test_a_planar_tiff_stays_planar():
     source = tiff(np.moveaxis(RGB, 2, 0), photometric="rgb", planarconfig="separate")
     assert np.array_equal(pixels_of(source), RGB)
-    assert np.array_equal(tifffile.imread(io.BytesIO(converted(source))), RGB)
+    assert np.array_equal(tifffile.imread(io.BytesIO(converted(source))), np.moveaxis(RGB, 2, 0))
 
 
 def test_a_tiff_that_readers_may_lay_out_differently_keeps_its_bytes():

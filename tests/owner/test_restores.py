@@ -72,7 +72,7 @@ def test_shrunk_lossy_sources_decrypt_to_jpegs_and_others_stay_lossless(command)
     Path("photos").mkdir()
     for name, format in {"a.jpg": "JPEG", "b.webp": "WEBP", "c.png": "PNG"}.items():
         Path("photos", name).write_bytes(saved(large, format, quality=98, **tags))
-    assert command("encrypt photos -k key -o store --tune psnr").status == 0
+    assert command("encrypt photos -k key -o store --tune psnr --floor none").status == 0
     assert command("compress store -o small --bpp 0.5").status == 0
     assert (
         command("decrypt small -k key -o back").status

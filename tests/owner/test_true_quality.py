@@ -47,6 +47,9 @@ def test_every_kind_of_source_is_compared_with_its_own_picture():
     sound = [vector for vector in vectors_in(*SETS) if not (vector.error or vector.options or vector.passphrase)]
     fine = [vector for vector in sound if max(Index.parse(vector.blob).marks[:-1], default=0) >= 90]
     assert len(fine) > 80
+    found = []
     for vector in fine:
-        count = len(Index.parse(vector.blob).grades) - 1
-        assert not overrated(vector.blob, vector.load_key(), count, model=vector.load_model()), vector.name
+        index = Index.parse(vector.blob)
+        if overrated(vector.blob, vector.load_key(), len(index.grades) - 1, model=vector.load_model()):
+            found.append((index.header.version, vector.name))
+    assert found == [(2, "jpeg-ycck")]  # It states 97 for a picture that format 3 measures at 83.

@@ -48,6 +48,7 @@ def rekey(
     selection.report_unmatched(refuse=in_place)
     for job in jobs:
         if isinstance(job, InPlace) and not work.dry_run:
+            job.inventory.store.sweep()  # What a killed run left may fill the disk.
             job.inventory.require_changeable_store()
     if not in_place:
         name_outputs(files, str, protect)
