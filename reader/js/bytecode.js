@@ -5,7 +5,7 @@ import { loadPyodide } from "pyodide";
 
 const [folder, ...kept] = process.argv.slice(2);
 const python = await loadPyodide({ env: { PYTHONNODEBUGRANGES: "1" } }); // Tracebacks name lines, but not columns.
-python.mountNodeFS("/work", folder);
+python.mountNodeFS("/build", folder);
 python.globals.set("kept", python.toPy(kept));
 python.runPython(`
 import sys
@@ -14,8 +14,8 @@ first = {name.partition(".")[0] for name in sys.modules}
 import importlib.util, os, py_compile
 from pathlib import Path
 
-Path("/work/first.txt").write_text(" ".join(f"{name} {name}.pyc" for name in first))
-os.chdir("/work/site")
+Path("/build/first.txt").write_text(" ".join(f"{name} {name}.pyc" for name in first))
+os.chdir("/build/site")
 for path in list(Path().rglob("*.py")):
     is_kept = str(path) in kept
     bytecode = importlib.util.cache_from_source(path) if is_kept else path.with_suffix(".pyc")

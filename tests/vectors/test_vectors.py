@@ -10,7 +10,6 @@ import pytest
 import second_reader as second
 from vector_sets import SETS, built_in_digests, vectors_in
 
-from blindpress.codec.models.builtin import RELEASED
 from blindpress.codec.stages.chain import LAST, STAGES
 from blindpress.format.header import DEPTHS, SCHEMES, SLOT_BYTES
 
@@ -33,8 +32,9 @@ def test_a_built_in_model_never_changes():
         assert json.loads(listed.read_text()).items() <= built_in_digests().items()
 
 
-def test_a_released_set_is_never_written_again():
-    command = [sys.executable, "-m", "tests.vectors.write", f"tests/vectors/{RELEASED}"]
+@pytest.mark.parametrize("released", ["2", "3"])
+def test_a_released_set_is_never_written_again(released):
+    command = [sys.executable, "-m", "tests.vectors.write", f"tests/vectors/{released}"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 1 and "never changes" in done.stderr
 

@@ -13,7 +13,6 @@ import numpy as np
 from PIL import Image
 
 import blindpress
-from blindpress.codec.models.builtin import RELEASED
 from blindpress.format.header import VERSION
 from tests import phone_files as phones
 from tests import second_reader as second
@@ -26,6 +25,7 @@ from tests.vectors import write_archive
 from tests.vectors.writer import Writer
 
 NEWEST_SET = Path(__file__).with_name(str(VERSION))
+RELEASED = 3  # Files in users' hands are in the formats up to this one.
 RGB, GREY = photograph(27, 38, top=230, left=330), photograph(37, 45, grey=True, top=230, left=330)
 SMALL, LARGER = RGB[:14, :19], photograph(44, 52)
 DEEP = GREY[:21, :26].astype(np.uint16) * 16 + noise(21, 26) % 16
