@@ -7,7 +7,7 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from image_files import by_vips, converted, opened, pixels_of, saved, tiff_pages
+from image_files import by_vips, converted, pixels_of, saved, tiff_pages
 from pictures import photograph, psnr
 from PIL import Image, ImageOps
 
