@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 ALL = """looks stress previews whole sealed jpeg heic restores faces scrambled sparse
-budget archive service cluster threads viewer leaks papers start commands reader"""
+budget archive uplink service cluster threads viewer leaks papers start commands reader"""
 
 for name in sys.argv[1:] or ALL.split():
     print(f"\n=== {name}", flush=True)

@@ -72,21 +72,22 @@ def requests_on_s3(photos, store, key, work):
         return for_backup, call.call_count - for_backup
 
 
-def cost(*arguments):
+def cost(*arguments, state):
     """Processor seconds, and peak memory in MB."""
     before = os.times()
-    megabytes = command(*arguments)[2]
+    megabytes = command(*arguments, state=state)[2]
     return sum(os.times()[2:4]) - sum(before[2:4]), megabytes
 
 
 def measure(photos, store, key, work):
-    def timed(*arguments):
-        return "{:.1f} s, {:.0f} MB".format(*min(cost(*arguments, "-k", key) for _ in range(3)))
+    def timed(*arguments, state=os.environ["XDG_STATE_HOME"]):
+        return "{:.1f} s, {:.0f} MB".format(*min(cost(*arguments, "-k", key, state=state) for _ in range(3)))
 
     records = [record.stat().st_size for record in (store / "_catalogue").iterdir()]
     rows = [
         ("`ls`", timed("ls", store), "3 s, 300 MB"),
         ("A backup with nothing new", timed("encrypt", photos, "-o", store), "That of 0.2.0"),
+        ("The same with no journal, which reads every file", timed("encrypt", photos, "-o", store, state=None), ""),
         ("`verify --quick`", timed("verify", store, "--quick"), ""),
     ]
     Archive(store, Key.load(key)).set_policy(POLICY)

@@ -33,17 +33,17 @@ def collection(folder):
             path.write_bytes(blob)
 
 
-def command(*arguments):
-    """Its standard output, seconds and peak memory in MB."""
+def command(*arguments, state=None):
+    """Its standard output, seconds and peak memory in MB. With no folder of `state`, it runs as on a new machine."""
     # A child's peak memory starts from its parent's, so a small process stands between.
     measure = (
         "import resource, subprocess, sys, time; began = time.perf_counter(); subprocess.run(sys.argv[1:], check=True);"
         "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6)"
     )
     line = [sys.executable, "-c", measure, sys.executable, "-m", "blindpress", *map(str, arguments)]
-    with tempfile.TemporaryDirectory() as state:  # as on a new machine
+    with tempfile.TemporaryDirectory() as empty:
         done = subprocess.run(
-            line, capture_output=True, text=True, check=True, env=os.environ | {"XDG_STATE_HOME": state}
+            line, capture_output=True, text=True, check=True, env=os.environ | {"XDG_STATE_HOME": state or empty}
         )
     *output, figures = done.stdout.splitlines()
     return "".join(output), *map(float, figures.split())

@@ -39,6 +39,12 @@ COMMANDS = {  # in an order in which each finds what it needs
     "accept": "accept store -k key",
     "rm": "rm store -k key --include 0.jpg",
     "prune": "prune store -k key --older-than 0s --threads 1",
+    "train --scheme unitary": "train photos -k key -o model --scheme unitary --threads 1",
+    "share": "share model -k key -o shared",
+    "audit": "audit photos -o audit.html --threads 1",
+    "curve": "curve photos -o curves --threads 1",
+    "demo": "demo",
+    "reproduce": "reproduce -o papers --threads 1",
 }
 
 

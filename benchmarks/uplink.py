@@ -16,7 +16,7 @@ from tests.servers import SeaweedFS, proxy, s3_endpoint
 
 BITS_PER_SECOND = 20e6
 DELAY = 0.05  # seconds, for each request
-COPIES = 3
+COPIES = 6
 
 
 class Link:
@@ -49,13 +49,14 @@ def main():
         sources = sorted((DATA / "camera/test").glob("*.jpg")) * COPIES
         for number, source in enumerate(sources):  # A byte after each keeps them from being duplicates.
             (work / f"photos/{number}.jpg").write_bytes(source.read_bytes() + bytes([number]))
-        coding = min(seconds_to_back_up(work, store) for store in ("warm", "local"))
-        sending = 8 * sum(path.stat().st_size for path in (work / "local").glob("*.bp")) / BITS_PER_SECOND
         with SeaweedFS(work / "s3") as server:
             with s3_endpoint(server.url):
                 server.start()
+                seconds_to_back_up(work, "s3://bucket/warm")  # A new server holds up its first conditional write.
+            coding = seconds_to_back_up(work, "local")
             with proxy(server.url, Link()) as url, s3_endpoint(url):
                 both = seconds_to_back_up(work, "s3://bucket/store")
+        sending = 8 * sum(path.stat().st_size for path in (work / "local").glob("*.bp")) / BITS_PER_SECOND
     header = [f"{len(sources)} JPEGs", "Coding", "Sending", "The backup", "Over the longer (target: 1.2)"]
     times = [f"{seconds:.1f}" for seconds in (coding, sending, both)]
     publish("uplink", header, [("Seconds", *times, f"{both / max(coding, sending):.2f}")])
