@@ -45,7 +45,8 @@ async function until(test) {
   while (!test()) await new Promise((resolve) => setTimeout(resolve, 20));
   return test();
 }
-(await until(() => found(".grid .tile[data-state]"))).click();
+await until(() => found(".grid .tile[data-state]"));
+found(".grid .tile").click();
 let last;
 for (let count = 1; count <= %d; count++) {
   const source = () => found(".pane[data-state=ready] .base");
@@ -88,7 +89,7 @@ def times(folder: Path) -> None:
             page.goto("about:blank")
             started = time.perf_counter()
             page.goto(address)
-            page.wait_for_function("document.querySelector('.tile img')")
+            page.wait_for_function("() => document.querySelector('.tile img')")
             first = time.perf_counter() - started
             fetched = sum(request.bytes_sent for request in host.requests)
             tiles = page.wait_for_function(SETTLED).json_value()

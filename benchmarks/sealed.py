@@ -1,9 +1,7 @@
 """The default scheme beside its peers: `python -m benchmarks.sealed [size] [speed] [large]`."""
 
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -90,25 +88,6 @@ def speed() -> None:
             spans = (f"{1000 * each:,.{int(each < 0.1)}f}" for each in seconds)
             rows.append((pictures, name, *spans, f"{seconds[0] / seconds[1]:.2g}", f"{worst:.2g}", target))
     publish("sealed-speed", ["Pictures", "Call", "ms", "OpenJPEG, ms", "Ratio", "Worst image", "Target"], rows)
-    start_up()
-
-
-def start_up() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-
-        def seconds(*arguments: object, repeats: int = 3, **variables: str) -> str:
-            command = [sys.executable, "-m", "blindpress", *map(str, arguments)]
-            options = {"cwd": folder, "env": os.environ | variables, "check": True, "capture_output": True}
-            return f"{best_time(lambda: subprocess.run(command, **options), repeats, time.perf_counter):.2f}"
-
-        seconds("keygen", "-o", "key", repeats=1)
-        encrypt = ("encrypt", DATA / "kodak" / "kodim23.png", "-k", "key", "-o", "a.bp", "--force")
-        rows = [
-            ("`encrypt`", seconds(*encrypt), 1.2),
-            ("`decrypt`", seconds("decrypt", "a.bp", "-k", "key", "-o", "a.png", "--force"), 1.2),
-            ("`encrypt`, with nothing compiled", seconds(*encrypt, repeats=1, NUMBA_CACHE_DIR=f"{folder}/cache"), 30),
-        ]
-    publish("sealed-start", ["Whole command", "Seconds", "Target"], rows)
 
 
 def large() -> None:

@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 PATIENCE = 300_000  # ms. A page may be waiting for kernels to compile, on a busy machine.
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 WINDOW = {"width": 1280, "height": 800}
+PHONE = {"viewport": {"width": 390, "height": 800}, "device_scale_factor": 2, "has_touch": True, "is_mobile": True}
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium"), reason="the program chromium is not installed")
 expect.set_options(timeout=PATIENCE)

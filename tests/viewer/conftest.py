@@ -17,8 +17,6 @@ from viewing import HOSTILE, ODD_ALBUM, viewer_thread
 
 from blindpress.cli import main
 
-PHONE = {"viewport": {"width": 390, "height": 800}, "device_scale_factor": 2, "has_touch": True, "is_mobile": True}
-
 
 def _sound():
     with wave.open(file := io.BytesIO(), "wb") as sound:
@@ -89,7 +87,7 @@ def visit(_browser, library, key):
 
         def start(store="store", model=None, phone=False):
             address = stack.enter_context(viewer_thread(store, key, model))
-            page = stack.enter_context(browsers.new_page(_browser, **(PHONE if phone else {})))
+            page = stack.enter_context(browsers.new_page(_browser, **(browsers.PHONE if phone else {})))
             allowed = address.partition("#")[0], "data:"
             page.on("pageerror", lambda error: wrong.append(error.stack or str(error)))
             page.on("request", lambda request: request.url.startswith(allowed) or wrong.append(request.url))

@@ -30,8 +30,8 @@ export function watchFingers(element, { down, pinch, drag, up, doubleTap }) {
     } else if (fingers.size) gesture.alone = false;
     else return;
     fingers.set(event.pointerId, { x: event.clientX, y: event.clientY });
-    // The image under a finger is replaced when a sharper one comes, and would take the finger's events with it.
-    if (event.target.matches("img")) element.setPointerCapture(event.pointerId);
+    // The picture under a finger is replaced when a sharper one comes, and would take the finger's events with it.
+    if (event.target.matches("img, canvas")) element.setPointerCapture(event.pointerId);
   });
 
   element.addEventListener("pointermove", (event) => {
