@@ -15,14 +15,14 @@ import numpy as np
 import pytest
 from albums import ALBUM, HOSTILE, PLACE, back_up
 from archives import contents
-from browsers import needs_chromium, new_page
+from browsers import PHONE, needs_chromium, new_page
 from image_files import opened
 from libraries import listed, restored, succeeds
 from pictures import psnr
 from playwright.sync_api import expect
 from runtimes import Host
 from servers import TOKEN, SeaweedFS, s3_endpoint, service
-from viewing import close, drawn, expect_open, flip, go_to, saved_by, search
+from viewing import Fingers, close, drawn, expect_open, flip, go_to, saved_by, search
 
 import blindpress
 from blindpress.jobs.owner import link
@@ -188,6 +188,16 @@ def test_a_heic_with_a_gain_map_is_drawn_and_saved(page, command, host, option):
         assert (name, data) == ("a.heic", source)
     else:
         assert name == "a.heic.jpg" and psnr(upright, opened(data)) > 24
+
+
+def test_a_swipe_on_a_phone_goes_to_the_next_picture(launched, command, host):
+    back_up(command, SMALL)
+    with new_page(launched, **PHONE) as page:
+        page.goto(linked(command, f"{host.url}/site"))
+        tile(page, "beach.jpg").tap()
+        drawn(page).wait_for()
+        Fingers(page).drag((295, 330), (95, 340))
+        expect_open(page, "passport.jpg")
 
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="the program ffmpeg is not installed")
