@@ -2,8 +2,10 @@
 
 import base64
 import csv
+import os
 import re
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,10 +13,12 @@ from image_files import noise, png, tiff
 from pictures import photograph
 
 import blindpress
-from benchmarks import peers
 from blindpress import sparse
 from blindpress.errors import UsageError
 from blindpress.studies import curve_page, report
+
+with mock.patch.dict(os.environ):  # The benchmarks hold Numba to AVX2, which other tests must not inherit.
+    from benchmarks import peers
 
 RGB = photograph(96, 128)
 
