@@ -87,7 +87,11 @@ def measure(photos, store, key, work):
     rows = [
         ("`ls`", timed("ls", store), "3 s, 300 MB"),
         ("A backup with nothing new", timed("encrypt", photos, "-o", store), "That of 0.2.0"),
-        ("The same with no journal, which reads every file", timed("encrypt", photos, "-o", store, state=None), ""),
+        (
+            "A backup with nothing new and no journal, which reads every file",
+            timed("encrypt", photos, "-o", store, state=None),
+            "",
+        ),
         ("`verify --quick`", timed("verify", store, "--quick"), ""),
     ]
     Archive(store, Key.load(key)).set_policy(POLICY)
