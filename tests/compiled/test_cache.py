@@ -17,7 +17,7 @@ FILES = {
     "first/outer.py": "from blindpress.compiled import kernel\nfrom ..second import (  # (sic)\n    inner,\n)\n"
     "@kernel\ndef outer():\n    return inner.inner()\n",
     "second/inner.py": "from blindpress import compiled, limits\n"
-    "@compiled.kernel\ndef inner():\n    return limits.VALUE + 0\n",
+    "@compiled.kernel\ndef inner():\n    return limits.VALUE + 1000 - 700 - 300\n",
     "limits.py": "VALUE = 1234567\n",
 }
 PROGRAM = "from blindpress.cli import outer; print(outer(), bool(outer.stats.cache_misses))"
@@ -63,7 +63,8 @@ def package(tmp_path):
 def test_a_kernel_is_compiled_again_when_what_it_imports_changes_and_only_then(package):
     package.edit("cli.py", "\n", "  # no kernel imports this file\n")
     assert package.run() == (1234567, False)
-    package.edit("second/inner.py", "+ 0", "+ 1")
+    # The bytecode names a cached file. Large numbers lie outside it, so this change must replace the file.
+    package.edit("second/inner.py", "+ 1000", "+ 1001")
     assert package.run() == (1234568, True)
     package.edit("limits.py", "1234567", "7")
     assert package.run() == (8, True)
