@@ -2,6 +2,7 @@
 
 import io
 import struct
+from itertools import pairwise
 
 import numpy as np
 import pillow_heif
@@ -25,13 +26,23 @@ def with_sub_images(*sub_images, subfiletype=1):
     return out.getvalue()
 
 
+def with_sub_images_chained(source):
+    """The page lists only the first, and each points to the next."""
+    tag = tifffile.TiffFile(io.BytesIO(source)).pages[0].tags[330]
+    changed = bytearray(source)
+    struct.pack_into("<II", changed, tag.offset + 4, 1, tag.value[0])
+    for start, following in pairwise(tag.value):
+        (tag_count,) = struct.unpack_from("<H", source, start)
+        struct.pack_into("<I", changed, start + 2 + 12 * tag_count, following)
+    return bytes(changed)
+
+
 @pytest.mark.parametrize("chained", [False, True], ids=["listed", "chained"])
 @pytest.mark.parametrize("levels", [[RGB[::8, ::8]], [RGB[::2, ::2], RGB[::4, ::4]]], ids=["thumbnail", "pyramid"])
 def test_a_tiff_with_reduced_sub_images_is_its_page(levels, chained):
     source = with_sub_images(*levels)
-    if chained:  # tifffile both lists and chains them
-        tag = tifffile.TiffFile(io.BytesIO(source)).pages[0].tags[330]
-        source = source[: tag.offset + 4] + struct.pack("<II", 1, tag.value[0]) + source[tag.offset + 12 :]
+    if chained:
+        source = with_sub_images_chained(source)
     assert not imagefiles.read(source).rebuildable
     (page,) = tiff_pages(converted(source))
     assert np.array_equal(page, RGB)

@@ -75,6 +75,7 @@ def test_missing_files_and_those_known_to_be_damaged_are_not_counted(visit, comm
 def test_any_picture_is_protected_from_its_page_through_a_rename_and_without_its_namesake(visit, command):
     files = {"a.jpg": picture(0, "2020:01:02 08:00:00"), "b/a.jpg": picture(50, "2020:01:01 08:00:00")}
     page = visit(folder_of(command, files | {"c.jpg": picture(100, "2019:01:01 08:00:00")}))
+    expect(tile(page, "a.jpg")).to_have_count(2)  # Either may be drawn first.
     for name in "a.jpg", "c.jpg":
         tile(page, name).first.click()
         press(page, "Protect")
